@@ -1,0 +1,22 @@
+"""The error for everything that a user can put right."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+Entry = TypeVar("Entry")
+
+
+class InputError(ValueError):
+    """A file, setting or argument cannot be used. The message names the cause."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among the known ones."""
+    return InputError(f"unknown {kind} {name!r}; choose from: {', '.join(known) or 'none'}")
+
+
+def choose(kind: str, name: str, table: Mapping[str, Entry]) -> Entry:
+    """The entry of `table` called `name`."""
+    if name not in table:
+        raise unknown(kind, name, table)
+    return table[name]
