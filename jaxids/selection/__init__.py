@@ -1,0 +1,17 @@
+"""Choosing feature columns. A selector works on the user's columns, so a category stays whole."""
+
+from collections.abc import Callable
+
+from jaxids.selection.correlation import cfs
+from jaxids.selection.fuzzy import ifmi
+from jaxids.selection.ranking import gain_ratio, information_gain
+from jaxids.selection.selector import Selection, Selector
+
+SELECTORS: dict[str, Callable[..., Selector]] = {
+    "ifmi": ifmi,
+    "information-gain": information_gain,
+    "gain-ratio": gain_ratio,
+    "cfs": cfs,
+}
+
+__all__ = ["SELECTORS", "Selection", "Selector", "cfs", "gain_ratio", "ifmi", "information_gain"]

@@ -1,0 +1,42 @@
+"""What every selector takes and returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias
+
+import jax
+import numpy as np
+
+from jaxids.errors import InputError
+
+if TYPE_CHECKING:
+    from jaxids.data import Flows
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns that a selector kept. Only a search fills in more than names and scores."""
+
+    features: list[str]  # most useful first
+    scores: dict[str, float]  # of the kept columns; higher is more useful
+    fitness: float | None = None
+    evaluations: int = 0
+    history: list[tuple[int, float]] = field(default_factory=list)  # evaluations, best fitness
+    notes: list[str] = field(default_factory=list)  # for the user, such as that rows were sampled
+
+
+# select(training flows, their integer classes, key)
+Selector: TypeAlias = Callable[["Flows", np.ndarray, jax.Array], Selection]
+
+
+def check_at_least(minimum: int, **settings: int | None) -> None:
+    """Refuse a count that is too small. None stands for no limit."""
+    for name, value in settings.items():
+        if value is not None and value < minimum:
+            raise InputError(f"{name} must be at least {minimum}, not {value}")
+
+
+def check_classes(targets: np.ndarray) -> None:
+    """Refuse rows of one class, among which every column is as useless as any other."""
+    if len(np.unique(targets)) < 2:
+        raise InputError("selecting features needs rows of at least two classes")
