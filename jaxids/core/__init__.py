@@ -1,0 +1,29 @@
+"""The protocols, the evaluator and the loop. Arrays only: no files, tables or printing."""
+
+from jaxids.core.driver import Callback, Progress, early_stopping, minimize
+from jaxids.core.evaluation import begin, evaluate, evaluate_gradient, keep_better
+from jaxids.core.loop import Result, cost_of, run, steps_within
+from jaxids.core.protocols import Model, Optimizer, Params, Problem, Record, State, pytree, static
+
+__all__ = [
+    "Callback",
+    "Model",
+    "Optimizer",
+    "Params",
+    "Problem",
+    "Progress",
+    "Record",
+    "Result",
+    "State",
+    "begin",
+    "cost_of",
+    "early_stopping",
+    "evaluate",
+    "evaluate_gradient",
+    "keep_better",
+    "minimize",
+    "pytree",
+    "run",
+    "static",
+    "steps_within",
+]

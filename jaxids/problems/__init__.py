@@ -1,0 +1,6 @@
+"""What is minimised."""
+
+from jaxids.problems.function import function
+from jaxids.problems.training import training
+
+__all__ = ["function", "training"]
