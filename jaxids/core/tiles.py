@@ -25,7 +25,7 @@ class TileSize(NamedTuple):
 
 def tile_size() -> TileSize:
     """A CPU wants a tile that stays in cache; an accelerator wants few, large launches."""
-    return TileSize(1024, 12) if jax.default_backend() == "cpu" else TileSize(16384, 64)
+    return TileSize(2048, 10) if jax.default_backend() == "cpu" else TileSize(16384, 64)
 
 
 def row_mesh(rows: int) -> Mesh | None:
@@ -35,11 +35,15 @@ def row_mesh(rows: int) -> Mesh | None:
     return Mesh(np.array(devices), ROWS) if is_shared else None
 
 
+def whole_shares(tiles: int, mesh: Mesh | None) -> int:
+    """`tiles` rounded up so that every device gets the same number."""
+    return tiles + -tiles % (mesh.size if mesh else 1)
+
+
 def tile_shape(rows: int, mesh: Mesh | None) -> tuple[int, int]:
-    """How many tiles hold `rows`, the same number on each device, and the rows in each."""
-    devices = mesh.size if mesh else 1
-    count = devices * -(-rows // (tile_size().rows * devices))
-    return count, min(16 * -(-rows // (16 * count)), rows)
+    """How many tiles hold `rows`, and the rows in each."""
+    count = whole_shares(-(-rows // tile_size().rows), mesh)
+    return count, min(64 * -(-rows // (64 * count)), rows)
 
 
 def place(

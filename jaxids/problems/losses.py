@@ -12,24 +12,25 @@ Loss = Callable[[Model, Params, Array, Array], Array]
 FLOOR = 1e-6  # keeps the logarithm of a saturated neuron finite
 
 
+# Scores are turned to [outputs, rows]: XLA is several times slower along a short last axis.
+
+
 def squared_error(model: Model, params: Params, x: Array, y: Array) -> Array:
-    predicted = model.probabilities(params, x)
-    return jnp.mean((predicted - _targets(y, predicted)) ** 2, axis=-1)
+    predicted = model.probabilities(params, x).T
+    if len(predicted) == 1:
+        return (predicted[0] - y) ** 2
+    return jnp.mean((predicted - jax.nn.one_hot(y, len(predicted), axis=0)) ** 2, axis=0)
 
 
 def cross_entropy(model: Model, params: Params, x: Array, y: Array) -> Array:
-    scores = model.apply(params, x)
-    targets = _targets(y, scores)
-    if scores.shape[-1] == 1:
-        logits = scores if model.logits else jnp.log((scores + FLOOR) / (1 - scores + FLOOR))
-        return (jax.nn.softplus(logits) - targets * logits)[:, 0]
+    scores = model.apply(params, x).T
+    if len(scores) == 1:
+        score = scores[0]
+        logit = score if model.logits else jnp.log((score + FLOOR) / (1 - score + FLOOR))
+        return jax.nn.softplus(logit) - y * logit
     logits = scores if model.logits else jnp.log(scores + FLOOR)
-    return -jnp.sum(targets * jax.nn.log_softmax(logits), axis=-1)
-
-
-def _targets(y: Array, scores: Array) -> Array:
-    outputs = scores.shape[-1]
-    return y[:, None].astype(scores.dtype) if outputs == 1 else jax.nn.one_hot(y, outputs)
+    targets = jax.nn.one_hot(y, len(scores), axis=0)
+    return -jnp.sum(targets * jax.nn.log_softmax(logits, axis=0), axis=0)
 
 
 LOSSES: dict[str, Loss] = {"mse": squared_error, "cross-entropy": cross_entropy}

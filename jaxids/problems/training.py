@@ -13,7 +13,7 @@ from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh
 
 from jaxids.core import Model, Params, Problem, pytree, static
-from jaxids.core.tiles import place, row_mesh, tile_shape, tiled_sum
+from jaxids.core.tiles import place, row_mesh, tile_shape, tiled_sum, whole_shares
 from jaxids.errors import InputError, choose
 from jaxids.problems.losses import LOSSES, Loss
 from jaxids.problems.sparsity import group_by_pattern
@@ -146,19 +146,25 @@ def _check(
 def _cut(x: Any, y: np.ndarray, weights: np.ndarray, mesh: Mesh | None, may_narrow: bool) -> Tile:
     count, size = tile_shape(len(y), mesh)
     may_narrow = may_narrow and count > 1 and isinstance(x, np.ndarray) and x.ndim == 2
-    grouping = group_by_pattern(x, count, size) if may_narrow else None
-    order, columns = grouping or (np.arange(len(y)), None)
-    # Padding repeats the last row, at no weight.
-    order = np.pad(order, (0, count * size - len(y)), "edge").reshape(count, size)
-    is_real = np.arange(order.size).reshape(order.shape) < len(y)
+    grouping = group_by_pattern(x, size) if may_narrow else None
+    rows, columns = grouping or (np.split(np.arange(len(y)), range(size, len(y), size)), None)
+    count = whole_shares(len(rows), mesh)
 
-    def rows_of(tile: int) -> np.ndarray:
-        return x[order[tile]] if columns is None else x[order[tile]][:, columns[tile]]
+    # A short tile repeats its rows, and a spare tile repeats another, at no weight.
+    def gather(values: Any, tile: int) -> np.ndarray:
+        return values[np.resize(rows[tile % len(rows)], size)]
+
+    def weights_of(tile: int) -> np.ndarray:
+        real = len(rows[tile]) if tile < len(rows) else 0
+        return gather(weights, tile) * (np.arange(size) < real)
+
+    def columns_of(tile: int) -> Any:
+        return slice(None) if columns is None else columns[tile % len(rows)]
 
     width = x.shape[1:] if columns is None else columns.shape[1:]
     return Tile(
-        place(rows_of, (*order.shape, *width), np.float32, mesh),
-        place(lambda tile: y[order[tile]], order.shape, np.int32, mesh),
-        place(lambda tile: weights[order[tile]] * is_real[tile], order.shape, np.float32, mesh),
-        None if columns is None else place(columns.__getitem__, columns.shape, np.int32, mesh),
+        place(lambda tile: gather(x, tile)[:, columns_of(tile)], (count, size, *width), "f4", mesh),
+        place(lambda tile: gather(y, tile), (count, size), "i4", mesh),
+        place(weights_of, (count, size), "f4", mesh),
+        None if columns is None else place(columns_of, (count, *width), "i4", mesh),
     )
