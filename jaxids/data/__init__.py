@@ -1,0 +1,19 @@
+"""Flows from files, datasets and DataFrames; their splits; and the encoder."""
+
+from jaxids.data import splits
+from jaxids.data.datasets import DATASETS, official_test
+from jaxids.data.flows import NORMAL, Flows, Schema
+from jaxids.data.reading import read, stream
+from jaxids.data.simulator import simulate
+
+__all__ = [
+    "DATASETS",
+    "NORMAL",
+    "Flows",
+    "Schema",
+    "official_test",
+    "read",
+    "simulate",
+    "splits",
+    "stream",
+]

@@ -1,0 +1,149 @@
+"""Which columns are features. Names decide first; values decide for names that say nothing."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from jaxids.data import layouts, values
+from jaxids.data.batch import Batch, Column, arrow
+from jaxids.data.flows import Kind, Schema, find, lookup
+from jaxids.data.layouts import KNOWN, LAYOUTS, TABLE, key
+from jaxids.errors import InputError
+
+_SAMPLE = 2000
+_ROLE_BY_TEXT = {
+    "address": r"(\d{1,3}\.){3}\d{1,3}(:\d+)?|[0-9a-f]{0,4}(:[0-9a-f]{0,4}){3,7}|[0-9a-f]*::\S*",
+    "time": r"\d{1,4}[/.-]\w{1,3}[/.-]\d{1,4}([ t].*)?|\d\d?:\d\d(:\d\d.*)?",
+}
+
+
+def _sample(column: Column) -> Column:
+    return column.take(np.arange(0, len(column), len(column) // _SAMPLE + 1))
+
+
+def _cells(column: Column) -> list[str]:
+    """Cells from all over the column that are set, in lower case."""
+    cells = (values.plain(cell).lower() for cell in arrow(_sample(column)).to_pylist())
+    return [cell for cell in cells if cell not in values.MISSING]
+
+
+def kind_of(column: Column, decimal: str) -> Kind:
+    """Numbers if most cells look like one: a few bad cells must not turn counts into categories."""
+    if values.is_numeric(column):
+        return "number"
+    cells = _cells(column)
+    numeric = sum(
+        values.number(cell, decimal) is not None
+        or re.fullmatch(r"[(-]?\d+([., '’]\d+)?([., '’]\d{3})*([.,]\d+)?[)%-]?", cell) is not None
+        for cell in cells
+    )
+    return "number" if numeric >= 0.8 * len(cells) else "category"
+
+
+def _role_by_values(column: Column, decimal: str) -> str:
+    if kind_of(column, decimal) == "number":
+        sample = values.numbers(_sample(column), decimal)[0].astype(float)
+        if len(sample) >= 20 and sample[0] >= 0 and _counts_rows(column, decimal):
+            return "index"
+        for unit in (1e9, 1e12, 1e15, 1e18):  # seconds to nanoseconds, in the years 2001 to 2039
+            if unit < sample.min() < sample.max() < min(2.2 * unit, 1.05 * sample.min()):
+                return "time"
+        return "number"
+    cells = _cells(column)
+    for role, pattern in _ROLE_BY_TEXT.items():
+        if sum(re.fullmatch(pattern, cell) is not None for cell in cells) > len(cells) / 2:
+            return role
+    if any(re.fullmatch(KNOWN["labels"]["normal"], cell.rstrip(".")) for cell in set(cells)):
+        return "label"
+    return "identifier" if len(set(cells)) > max(50, 0.9 * len(cells)) else "category"
+
+
+def _counts_rows(column: Column, decimal: str) -> bool:
+    with np.errstate(invalid="ignore"):
+        return bool(np.mean(np.diff(values.numbers(column, decimal)[0].astype(float)) == 1) > 0.9)
+
+
+def named(batch: Batch) -> tuple[str, ...]:
+    """The batch's names, or a known layout's where they only number the columns."""
+    if not _are_placeholders(batch.names):
+        return batch.names
+    start = int(batch.names[0] != "c0" and layouts.role_by_name(batch.names[0]) == "index")
+    is_text = [kind_of(column, batch.decimal) == "category" for column in batch.columns[start:]]
+    return batch.names[:start] + (layouts.headerless_names(is_text) or batch.names[start:])
+
+
+_are_placeholders = lru_cache(maxsize=256)(layouts.are_placeholders)
+
+
+def infer(batch: Batch, label: str | None, keep: Sequence[str]) -> tuple[Schema, dict[str, str]]:
+    """The schema of a source that starts with `batch`, and the role of each of its columns."""
+    layout = layouts.identify(batch.names)
+    label = None if label is None else find(label, batch.names)
+    kept = {find(name, batch.names) for name in keep}
+    is_matrix = layouts.are_placeholders([name for name in batch.names if name != label])
+    roles: dict[str, str] = {}
+    for name, column in zip(batch.names, batch.columns, strict=True):
+        role = layout.roles.get(key(name)) or layouts.role_by_name(name)
+        if name in roles:
+            continue
+        if name == label:
+            role = "label"
+        elif name in kept or (is_matrix and name and values.is_numeric(column)):
+            role = kind_of(column, batch.decimal)
+        elif role is None:
+            role = "other" if layout.only else _role_by_values(column, batch.decimal)
+        roles[name] = role
+    columns: dict[str, Kind] = {
+        name: "number" if role == "number" else "category"
+        for name, role in roles.items()
+        if role in ("number", "category")
+    }
+    if not columns:
+        raise InputError(f"{batch.file} has no column that can be a feature: {listed(list(roles))}")
+    return Schema(layout.name, columns, label), roles
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(name[:60]) for name in names[:most]) + more
+
+
+@lru_cache(maxsize=256)
+def _matched(
+    names: tuple[str, ...], layout: str, wanted: tuple[tuple[str, Kind], ...]
+) -> tuple[list[int], dict[str, str]]:
+    ours, theirs = LAYOUTS.get(layout, TABLE), layouts.identify(names)
+    found = {name: lookup(name, names) for name, _ in wanted}
+    # A table cut down to the detector's own columns may have lost what marks its meter.
+    is_cut_down = all(name in found for name in names if key(name) in theirs.roles)
+    if TABLE not in (ours, theirs) and ours is not theirs and not is_cut_down:
+        raise InputError(
+            f"comes from another flow meter: it is {theirs.title}, where {ours.title} is needed"
+        )
+    if missing := [name for name, match in found.items() if match is None]:
+        raise InputError(
+            f"lacks {len(missing)} of the {len(found)} columns needed: {listed(missing)}"
+        )
+    kinds = {found[name]: kind for name, kind in wanted}
+    roles = {name: kinds.get(name) or layouts.role_by_name(name) or "other" for name in names}
+    return [names.index(str(match)) for match in found.values()], roles
+
+
+def match(batch: Batch, schema: Schema) -> tuple[list[int], dict[str, str]]:
+    """The position in `batch` of each of the schema's columns, and the role of every column."""
+    try:
+        return _matched(batch.names, schema.layout, tuple(schema.columns.items()))
+    except InputError as error:
+        raise InputError(f"{batch.file} {error}") from None
+
+
+def only_flows(batch: Batch) -> Batch:
+    """The batch less the records that its layout marks as something other than a flow."""
+    layout = layouts.identify(batch.names)
+    for rule, wanted in ((layout.flows, True), (layout.not_flows, False)):
+        if rule and (name := lookup(rule[0], batch.names)):
+            marked = values.categories(batch.columns[batch.names.index(name)]) == rule[1]
+            batch = batch.without(marked != wanted, "a record that is no flow")
+    return batch

@@ -1,0 +1,131 @@
+"""Splits that leak nothing: identical rows stay on one side, and file order plays no part.
+
+Rows are ordered by a seeded hash of their features, so a shuffled copy of a file gives the same
+rows in the same order. Every function returns positions for `Flows.take`.
+"""
+
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from jaxids.data.flows import NORMAL, Flows
+from jaxids.data.layouts import key
+from jaxids.errors import InputError
+
+
+def _mix(bits: np.ndarray) -> np.ndarray:
+    """The finaliser of SplitMix64 (Steele, Lea and Flood, 2014), in place."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    bits ^= bits >> np.uint64(31)
+    return bits
+
+
+def _bits(column: np.ndarray | pd.Categorical) -> np.ndarray:
+    if isinstance(column, pd.Categorical):
+        names = np.asarray([*column.categories, ""], object)
+        return pd.util.hash_array(names, categorize=False)[column.codes]
+    # Adding zero joins -0 and 0, and NaN has many bit patterns.
+    same = np.where(np.isnan(column), np.float32("nan"), column + np.float32(0))
+    return same.view(np.uint32).astype(np.uint64)
+
+
+def fingerprints(flows: Flows) -> np.ndarray:
+    """A 64-bit hash of each row's features, whatever the order of the columns."""
+    total = np.zeros(len(flows), np.uint64)
+    for name, column in flows.features.items():
+        total += _mix(_bits(column) ^ np.uint64(zlib.crc32(key(name).encode()) << 32))
+    return total
+
+
+def _ordered(flows: Flows, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """All rows in seeded content order, and which of them start a run of identical rows."""
+    hashes = _mix(fingerprints(flows) ^ _mix(np.array([(seed + 1) % 2**64], np.uint64)))
+    if flows.labels is None:
+        order = np.argsort(hashes, kind="stable")
+    else:
+        order = np.lexsort((_mix(hashes ^ _bits(flows.labels)), hashes))
+    hashes = hashes[order]
+    return order, np.r_[True, hashes[1:] != hashes[:-1]][: len(order)]
+
+
+def canonical(flows: Flows, seed: int = 0) -> np.ndarray:
+    """All rows, in an order that depends only on their content and the seed."""
+    return _ordered(flows, seed)[0]
+
+
+def distinct(flows: Flows) -> np.ndarray:
+    """One row out of each set with identical features, in content order."""
+    order, is_first = _ordered(flows, 0)
+    return order[is_first]
+
+
+def _places(flows: Flows, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows in content order, each with a place from 0 to 1 in its class. Twins share theirs."""
+    order, is_first = _ordered(flows, seed)
+    starts = np.flatnonzero(is_first)
+    sizes = pd.Series(np.diff(np.r_[starts, len(order)]))
+    classes = np.zeros(len(starts)) if flows.labels is None else flows.labels.codes[order[starts]]
+    by_class = sizes.groupby(classes)
+    middles = (by_class.cumsum() - sizes / 2) / by_class.transform("sum")
+    return order, np.repeat(middles.to_numpy(), sizes)
+
+
+def _check_share(share: float) -> None:
+    if not 0 < share < 1:
+        raise InputError(f"the share of rows held out must be between 0 and 1, not {share}")
+
+
+def holdout(flows: Flows, share: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The rows kept and the rows held out, which are about `share` of each class."""
+    _check_share(share)
+    order, places = _places(flows, seed)
+    return order[places >= share], order[places < share]
+
+
+def folds(flows: Flows, k: int, seed: int = 0) -> list[tuple[np.ndarray, np.ndarray]]:
+    """`k` stratified pairs of kept and held rows. Each row is held once."""
+    if k < 2:
+        raise InputError(f"cross-validation needs at least 2 folds, not {k}")
+    order, places = _places(flows, seed)
+    fold = (places * k).astype(int)
+    return [(order[fold != number], order[fold == number]) for number in range(k)]
+
+
+def by_time(flows: Flows, column: str, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """The earlier rows and the latest `share`, each in order of time. No instant is on both sides.
+
+    Later rows may repeat earlier ones here, as they do when a detector is in use.
+    """
+    _check_share(share)
+    seconds = flows.times(column)
+    if unset := int(np.isnan(seconds).sum()):
+        raise InputError(f"{unset:,} rows have no time in column {column!r}")
+    order = canonical(flows)
+    order = order[np.argsort(seconds[order], kind="stable")]
+    is_late = seconds[order] >= seconds[order[min(round(len(order) * (1 - share)), len(order) - 1)]]
+    if is_late.all():
+        raise InputError(f"column {column!r} has too few distinct times to split by")
+    return order[~is_late], order[is_late]
+
+
+def leave_family_out(
+    flows: Flows, seed: int = 0, share: float = 0.3, fewest: int = 100
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """For each family of at least `fewest` distinct rows: its name, training rows and test rows.
+
+    Duplicates are dropped and `share` is held out. Training has no row of the family. The test
+    rows are all of the family, and the normal rows that were held out.
+    """
+    flows.labelled()
+    rows = distinct(flows)
+    kept, held = (rows[part] for part in holdout(flows.take(rows), share, seed))
+    families = pd.Categorical(flows.families)
+    kept = kept[families[kept].notna()]
+    for family, count in families[rows].value_counts().items():
+        if family != NORMAL and count >= fewest:
+            test = np.r_[held[families[held] == NORMAL], rows[families[rows] == family]]
+            yield str(family), kept[families[kept] != family], test
