@@ -1,7 +1,7 @@
 """What every format's reader gives: named columns as the file has them, and what it left out."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -9,6 +9,10 @@ import pyarrow as pa
 
 Column: TypeAlias = np.ndarray | pa.Array | pa.ChunkedArray
 _LINES_SHOWN = 20
+# Reasons for skipping a line that more than one module gives or asks about.
+WRONG_WIDTH = "too few or too many fields"
+NO_JSON = "not a JSON object"
+NO_FLOW = "a record that is no flow"
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Batch:
     names: tuple[str, ...]
     columns: Sequence[Column]
     rows: np.ndarray
-    skipped: tuple[Skipped, ...] = field(default=())
+    skipped: tuple[Skipped, ...] = ()
     decimal: str = "."
     unit: str = "line"
 
@@ -96,7 +100,7 @@ def joined(parts: Sequence[Column]) -> Column:
     columns = [arrow(part) for part in parts]
     kinds = {column.type for column in columns if column.null_count < len(column)}
     kind = next(iter(kinds)) if len(kinds) == 1 else pa.string()
-    chunks = []
+    chunks: list[pa.Array] = []
     for column in columns:
         if column.type != kind:
             column = text(column) if kind == pa.string() else pa.nulls(len(column), kind)

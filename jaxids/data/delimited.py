@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from jaxids.data import headers, limits, lines, values
-from jaxids.data.batch import Batch, Skipped, skip
+from jaxids.data.batch import WRONG_WIDTH, Batch, Skipped, skip
 from jaxids.data.headers import Header
+from jaxids.data.layouts import key
 from jaxids.errors import InputError
 
 _HEAD_LINES = limits.COLUMNS + 300  # ARFF spends a line on each column
@@ -25,7 +26,8 @@ _SAMPLE_CELLS = 20_000
 _LINES_IN_A_CELL = 50
 _NULLS = ["", "-", "?", "NA", "N/A", "null", "NULL", "(empty)"]
 _SHORT_NUMBER = re.compile(r"-?(\d{1,15}([.,]\d*)?([eE][-+]?\d+)?|NaN|nan|Infinity|inf)")
-WRONG_WIDTH = "too few or too many fields"
+_TOTAL_WORDS = frozenset(["Total", "TOTAL", "total", "Totals", "Sum", "Grand Total"])
+_TOTALS = pa.array(_TOTAL_WORDS)
 
 
 def batches(blocks: Iterator[bytes], file: str) -> Iterator[Batch]:
@@ -58,6 +60,8 @@ class _Reader:
     def __init__(self, header: Header, file: str) -> None:
         self.header, self.file = header, file
         self.next_line = header.start + 1
+        separator = re.escape(header.separator)
+        self.numeric_cell = re.compile(rf"""(^|{separator})["' -]*\d[\d.,]*["' ]*({separator}|$)""")
         self.is_number: list[bool] = []
         self.decimal: str | None = None
         self.last_column: pa.ChunkedArray | None = None
@@ -77,6 +81,9 @@ class _Reader:
             table = self._parse(block, self.is_number)
         if table is None:
             table = self._parse(block, [False] * len(self.is_number))
+            if table is not None:  # so that hexadecimal ports, say, slow down only this block
+                pairs = zip(self.is_number, table.columns, strict=True)
+                self.is_number = [yes and self._holds_numbers(column) for yes, column in pairs]
         if table is None or len(table) != len(numbers):
             raise InputError(f"{self.file}: the quotes after line {numbers[0]} do not pair up")
         batch = Batch(
@@ -91,8 +98,9 @@ class _Reader:
         """Take a column for numbers if a sample of it holds nothing else."""
         width = len(self.header.names)
         wanted = _SAMPLE_CELLS // width + 5
-        top = [self.header.split(line.decode()) for line in block.split(b"\n", wanted)[:wanted]]
-        rows = [row for row in top if len(row) == width and not self._is_header(row)]
+        top = [line.decode() for line in block.split(b"\n", wanted)[:wanted]]
+        table = [self.header.split(line) for line in top if self.numeric_cell.search(line)]
+        rows = [row for row in table if len(row) == width and not row[0].startswith("#")]
         columns = [{cell.strip() for cell in cells} for cells in zip(*rows, strict=True)]
         cells = [cell for column in columns for cell in column]
         is_zeek = not self.header.quote  # its commas join the members of a set
@@ -127,6 +135,12 @@ class _Reader:
         except pa.ArrowInvalid:
             return None
 
+    def _holds_numbers(self, cells: pa.ChunkedArray) -> bool:
+        matches = pc.match_substring_regex(
+            values.without_unset(cells), f"^ *{_SHORT_NUMBER.pattern} *$"
+        )
+        return pc.all(matches, min_count=0).as_py()
+
     def _looks_odd(self, table: pa.Table) -> bool:
         """Whether a line that is no flow may have passed for one."""
         numeric = [column for column, yes in zip(table.columns, self.is_number, strict=True) if yes]
@@ -135,26 +149,34 @@ class _Reader:
         first = table.column(0)
         return not self.is_number[0] and pc.any(pc.is_in(first, _TOTALS)).as_py()
 
-    def _is_header(self, cells: list[str]) -> bool:
-        same = sum(
-            cell.strip().casefold() == name.casefold()
-            for cell, name in zip(cells, self.header.names, strict=False)
+    def _is_header(self, line: str, number: int) -> bool:
+        """Whether the line repeats the header, as where files were joined end to end."""
+        header = self.header
+        if self.numeric_cell.search(line):
+            return line == header.separator.join(header.names)
+        ours, theirs = (
+            [key(name) for name in names] for names in (header.names, header.split(line))
         )
-        return same > len(self.header.names) / 2 and self.header.names[-1] != str(len(cells) - 1)
+        if sum(name in ours for name in theirs if name) <= len(ours) / 2:
+            return False
+        if list(filter(None, theirs)) != list(filter(None, ours)):
+            raise self._other_columns(number)
+        return True
 
     def _screen(
         self, block: bytes, numbers: np.ndarray
     ) -> tuple[bytes, np.ndarray, tuple[Skipped, ...]]:
         """The lines that are rows, their numbers, and a record of the others."""
         header, texts = self.header, block.decode().split("\n")
-        width, telltale = len(header.names), max(header.names, key=len).casefold()
+        width = len(header.names)
         kept, kept_at, left = [], [], defaultdict(list)
         resume = 0
         for position, line in enumerate(texts[: len(numbers)]):
             if position < resume or not line.strip():
                 continue
             if header.comment and line.lstrip().startswith(header.comment):
-                self._check_comment(line, numbers[position])
+                if "#fields" in line and tuple(headers.zeek_names(line)) != header.names:
+                    raise self._other_columns(numbers[position])
                 continue
             fields = line.count(header.separator) + 1
             if header.quote and header.quote in line:
@@ -162,7 +184,7 @@ class _Reader:
                 fields, resume = width if spanned else 0, position + spanned
             if not line.strip(header.separator + header.quote + " ") and fields:
                 reason = "no values"
-            elif telltale in line.casefold() and self._is_header(header.split(line)):
+            elif self._is_header(line, numbers[position]):
                 reason = "the header again"
             elif fields != width:
                 reason = WRONG_WIDTH
@@ -193,12 +215,11 @@ class _Reader:
                 break
         return texts[0], 0
 
-    def _check_comment(self, line: str, number: int) -> None:
-        if "#fields" in line and tuple(headers.zeek_names(line)) != self.header.names:
-            raise InputError(
-                f"{self.file}, line {number}: a log with other columns starts here; "
-                "give the logs as separate files"
-            )
+    def _other_columns(self, number: int) -> InputError:
+        return InputError(
+            f"{self.file}, line {number}: a table with other columns, or another order, starts "
+            "here; give the tables as separate files"
+        )
 
     def _is_cut(self, cell: object) -> bool:
         """Whether the file's last cell is the start of a value above it, and no value itself."""
@@ -209,7 +230,3 @@ class _Reader:
         above = {values.plain(value) for value in pc.unique(self.last_column).to_pylist()}
         end = values.plain(cell)
         return end not in above and any(value.startswith(end) for value in above)
-
-
-_TOTAL_WORDS = frozenset(["Total", "TOTAL", "total", "Totals", "Sum", "Grand Total"])
-_TOTALS = pa.array(_TOTAL_WORDS)

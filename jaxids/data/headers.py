@@ -115,6 +115,8 @@ def _delimited(lines: Sequence[str], file: str, is_whole: bool) -> Header | None
                 f"{file}, line {at + 1} names {len(names)} columns, but line {start + 1} and most "
                 f"others have {width} fields"
             )
+    while start > 1 + (-1 if at is None else at) and lines[start - 1].count('"') % 2:
+        start -= 1  # the first row has a line break in a quoted cell
     stray = tuple(n + 1 for n in range(start) if n != at and lines[n].strip())
     return Header(tuple(names), separator, start, stray=stray)
 

@@ -1,6 +1,7 @@
 """Label columns to NORMAL, attack names and families. What is unclear is asked about."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import msgspec
@@ -31,7 +32,10 @@ def _names(column: Column, title: str) -> tuple[np.ndarray, list[str]]:
     limits.check(len(found), limits.CLASSES, f"distinct labels in column {title!r}")
     names = [_tidy(value) for value in found]
     counts = np.bincount(codes, minlength=len(names))
-    usual = {name.casefold(): name for _, name in sorted(zip(counts, names, strict=True))}
+    totals: Counter[str] = Counter()
+    for name, count in zip(names, counts, strict=True):
+        totals[name] += count
+    usual = {name.casefold(): name for name in sorted(totals, key=lambda n: (totals[n], n))}
     return codes, [usual[n.casefold()] if c else "" for n, c in zip(names, counts, strict=True)]
 
 
@@ -54,7 +58,7 @@ def _verdicts(title: str, names: list[str], normal: str | None, layout: Layout) 
             is_clear = not re.search("normal|benign|legit", title.lower().replace("abnormal", ""))
             normals = {name for name in known if not _YES_OR_NO[name]}
         elif normals:
-            is_clear = not any(re.search(r"\b(normal|benign)|^0$", n) for n in known - normals)
+            is_clear = not any(re.search(r"(?<!ab)normal|benign|^0$", n) for n in known - normals)
         else:
             is_clear = all(re.search(_RULES["attack"], n) or _family(n, layout) for n in known)
         if not is_clear:

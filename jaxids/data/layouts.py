@@ -56,6 +56,7 @@ class Layout:
     flows: Sequence[str] = ()
     not_flows: Sequence[str] = ()
     families: dict[str, str] = field(default_factory=dict)
+    start: str = "time"
     marks: tuple[str, ...] = ()
     unlike: tuple[str, ...] = ()
 

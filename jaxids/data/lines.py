@@ -97,5 +97,6 @@ def _has_long_line(block: bytes) -> bool:
 
 def count(block: bytes) -> int:
     """The number of lines in a block."""
-    feeds = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+    pieces = np.array_split(np.frombuffer(block, np.uint8), len(block) // 200_000 + 1)
+    feeds = sum(np.count_nonzero(piece == ord("\n")) for piece in pieces)  # beats bytes.count
     return int(feeds) + (not block.endswith(b"\n"))

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxids.data import labels, layouts, limits, roles, sources, values
-from jaxids.data.batch import Batch, Skipped, arrow, tally
-from jaxids.data.delimited import WRONG_WIDTH
+from jaxids.data import labels, limits, roles, sources, values
+from jaxids.data.batch import NO_JSON, WRONG_WIDTH, Batch, Skipped, arrow, tally
 from jaxids.data.flows import Flows, Schema, concatenate, lookup
 from jaxids.errors import InputError
 
@@ -71,7 +70,7 @@ def _parts(
         if isinstance(batch, Skipped):
             pending += (batch,)
             continue
-        _check_width(batch)
+        _check_damage(batch)
         if len(batch.rows) and batch.names not in names:
             is_own = schema is not None and next(iter(schema.columns)) in batch.names
             names[batch.names] = batch.names if is_own else roles.named(batch)
@@ -103,12 +102,13 @@ def _is_many(bad: int, rows: int) -> bool:
     return bad > max(5, rows / 10)
 
 
-def _check_width(batch: Batch) -> None:
+def _check_damage(batch: Batch) -> None:
     for record in batch.skipped:
-        if record.reason == WRONG_WIDTH and _is_many(record.count, record.count + len(batch.rows)):
+        is_damage = record.reason in (WRONG_WIDTH, NO_JSON)
+        if is_damage and _is_many(record.count, record.count + len(batch.rows)):
             raise InputError(
-                f"{batch.file}, line {record.lines[0]} and {record.count - 1:,} more do not have "
-                f"the table's {len(batch.names)} fields"
+                f"{batch.file} is not one table of {len(batch.names)} columns: line "
+                f"{record.lines[0]} and {record.count - 1:,} more cannot be read ({record.reason})"
             )
 
 
@@ -169,18 +169,8 @@ def _misfit(batch: Batch, unreadable: dict[int, np.ndarray]) -> InputError:
         f"{batch.place(row)}: column {batch.names[position]!r} holds {cell!r}, which is not a "
         f"plain number{mark}"
     )
-    misfits = [batch.names[position] for position, bad in unreadable.items() if bad.mean() > 0.5]
-    layout = layouts.identify(batch.names)
-    if misfits and layout is not layouts.TABLE:
-        misfits += [
-            name
-            for name, column in zip(batch.names, batch.columns, strict=True)
-            if layout.roles.get(layouts.key(name)) == "category" and values.is_numeric(column)
-        ]
-        message += (
-            f". The header is that of {layout.title}, but these columns do not fit it: "
-            f"{roles.listed(misfits)}"
-        )
+    if len(misfits := roles.misfits(batch)) > 1:
+        message += f". The header does not fit the rows: {', '.join(misfits[:12])}"
     return InputError(message)
 
 

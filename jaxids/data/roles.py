@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from jaxids.data import layouts, values
-from jaxids.data.batch import Batch, Column, arrow
+from jaxids.data.batch import NO_FLOW, Batch, Column, arrow
 from jaxids.data.flows import Kind, Schema, find, lookup
 from jaxids.data.layouts import KNOWN, LAYOUTS, TABLE, key
 from jaxids.errors import InputError
@@ -70,8 +70,13 @@ def named(batch: Batch) -> tuple[str, ...]:
     if not _are_placeholders(batch.names):
         return batch.names
     start = int(batch.names[0] != "c0" and layouts.role_by_name(batch.names[0]) == "index")
-    is_text = [kind_of(column, batch.decimal) == "category" for column in batch.columns[start:]]
-    return batch.names[:start] + (layouts.headerless_names(is_text) or batch.names[start:])
+    columns = list(batch.columns[start:])
+    if not _cells(columns[-1]):  # each row ends in a separator
+        columns.pop()
+    known = layouts.headerless_names([kind_of(c, batch.decimal) == "category" for c in columns])
+    if known is None:
+        return batch.names
+    return (*batch.names[:start], *known, "")[: len(batch.names)]
 
 
 _are_placeholders = lru_cache(maxsize=256)(layouts.are_placeholders)
@@ -82,7 +87,10 @@ def infer(batch: Batch, label: str | None, keep: Sequence[str]) -> tuple[Schema,
     layout = layouts.identify(batch.names)
     label = None if label is None else find(label, batch.names)
     kept = {find(name, batch.names) for name in keep}
-    is_matrix = layouts.are_placeholders([name for name in batch.names if name != label])
+    # In a bare matrix the user has chosen the columns, and no name marks one as an identifier.
+    bare = [n for n in batch.names if n != label and layouts.role_by_name(n) != "label"]
+    if layouts.are_placeholders(bare):
+        kept |= {n for n in bare if n and values.is_numeric(batch.columns[batch.names.index(n)])}
     roles: dict[str, str] = {}
     for name, column in zip(batch.names, batch.columns, strict=True):
         role = layout.roles.get(key(name)) or layouts.role_by_name(name)
@@ -90,10 +98,12 @@ def infer(batch: Batch, label: str | None, keep: Sequence[str]) -> tuple[Schema,
             continue
         if name == label:
             role = "label"
-        elif name in kept or (is_matrix and name and values.is_numeric(column)):
+        elif name in kept:
             role = kind_of(column, batch.decimal)
         elif role is None:
             role = "other" if layout.only else _role_by_values(column, batch.decimal)
+            if layout is not TABLE and (role == "category" or not _cells(column)):
+                role = "other"  # text that no meter wrote is someone's note, or another label
         roles[name] = role
     columns: dict[str, Kind] = {
         name: "number" if role == "number" else "category"
@@ -103,6 +113,23 @@ def infer(batch: Batch, label: str | None, keep: Sequence[str]) -> tuple[Schema,
     if not columns:
         raise InputError(f"{batch.file} has no column that can be a feature: {listed(list(roles))}")
     return Schema(layout.name, columns, label), roles
+
+
+def misfits(batch: Batch) -> list[str]:
+    """What is wrong with each column whose values belie its name, as under a wrong header."""
+    layout, found = layouts.identify(batch.names), []
+    for name, column in zip(batch.names, batch.columns, strict=True):
+        expected = layout.roles.get(key(name)) or layouts.role_by_name(name)
+        held = _role_by_values(column, batch.decimal)
+        if expected in ("number", "identifier", "index") and held == "address":
+            found.append(f"{name!r} holds addresses")
+        elif expected == "number" and kind_of(column, batch.decimal) == "category":
+            found.append(f"{name!r} holds text")
+        elif expected == "category" and held == "number":
+            found.append(f"{name!r} holds numbers")
+        elif key(name) == "label" and held == "number" and set(_cells(column)) - {"0", "1"}:
+            found.append(f"{name!r} holds a count")
+    return found
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
@@ -145,5 +172,5 @@ def only_flows(batch: Batch) -> Batch:
     for rule, wanted in ((layout.flows, True), (layout.not_flows, False)):
         if rule and (name := lookup(rule[0], batch.names)):
             marked = values.categories(batch.columns[batch.names.index(name)]) == rule[1]
-            batch = batch.without(marked != wanted, "a record that is no flow")
+            batch = batch.without(marked != wanted, NO_FLOW)
     return batch

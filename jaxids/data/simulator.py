@@ -1,8 +1,8 @@
 """Simulated flows, for the demo and for tests. They imitate no real network.
 
 Each kind of traffic draws its sizes and timings from log-normal distributions. The attacks use
-the services that normal traffic uses, and each has a normal look-alike (failed connections, mistyped
-passwords, backups, polling), so no detector separates them perfectly.
+the services that normal traffic uses, and each has a normal look-alike (failed connections,
+short logins, backups, polling), so no detector separates them perfectly.
 """
 
 from typing import NamedTuple

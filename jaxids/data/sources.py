@@ -3,6 +3,7 @@
 import io
 import itertools
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -13,15 +14,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxids.data import datasets, delimited, limits, lines
+from jaxids.data import captures, datasets, delimited, jsonlines, limits, lines
 from jaxids.data.batch import Batch, Column, Skipped, arrow
 from jaxids.data.headers import NotFlows
 from jaxids.errors import InputError
 
 STANDARD_INPUT = "standard input"
-_SUFFIXES = frozenset(
-    ".arff .binetflow .cap .csv .data .json .jsonl .labeled .log .ndjson .parquet .pcap .pcapng "
-    ".pq .tsv .txt".split()
+_FLOW_FILE = re.compile(
+    r"(?!readme|license).*\.(arff|binetflow|cap|csv|data|(nd)?jsonl?|log|parquet|pcap(ng)?|tsv|txt)"
+    r"(\..*|\d*)",
+    re.IGNORECASE,
 )
 _PARQUET_ROWS = 65_536
 
@@ -67,17 +69,27 @@ def _column(array: Any) -> Column:
 
 
 def _folder(folder: Path) -> Iterator[Batch | Skipped]:
-    for path in sorted(folder.rglob("*")):
-        if path.is_dir() or any(part[0] in "._" for part in path.relative_to(folder).parts):
-            continue
-        is_readme = path.stem.lower() in ("readme", "license")
-        if is_readme or not _SUFFIXES.intersection(map(str.lower, path.suffixes)):
+    paths = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if not path.is_dir() and all(part[0] not in "._" for part in path.relative_to(folder).parts)
+    ]
+    zeek_folders = {path.parent for path in paths if _is_conn_log(path)}
+    for path in paths:
+        if not _FLOW_FILE.fullmatch(path.name):
             yield Skipped(str(path), "its name is not that of a flow file", 0)
+            continue
+        if path.parent in zeek_folders and ".log" in path.suffixes and not _is_conn_log(path):
+            yield Skipped(str(path), "only Zeek's conn log holds flows", 0)
             continue
         try:
             yield from _file(path)
         except NotFlows as error:
             yield Skipped(str(path), str(error).replace(str(path), "it"), 0)
+
+
+def _is_conn_log(path: Path) -> bool:
+    return re.match(r"conn([._]|-\d)", path.name) is not None and ".log" in path.suffixes
 
 
 def _opened(path: Path) -> AbstractContextManager[Any]:
@@ -92,7 +104,7 @@ def _opened(path: Path) -> AbstractContextManager[Any]:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
 
 
-def _file(path: Path) -> Iterator[Batch]:
+def _file(path: Path) -> Iterator[Batch | Skipped]:
     file = STANDARD_INPUT if str(path) == "-" else os.fsencode(path).decode(errors="replace")
     with _opened(path) as source:
         chunks = lines.chunks(source, file)
@@ -104,8 +116,22 @@ def _file(path: Path) -> Iterator[Batch]:
             raise InputError(f"{file} is a zip archive or a workbook; unpack it, or save it as CSV")
         if first.startswith(b"PAR1"):
             yield from _parquet(source, file)
+        elif first.startswith(captures.MAGIC):
+            if file == STANDARD_INPUT or lines.is_pipe(source):
+                raise InputError(f"{file}: a packet capture is read from a file only, not a pipe")
+            yield from captures.batches(path, chunks, file)
         else:
-            yield from delimited.batches(lines.blocks(chunks, file), file)
+            yield from _text(lines.blocks(chunks, file), file)
+
+
+def _text(blocks: Iterator[bytes], file: str) -> Iterator[Batch]:
+    head = b""
+    for block in blocks:
+        head += block
+        if head.strip() or len(head) > limits.LINE_BYTES:
+            break
+    reader = jsonlines if jsonlines.starts(head, file) else delimited
+    return reader.batches(itertools.chain([head], blocks), file)
 
 
 def _parquet(source: io.BufferedReader, file: str) -> Iterator[Batch]:

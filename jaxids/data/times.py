@@ -1,5 +1,7 @@
 """Times as flow meters write them, to seconds since 1970. Ambiguous ones are refused."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -27,8 +29,17 @@ def seconds(column: Column, name: str) -> np.ndarray:
             with np.errstate(divide="ignore", invalid="ignore"):
                 steps = np.ceil(np.log10(np.abs(counts) / _YEAR_5000) / 3)
                 return counts / 1000.0 ** np.clip(steps, 0, 3)
-    cells = pc.utf8_trim_whitespace(text(column))
-    cells = pc.if_else(pc.is_in(cells, pa.array(values.MISSING)), None, cells)
+    cells = values.without_unset(pc.utf8_trim_whitespace(text(column)))
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            cells[:1].cast(pa.timestamp("us", zone))  # a cast that fails on every row is slow
+            micros = cells.cast(pa.timestamp("us", zone)).cast(pa.int64())
+            return micros.to_numpy(zero_copy_only=False) / 1e6
+    codes, written = values.distinct(cells)
+    return _parsed(pa.array(written, pa.string()), name)[codes]
+
+
+def _parsed(cells: pa.Array, name: str) -> np.ndarray:
     parts = pc.extract_regex(cells, _YEAR_LAST)
     if parts.null_count == cells.null_count < len(cells):
         written = _year_first(pa.Table.from_struct_array(parts).to_pandas(), name)

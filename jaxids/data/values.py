@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +18,7 @@ UNSET = "-"  # the category of a cell with no value
 MISSING = frozenset(["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "(empty)"])
 _WORDS = {"t": 1.0, "true": 1.0, "f": 0.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
 _DECIMAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 _FEW_ROWS = 32  # below this, Python's own loops beat a call into Arrow
 
 
@@ -26,13 +28,13 @@ def plain(value: object) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    cell = unicodedata.normalize("NFKC", str(value)).replace("−", "-")
+    cell = _INVISIBLE.sub("", unicodedata.normalize("NFKC", str(value))).replace("−", "-")
     return " ".join(cell.split()).strip("'\"")
 
 
-def number(cell: str, decimal: str = ".") -> float | None:
-    """The number that `cell` spells, NaN if it is unset, or None if it is no number."""
-    cell = plain(cell).lower()
+def number(value: object, decimal: str = ".") -> float | None:
+    """The number that `value` spells, NaN if it is unset, or None if it is no number."""
+    cell = plain(value).lower()
     if cell in MISSING:
         return math.nan
     if decimal == ",":
@@ -49,6 +51,12 @@ def is_numeric(column: Column) -> bool:
         return column.dtype.kind in "fiub"
     kinds = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null
     return any(is_kind(column.type) for is_kind in kinds)
+
+
+def without_unset(column: Column) -> pa.Array | pa.ChunkedArray:
+    """The column as text, with nulls for the usual marks of an unset cell."""
+    cells = text(column)
+    return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
 
 
 def distinct(column: Column) -> tuple[np.ndarray, list[Any]]:
@@ -73,16 +81,14 @@ def numbers(column: Column, decimal: str = ".") -> tuple[np.ndarray, np.ndarray 
     if not is_numeric(column) and len(column) > _FEW_ROWS:
         column = arrow(column)
         if decimal == "." and not is_numeric(column):
-            try:
-                column = column.cast(pa.float64())
-            except pa.ArrowException:
-                column = text(column)
+            with suppress(pa.ArrowException):
+                column = without_unset(column).cast(pa.float64())
     if is_numeric(column):
         if isinstance(column, np.ndarray):
             return column, None
         return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), None
     codes, values = distinct(column)
-    parsed = [v if isinstance(v, float) else number(v or "", decimal) for v in values]
+    parsed = [v if isinstance(v, float) else number(v, decimal) for v in values]
     unreadable = np.array([value is None for value in parsed], bool)[codes]
     return np.array(parsed, float)[codes], unreadable if unreadable.any() else None
 
