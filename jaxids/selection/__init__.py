@@ -6,12 +6,28 @@ from jaxids.selection.correlation import cfs
 from jaxids.selection.fuzzy import ifmi
 from jaxids.selection.ranking import gain_ratio, information_gain
 from jaxids.selection.selector import Selection, Selector
+from jaxids.selection.wrapper import Neighbours, random, woa_sa, wrapper
 
 SELECTORS: dict[str, Callable[..., Selector]] = {
     "ifmi": ifmi,
     "information-gain": information_gain,
     "gain-ratio": gain_ratio,
     "cfs": cfs,
+    "woa-sa": woa_sa,
+    "wrapper": wrapper,
+    "random": random,
 }
 
-__all__ = ["SELECTORS", "Selection", "Selector", "cfs", "gain_ratio", "ifmi", "information_gain"]
+__all__ = [
+    "SELECTORS",
+    "Neighbours",
+    "Selection",
+    "Selector",
+    "cfs",
+    "gain_ratio",
+    "ifmi",
+    "information_gain",
+    "random",
+    "woa_sa",
+    "wrapper",
+]

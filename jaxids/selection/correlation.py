@@ -14,22 +14,24 @@ from itertools import combinations
 import jax
 import numpy as np
 
+from jaxids.core.settings import Count
 from jaxids.data import Flows
-from jaxids.selection.information import BINS, candidates, levels, symmetric_uncertainty
+from jaxids.selection.cells import DISCRETE, candidates, discretise
+from jaxids.selection.information import symmetric_uncertainty
 from jaxids.selection.selector import Selection, Selector, check_at_least, check_classes
 
 Subset = tuple[int, ...]  # in rising order
 
 
-def cfs(keep: int | None = None, bins: int = BINS, patience: int = 5) -> Selector:
+def cfs(keep: Count | None = None, discrete: Count = DISCRETE, patience: Count = 5) -> Selector:
     """The subset of the highest merit, with at most `keep` columns."""
     check_at_least(1, keep=keep, patience=patience)
-    check_at_least(2, bins=bins)
 
-    def select(flows: Flows, targets: np.ndarray, key: jax.Array) -> Selection:
+    def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: object) -> Selection:
         check_classes(targets)
-        columns = candidates({name: levels(v) for name, v in flows.features.items()}, bins)
-        names, cells = list(columns), list(columns.values())
+        columns = candidates(flows)
+        names = list(columns)
+        cells = [discretise(column, targets, discrete) for column in columns.values()]
         relevance = [symmetric_uncertainty(column, targets) for column in cells]
         overlap = cache(lambda i, j: symmetric_uncertainty(cells[i], cells[j]))
 

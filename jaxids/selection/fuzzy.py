@@ -16,8 +16,10 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxids.core.settings import Count
 from jaxids.data import Flows
-from jaxids.selection.information import BINS, Levels, candidates, entropy, levels
+from jaxids.selection.cells import Levels, candidates, levels
+from jaxids.selection.information import entropy
 from jaxids.selection.selector import Selection, Selector, check_at_least, check_classes
 
 # Weights are whole multiples of 1/UNIT, so float64 sums their products exactly, in any order.
@@ -26,16 +28,15 @@ CATEGORIES = 255  # rarer ones than these share a set, which bounds the table of
 TILE = 2048
 
 
-def ifmi(keep: int = 20, sets: int = 5, hesitation: bool = True) -> Selector:
+def ifmi(keep: Count = 20, sets: Count = 5, hesitation: bool = True) -> Selector:
     """`keep` columns that say much about the class and little about each other."""
     check_at_least(1, keep=keep)
     check_at_least(2, sets=sets)
 
-    def select(flows: Flows, targets: np.ndarray, key: jax.Array) -> Selection:
+    def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: object) -> Selection:
         check_classes(targets)
-        columns = {name: levels(values) for name, values in flows.features.items()}
-        names = list(candidates(columns, BINS))
-        covered = [columns[name] for name in names] + [levels(pd.Categorical(targets))]
+        columns = candidates(flows)
+        names, covered = list(columns), [*columns.values(), levels(pd.Categorical(targets))]
         information = _information(
             [column.codes for column in covered],
             [_weights(column, sets, hesitation) for column in covered],

@@ -9,37 +9,38 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
+from jaxids.core.settings import Count
 from jaxids.data import Flows
-from jaxids.selection.information import (
-    BINS,
-    candidates,
-    cell_entropy,
-    levels,
-    mutual_information,
-)
+from jaxids.selection.cells import DISCRETE, candidates, discretise
+from jaxids.selection.information import cell_entropy, mutual_information
 from jaxids.selection.selector import Selection, Selector, check_at_least, check_classes
 
 
-def information_gain(keep: int = 20, bins: int = BINS) -> Selector:
+def information_gain(keep: Count = 20, discrete: Count = DISCRETE) -> Selector:
     """The `keep` columns that say most about the class."""
-    return _ranking(mutual_information, keep, bins)
+    return _ranking(mutual_information, keep, discrete)
 
 
-def gain_ratio(keep: int = 20, bins: int = BINS) -> Selector:
+def gain_ratio(keep: Count = 20, discrete: Count = DISCRETE) -> Selector:
     """The `keep` columns that say most about the class for their own entropy."""
-    return _ranking(
-        lambda cells, targets: mutual_information(cells, targets) / cell_entropy(cells), keep, bins
-    )
+
+    def ratio(cells: np.ndarray, targets: np.ndarray) -> float:
+        return mutual_information(cells, targets) / (cell_entropy(cells) or 1)
+
+    return _ranking(ratio, keep, discrete)
 
 
-def _ranking(score: Callable[[np.ndarray, np.ndarray], float], keep: int, bins: int) -> Selector:
+def _ranking(
+    score: Callable[[np.ndarray, np.ndarray], float], keep: int, discrete: int
+) -> Selector:
     check_at_least(1, keep=keep)
-    check_at_least(2, bins=bins)
 
-    def select(flows: Flows, targets: np.ndarray, key: jax.Array) -> Selection:
+    def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: object) -> Selection:
         check_classes(targets)
-        columns = {name: levels(values) for name, values in flows.features.items()}
-        scores = {name: score(cells, targets) for name, cells in candidates(columns, bins).items()}
+        scores = {
+            name: score(discretise(column, targets, discrete), targets)
+            for name, column in candidates(flows).items()
+        }
         best = sorted(scores, key=lambda name: -scores[name])[:keep]
         return Selection(best, {name: scores[name] for name in best})
 

@@ -1,16 +1,14 @@
 """What every selector takes and returns."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Protocol
 
 import jax
 import numpy as np
 
+from jaxids.core import Callback
+from jaxids.data import Flows
 from jaxids.errors import InputError
-
-if TYPE_CHECKING:
-    from jaxids.data import Flows
 
 
 @dataclass(frozen=True)
@@ -25,8 +23,11 @@ class Selection:
     notes: list[str] = field(default_factory=list)  # for the user, such as that rows were sampled
 
 
-# select(training flows, their integer classes, key)
-Selector: TypeAlias = Callable[["Flows", np.ndarray, jax.Array], Selection]
+class Selector(Protocol):
+    def __call__(
+        self, flows: Flows, targets: np.ndarray, key: jax.Array, *callbacks: Callback
+    ) -> Selection:
+        """Choose on training rows and their classes. A search reports to `callbacks`."""
 
 
 def check_at_least(minimum: int, **settings: int | None) -> None:

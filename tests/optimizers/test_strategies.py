@@ -1,0 +1,59 @@
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxids.core import minimize
+from jaxids.errors import InputError
+from jaxids.optimizers import evosax
+from jaxids.problems import function
+
+algorithms = pytest.importorskip("evosax.algorithms")
+KEY = jax.random.key(0)
+CENTRE = np.array([-2, 0.5, 3, 7], "f4")  # the last lies outside the box
+
+
+def sphere_with_a_hole(x):
+    return jnp.where(x[0] > 3, jnp.nan, jnp.sum((x - CENTRE) ** 2))
+
+
+PROBLEM = function(sphere_with_a_hole, np.full(4, -5.0), 5.0)
+
+
+def two_populations(population_size, solution):
+    return algorithms.SV_CMA_ES(population_size // 2, 2, solution)
+
+
+@pytest.mark.parametrize("strategy", ["CMA_ES", "DifferentialEvolution", "PSO", two_populations])
+def test_a_strategy_finds_the_minimum_inside_the_box_despite_failed_points(strategy):
+    result = minimize(PROBLEM, evosax(strategy), KEY, 3200)
+    np.testing.assert_allclose(result.position, np.minimum(CENTRE, 5), atol=0.5)
+    assert result.evaluations == 3200
+
+
+@pytest.mark.parametrize("strategy", ["DifferentialEvolution", "PSO"])
+def test_incumbents_compete_with_their_rescored_fitness(strategy):
+    optimizer = evosax(strategy)
+    state = optimizer.init(KEY, PROBLEM, 5)
+    after = optimizer.step(state._replace(fitness=jnp.full(16, -1.0)), PROBLEM)
+    np.testing.assert_array_equal(after.fitness, -1)
+
+
+def test_parameters_reach_the_strategy():
+    optimizer = evosax("Sep_CMA_ES", parameters={"std_init": 1e-4})
+    state = optimizer.step(optimizer.init(KEY, PROBLEM, 5), PROBLEM)
+    assert np.ptp(state.population, axis=0).max() < 1e-2
+
+
+def test_mistakes_are_named(monkeypatch):
+    with pytest.raises(InputError, match=r"unknown strategy 'cma'.*CMA_ES"):
+        evosax("cma")
+    with pytest.raises(InputError, match=r"'sigma'.*std_init"):
+        minimize(PROBLEM, evosax(parameters={"sigma": 1}), KEY, 100)
+    with pytest.raises(InputError, match="population_size >= 4"):
+        minimize(PROBLEM, evosax("DifferentialEvolution", population=2), KEY, 100)
+    monkeypatch.setitem(sys.modules, "evosax", None)
+    with pytest.raises(InputError, match=r"jaxids\[evosax\]"):
+        evosax()

@@ -1,0 +1,63 @@
+import jax
+import numpy as np
+import pytest
+from jaxids.data.encoder import Encoder
+from scipy.spatial.distance import cdist
+
+from jaxids.data import read, splits
+from jaxids.problems.neighbours import arrange, classify
+
+compiled = jax.jit(classify, static_argnames=("k", "most"))
+
+
+def plain_verdicts(x, y, queries, k):
+    """Verdicts in float64, and the queries whose k-th and next distances do not tie."""
+    distances = cdist(queries, x, "sqeuclidean")
+    order = np.argsort(distances, axis=1)[:, : k + 1]
+    nearest = np.take_along_axis(distances, order, axis=1)
+    verdicts = np.array([np.bincount(votes).argmax() for votes in y[order[:, :k]]])
+    return verdicts, nearest[:, k] > nearest[:, k - 1] * (1 + 1e-5)
+
+
+def assert_exact(x, y, queries, masks, k=5, clear_share=0.95):
+    reference = arrange(x, y)
+    for mask in masks:
+        expected, is_clear = plain_verdicts(x[:, mask], y, queries[:, mask], k)
+        found = np.asarray(compiled(reference, queries, mask, k, len(mask)))
+        assert is_clear.mean() >= clear_share
+        np.testing.assert_array_equal(found[is_clear], expected[is_clear])
+
+
+def test_verdicts_equal_a_plain_search_on_both_sides_of_every_width():
+    rng = np.random.default_rng(0)
+    x, queries = (rng.normal(size=(rows, 33)).astype("f4") for rows in (1001, 503))
+    masks = [rng.permutation(33) < count for count in (1, 7, 8, 15, 16, 31, 32, 33)]
+    assert_exact(x, rng.integers(4, size=len(x)), queries, masks)
+
+
+def test_near_duplicates_far_from_the_origin_are_ordered_exactly():
+    rng = np.random.default_rng(1)
+    x, queries = ((300 + 0.01 * rng.normal(size=(n, 4))).astype("f4") for n in (2000, 100))
+    assert_exact(x, rng.integers(2, size=len(x)), queries, [np.ones(4, bool)])
+
+
+def test_fewer_blocks_than_neighbours_and_tied_votes():
+    rng = np.random.default_rng(2)
+    x, queries = (rng.normal(size=(rows, 3)).astype("f4") for rows in (9, 40))
+    assert_exact(x, np.arange(9) % 3, queries, [np.ones(3, bool)], k=4)
+
+
+@pytest.mark.parametrize("majority", [0, 1])
+def test_among_identical_rows_the_commoner_class_wins(majority):
+    y = np.repeat([1 - majority, majority], [200, 800])
+    x = np.zeros((1000, 2), "f4")
+    assert compiled(arrange(x, y), x[:1], np.ones(2, bool), 5, 2)[0] == majority
+
+
+def test_verdicts_are_exact_on_real_flows(real_data):
+    flows = read(real_data / "cicids2017-improved").labelled()
+    flows = flows.take(splits.canonical(flows)[:6400])
+    x = Encoder.fit(flows, categories="codes", scaling="standard").transform(flows)
+    y = flows.labels.codes.astype("i4")
+    order = np.random.default_rng(3).permutation(x.shape[1])
+    assert_exact(x[400:], y[400:], x[:400], [order < 13, order < 79], clear_share=0.5)
