@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _PACKAGES = ("core", "data", "detector", "models", "optimizers", "problems", "selection", "studies")
 _HOMES = {
     "InputError": "errors",
+    "cache_compilations": "compilation",
     "early_stopping": "core",
     "evaluate": "core",
     "minimize": "core",

@@ -24,6 +24,7 @@ def squared_error(model: Model, params: Params, x: Array, y: Array) -> Array:
 
 def cross_entropy(model: Model, params: Params, x: Array, y: Array) -> Array:
     scores = model.apply(params, x).T
+    scores = scores if model.logits else jnp.clip(scores, 0, 1)
     if len(scores) == 1:
         score = scores[0]
         logit = score if model.logits else jnp.log((score + FLOOR) / (1 - score + FLOOR))

@@ -40,7 +40,7 @@ class Training(Problem):
     batch: int | None = static()
     mesh: Mesh | None = static()
 
-    def params(self, position: Array) -> Params:
+    def params(self, position: Array | np.ndarray) -> Params:
         """The model's parameters at `position` [D]."""
         leaves, structure = jax.tree.flatten(
             parameter_shapes(self.model, self.inputs, self.outputs)
@@ -111,7 +111,7 @@ def training(
     y, rows = np.asarray(y), x.shape[0]
     _check(model, x.shape, y, classes, batch)
     classes = classes or max(int(y.max()) + 1, 2)
-    inputs, outputs = x.shape[-1], 1 if classes == 2 else classes
+    inputs, outputs = x.shape[-1], outputs_for(classes)
     weights = np.ones(rows, np.float32) if weights is None else weights / np.mean(weights)
     batch = batch if batch and batch < rows else None
     mesh = row_mesh(rows)
@@ -122,6 +122,10 @@ def training(
     )
     loss = choose("loss", loss, LOSSES) if isinstance(loss, str) else loss
     return Training(lower, upper, tiles, None, model, loss, inputs, outputs, rows, batch, mesh)
+
+
+def outputs_for(classes: int) -> int:
+    return 1 if classes == 2 else classes
 
 
 @functools.lru_cache(maxsize=64)

@@ -1,0 +1,50 @@
+"""The `jaxids` command. A command imports what it needs when it runs, so that help is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from jaxids import __version__
+from jaxids.cli import catalogue, demo, evaluate, select, train
+from jaxids.cli.output import fail
+from jaxids.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo.demo)
+app.command()(train.train)
+app.command()(evaluate.evaluate)
+app.command()(select.select)
+app.command("list")(catalogue.catalogue)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"jaxids {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _jaxids(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Train, compare and run flow-based network intrusion detectors."""
+
+
+def main() -> None:
+    # A console that cannot show a character of a label should not end the command.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="jaxids")
+    except InputError as error:
+        fail(str(error))
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))

@@ -1,0 +1,25 @@
+"""`jaxids list`."""
+
+from jaxids.cli import options
+from jaxids.cli.output import print_json, print_table
+
+
+def catalogue(as_json: options.Json = False) -> None:
+    """List datasets, configs, models, optimizers and selectors."""
+    import inspect
+
+    from jaxids.data import DATASETS
+    from jaxids.detector.components import TABLES, table
+    from jaxids.detector.config import read_toml, shipped
+
+    sections = {
+        "datasets": {name: dataset.credit for name, dataset in DATASETS.items()},
+        "configs": {name: read_toml(path)["description"] for name, path in shipped().items()},
+    }
+    for kind in TABLES:
+        settings = {name: inspect.signature(make).parameters for name, make in table(kind).items()}
+        sections[f"{kind}s"] = {name: ", ".join(keys) for name, keys in settings.items()}
+    if as_json:
+        return print_json(sections)
+    for title, entries in sections.items():
+        print_table((title.upper(), "SETTINGS" * (title[:-1] in TABLES)), entries.items(), text=2)

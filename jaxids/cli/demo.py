@@ -1,0 +1,33 @@
+"""`jaxids demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxids.cli import options
+from jaxids.cli.output import note, say
+from jaxids.cli.train import train_and_report
+
+ROWS = 20_000
+
+
+def demo(
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the detector here.")] = None,
+    config: options.ConfigName = "default",
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Train and test on simulated flows, offline."""
+    import jaxids
+    from jaxids.data.atomic import check_writable
+    from jaxids.detector.config import load_config, parse_settings
+
+    if out:
+        check_writable(out, overwrite)
+    chosen = load_config(config, parse_settings(settings or []))
+    (note if as_json else say)(f"These {ROWS:,} flows are simulated: they are no real network's.")
+    flows = jaxids.read(jaxids.simulate(ROWS, seed), keep=chosen.data.identifiers)
+    train_and_report(flows, None, chosen, seed, out, overwrite, as_json, simulated=True)

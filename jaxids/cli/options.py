@@ -1,0 +1,26 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[
+    list[str], Argument(metavar="DATA...", help="Files, folders or a dataset name; - is stdin.")
+]
+DetectorFolder = Annotated[Path, Argument(metavar="DETECTOR", help="A saved detector's folder.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder to save to.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
+ConfigName = Annotated[
+    str,
+    Option("--config", metavar="NAME|FILE", help="A config from `jaxids list`, or a TOML file."),
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting, such as model.hidden=21."),
+]
+Label = Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the labels.")]
+Normal = Annotated[str | None, Option(metavar="VALUE", help="The label of normal traffic.")]
+AllNormal = Annotated[bool, Option("--all-normal", help="Take every row as normal traffic.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides every random draw.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

@@ -1,0 +1,1 @@
+"""Detectors: configs, training, scoring, saving and loading."""

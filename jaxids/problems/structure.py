@@ -1,0 +1,69 @@
+"""Which hidden nodes to keep: each candidate is a mask, scored by training the network under it.
+
+Masks on a network of the full size keep every shape fixed, so the inner searches of a whole
+population are one compiled program. They share one key, and so their starting points and
+minibatches: masks differ in fitness by their nodes and not by their luck.
+"""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxids.core import Optimizer, Params, Problem, cost_of, pytree, run, static, steps_within
+from jaxids.errors import InputError
+from jaxids.problems.training import Training
+
+
+@pytree
+class Structure(Problem):
+    lower: Array
+    upper: Array
+    train: Training
+    valid: Training
+    key: Array
+    beta: float
+    inner: Optimizer = static()
+    budget: int = static()
+
+    @property
+    def cost(self) -> int:
+        steps = steps_within(self.train, self.inner, self.budget)
+        return cost_of(self.train, self.inner, steps) + 1  # and one pass over the validation rows
+
+    def mask(self, position: Array) -> Array:
+        """The nodes above 0.5, or else the highest one."""
+        return (position > 0.5) | (jnp.arange(len(position)) == jnp.argmax(position))
+
+    def fitness(self, population: Array) -> Array:
+        return jax.vmap(lambda position: self._trial(position)[0])(population)
+
+    def pruned(self, position: Array) -> tuple[Params, int]:
+        """The network that earned `position` its fitness, cut down to its nodes; and how many."""
+        _, params, mask = jax.jit(Structure._trial)(self, position)
+        nodes = np.flatnonzero(mask)
+        assert self.train.model.prune
+        cut = self.train.model.prune(jax.device_get(params), nodes, np.float32(1))  # type: ignore[arg-type]
+        return cut, len(nodes)
+
+    def _trial(self, position: Array) -> tuple[Array, Params, Array]:
+        mask = self.mask(position)
+        train, valid = (
+            dataclasses.replace(rows, gains=mask.astype(position.dtype))
+            for rows in (self.train, self.valid)
+        )
+        weights = run(train, self.inner, self.key, self.budget).position
+        fitness = valid.fitness(weights[None])[0] + self.beta * mask.mean()
+        return fitness, train.params(weights), mask
+
+
+def structure(
+    train: Training, valid: Training, inner: Optimizer, key: Array, evaluations: int, beta: float
+) -> Structure:
+    """Fitness is the validation loss after `evaluations` of `inner`, plus β × the share kept."""
+    if train.model.prune is None:
+        raise InputError("this model has no `prune`, which a structure search needs; use elman")
+    lower, upper = (jax.device_put(np.full(train.model.hidden, b, np.float32)) for b in (0, 1))
+    return Structure(lower, upper, train, valid, key, beta, inner, evaluations)
