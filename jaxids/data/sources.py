@@ -49,6 +49,13 @@ def batches(source: Any) -> Iterator[Batch | Skipped]:
         yield from _file(Path(source))
 
 
+def is_live(source: Any) -> bool:
+    """Whether `source` includes a pipe, whose rows may be slow to come and have no end."""
+    if isinstance(source, list | tuple):
+        return any(map(is_live, source))
+    return isinstance(source, str | os.PathLike) and (str(source) == "-" or Path(source).is_fifo())
+
+
 def _frame(frame: pd.DataFrame) -> Batch:
     limits.check(frame.shape[1], limits.COLUMNS, "columns in the DataFrame")
     names = tuple(str(name).strip() for name in frame.columns.tolist())

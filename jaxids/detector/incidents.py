@@ -12,7 +12,7 @@ import pyarrow as pa
 
 _KEYS = ["src_ip", "dest_ip", "dest_port", "family"]
 _TOTALS = {"alerts": "sum", "score": "max", "first": "min", "last": "max"}
-MOST_GROUPS = 100_000
+MOST_GROUPS = 100_000  # of one source, destination, port and family; the smallest are dropped
 _CROWD = 5  # fewer sources than this stay incidents of their own
 
 
@@ -33,7 +33,6 @@ class Incident:
 class Incidents:
     def __init__(self) -> None:
         self._groups: list[pa.Table] = []
-        self.ungrouped = 0  # alerts in the smallest groups beyond MOST_GROUPS
 
     def add(self, alerts: pa.Table) -> None:
         if not len(alerts):
@@ -49,7 +48,6 @@ class Incidents:
         groups = _totalled(pa.concat_tables(self._groups))
         if len(groups) > MOST_GROUPS:
             groups = groups.sort_by([("alerts", "descending")])
-            self.ungrouped += int(groups["alerts"][MOST_GROUPS:].to_numpy().sum())
         self._groups = [groups[:MOST_GROUPS]]
 
     def largest(self, most: int) -> tuple[list[Incident], int]:
