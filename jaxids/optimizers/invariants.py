@@ -1,0 +1,118 @@
+"""What every optimizer must keep to. `check` tests one, whether it is yours or ours."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.testing import assert_allclose, assert_array_equal
+
+from jaxids.core import Optimizer, Problem, Progress, cost_of, minimize, pytree, run, static
+from jaxids.core.loop import initialize
+
+STEPS = 30
+SIZE = 6
+
+
+@pytree
+class Bowl(Problem):
+    """Lowest at `centre`, and NaN where the first coordinate is above `cliff`."""
+
+    lower: Array
+    upper: Array
+    centre: Array
+    cliff: Array
+    on_trace: Callable[[], None] = static(lambda: None)
+    on_score: Callable[[np.ndarray], None] | None = static(None)
+
+    def fitness(self, population: Array) -> Array:
+        self.on_trace()
+        if self.on_score:
+            jax.debug.callback(self.on_score, population)
+        heights = jnp.sum((population - self.centre) ** 2, axis=1)
+        return jnp.where(population[:, 0] > self.cliff, jnp.nan, heights)
+
+
+def bowl(seed: int, has_cliff: bool = False) -> Bowl:
+    """A box away from the origin, with the lowest point outside it on some coordinates."""
+    lower, width, place = np.random.default_rng(seed).uniform(0.2, 1, (3, SIZE)).astype("f4")
+    centre = lower + width * (2 * place - 0.7)
+    cliff = np.float32(lower[0] + 0.7 * width[0] if has_cliff else np.inf)
+    return Bowl(*jax.device_put((lower, lower + width, centre, cliff)))
+
+
+def keeps_honest_books(optimizer: Optimizer) -> None:
+    """It stays in the box and the budget, and returns the best point that it evaluated."""
+    scored: list[np.ndarray] = []
+
+    def log(points: np.ndarray) -> None:
+        scored.append(np.array(points))
+
+    for seed in range(6):
+        problem = bowl(seed, has_cliff=seed % 2 == 1)
+        scored.clear()
+        planned = cost_of(problem, optimizer, STEPS + seed)
+        budget = planned + seed % optimizer.evaluations
+        watched = dataclasses.replace(problem, on_score=log)
+        result = minimize(watched, optimizer, jax.random.key(seed), budget, start=problem.lower)
+        jax.effects_barrier()
+        points = np.concatenate(scored)
+        assert np.all((problem.lower <= points) & (points <= problem.upper)), "it left the box"
+        assert result.evaluations == planned, "a step does not spend `evaluations`"
+        assert len(points) <= planned, "it scored points without counting them"
+        heights = np.sum((points - np.asarray(problem.centre)) ** 2, axis=1)
+        lowest = heights[points[:, 0] <= np.asarray(problem.cliff)].min()
+        assert_allclose(result.fitness, lowest, 1e-5, 1e-7, err_msg="it lost its best point")
+        again = problem.fitness(result.position[None])[0]
+        assert_allclose(result.fitness, again, 1e-5, 1e-7, err_msg="that is not its fitness")
+        assert np.all(np.diff(result.history) <= 0), "the best got worse"
+        assert result.fitness < result.history[0], "it never improved"
+
+
+def repeats_and_compiles_once(optimizer: Optimizer) -> None:
+    """A seed repeats bit for bit, also through a checkpoint; other seeds and data reuse the code."""
+    traces: list[None] = []
+    problem = dataclasses.replace(bowl(0), on_trace=lambda: traces.append(None))
+    key, budget = jax.random.key(0), cost_of(problem, optimizer, STEPS)
+    saved: list[list[np.ndarray]] = []
+
+    def stop_halfway(progress: Progress) -> bool:
+        saved.append(progress.arrays())
+        return progress.step >= STEPS // 2
+
+    minimize(problem, optimizer, key, budget, callbacks=[stop_halfway])
+    traces.clear()
+    whole = minimize(problem, optimizer, key, budget)
+    for resume in (None, saved[-1]):
+        again = minimize(problem, optimizer, key, budget, resume=resume)
+        assert_array_equal(again.position, whole.position, "a seed does not repeat")
+        assert_array_equal(again.history, whole.history, "a seed does not repeat")
+    other = minimize(problem, optimizer, jax.random.key(1), budget)
+    assert not np.array_equal(other.history, whole.history), "two seeds give one run"
+    minimize(dataclasses.replace(problem, centre=bowl(1).centre), optimizer, key, 2 * budget)
+    assert not traces, "it compiles again for another seed, budget or data"
+
+
+def is_pure(optimizer: Optimizer) -> None:
+    """Steps called from Python, `run` under `jit` and `run` under `vmap` agree."""
+    steps, problem, keys = 3, bowl(0), jax.random.split(jax.random.key(0), 2)
+    budget = cost_of(problem, optimizer, steps)
+    state = jax.jit(initialize, static_argnums=1)(problem, optimizer, keys[1], steps, None)
+    for _ in range(steps):
+        state = optimizer.step(state, problem)
+    assert state.step == steps, "a step does not add one to `state.step`"
+    alone = minimize(problem, optimizer, keys[1], budget)
+    batched = jax.jit(jax.vmap(lambda key: run(problem, optimizer, key, budget)))(keys)
+    for position in (alone.position, batched.position[1]):
+        assert_allclose(position, state.record.position, 1e-4, 1e-5, err_msg="the runs differ")
+
+
+INVARIANTS = (keeps_honest_books, repeats_and_compiles_once, is_pure)
+
+
+def check(optimizer: Optimizer) -> None:
+    """Raise AssertionError, with the reason, at the first invariant that `optimizer` breaks."""
+    for invariant in INVARIANTS:
+        invariant(optimizer)
