@@ -1,0 +1,52 @@
+"""Time and memory as rows and candidates grow, on random rows of 41 inputs; a process a line.
+
+    python scripts/bench_scale.py
+
+"Beyond the data" is the peak memory of the process less the caller's array and our one copy of it.
+"""
+
+import sys
+
+import numpy as np
+from benchmark import best_time, process, row, timed
+
+ROWS = 125_973
+CASES = [
+    ("fitness", ROWS, 10),
+    ("fitness", ROWS, 1000),
+    ("gradient", ROWS, 1000),
+    ("fitness", 10 * ROWS, 10),
+    ("gradient", 10 * ROWS, 10),
+    ("fitness", 80 * ROWS, 10),
+]
+
+
+def measure(work, rows, candidates):
+    import jax
+
+    import jaxids
+
+    x = np.random.default_rng(0).random((rows, 41), np.float32)
+    problem = jaxids.problems.training(jaxids.models.gelenbe(41), x, x[:, 0] > 0.5)
+    population = problem.sample(jax.random.key(0), candidates)
+
+    def total(points, problem):
+        return problem.fitness(points).sum()
+
+    function = jax.jit(jax.grad(total) if work == "gradient" else total)
+    compiled = function.lower(population, problem).compile()
+    clock = best_time if rows * candidates < 1e7 else timed
+    print(clock(lambda: compiled(population, problem).block_until_ready()))
+
+
+def main():
+    row("work", "rows", "candidates", "seconds", "ns a row and candidate", "MiB beyond the data")
+    for work, rows, candidates in CASES:
+        run = process(__file__, work, rows, candidates)
+        seconds, beyond = float(run.out), run.mebibytes - 2 * rows * 41 * 4 / 2**20
+        each = 1e9 * seconds / (rows * candidates)
+        row(work, f"{rows:,}", f"{candidates:,}", f"{seconds:.2f}", f"{each:.0f}", f"{beyond:.0f}")
+
+
+if __name__ == "__main__":
+    measure(sys.argv[1], *map(int, sys.argv[2:])) if sys.argv[1:] else main()
