@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from jaxids import __version__
-from jaxids.cli import catalogue, demo, evaluate, select, train
+from jaxids.cli import calibrate, catalogue, demo, detect, evaluate, inspect, select, train
 from jaxids.cli.output import fail
 from jaxids.errors import InputError
 
@@ -18,8 +18,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(demo.demo)
+app.command()(inspect.inspect)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
+app.command()(detect.detect)
+app.command()(calibrate.calibrate)
 app.command()(select.select)
 app.command("list")(catalogue.catalogue)
 

@@ -22,5 +22,9 @@ Settings = Annotated[
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the labels.")]
 Normal = Annotated[str | None, Option(metavar="VALUE", help="The label of normal traffic.")]
 AllNormal = Annotated[bool, Option("--all-normal", help="Take every row as normal traffic.")]
+Far = Annotated[
+    float | None,
+    Option(metavar="RATE", help="The false-alarm rate to set the threshold for, such as 0.01."),
+]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides every random draw.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

@@ -25,6 +25,7 @@ def train(
         list[str] | None,
         typer.Option(metavar="DATA", help="Test rows; without them, some rows are held out."),
     ] = None,
+    far: options.Far = None,
     label: options.Label = None,
     normal: options.Normal = None,
     all_normal: options.AllNormal = False,
@@ -40,10 +41,12 @@ def train(
     import jaxids
     from jaxids.data import official_test
     from jaxids.data.atomic import check_writable
+    from jaxids.detector.calibration import check_rate
     from jaxids.detector.config import load_config, parse_settings
 
     check_writable(out, overwrite)
-    chosen = load_config(config, parse_settings(settings or []))
+    check_rate(far)
+    chosen = load_config(config, parse_settings(settings or []) | ({"far": far} if far else {}))
     naming = {"label": label, "normal": normal}
     flows = jaxids.read(data, **naming, all_normal=all_normal, keep=chosen.data.identifiers)
     note_left_out(flows)
@@ -67,6 +70,8 @@ def train_and_report(
     **about: Any,
 ) -> None:
     """`about` joins the JSON result."""
+    import msgspec
+
     import jaxids
     from jaxids.cli.progress import watching
     from jaxids.detector.training import hold_out
@@ -89,6 +94,7 @@ def train_and_report(
         print_json(
             {"metrics": metrics, "features": detector.features, "threshold": detector.threshold}
             | {"config": config.name, "model": detector.config.model}
+            | {"calibration": msgspec.to_builtins(detector.calibration)}
             | {fact: getattr(run, fact) for fact in facts}
             | about
         )
@@ -98,6 +104,8 @@ def train_and_report(
             f"Training loss ({config.training.loss}) {run.train_loss:.4f} after "
             f"{run.evaluations:,} evaluations, in {run.seconds:.1f} s on {run.device}."
         )
+        if detector.calibration:
+            say(detector.calibration)
         print_metrics(metrics, detector.threshold)
     if run.interrupted:
         raise typer.Exit(INTERRUPTED)

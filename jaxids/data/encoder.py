@@ -2,6 +2,7 @@
 
 A missing number becomes the training median, and an infinity the training extreme on its side.
 A category that training did not see has no one-hot column, or else gets the average code.
+The scaling "raw" hides nothing: a missing number lies below all others, and a new category above.
 """
 
 from collections.abc import Callable
@@ -16,9 +17,10 @@ from jaxids.data.flows import Flows
 from jaxids.errors import unknown
 
 Categories = Literal["codes", "ranked", "one-hot"]
-Scaling = Literal["min-max", "log", "standard", "log-standard"]
+Scaling = Literal["min-max", "log", "standard", "log-standard", "raw"]
 
 MOST_ONE_HOT = 256  # categories of one column; rarer ones count as unseen
+LARGEST = float(np.finfo(np.float32).max)
 MOST_DEVIATIONS = 1e3  # standardised values stop here, so that no product overflows
 PRIOR_ROWS = 10  # a rare category's share of attacks is drawn to the mean as by this many rows
 
@@ -96,11 +98,13 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
                 np.copyto(values, least, where=values == -np.inf)
             if "log" in self.scaling:
                 np.copyto(values, _signed_log(values), where=is_number > 0)
-            with np.errstate(over="ignore"):
-                values -= centre
-                values /= spread
-            is_standard = "standard" in self.scaling
-            values.clip(*((-MOST_DEVIATIONS, MOST_DEVIATIONS) if is_standard else (0, 1)), values)
+            if self.scaling != "raw":
+                with np.errstate(over="ignore"):
+                    values -= centre
+                    values /= spread
+                is_standard = "standard" in self.scaling
+                limits = (-MOST_DEVIATIONS, MOST_DEVIATIONS) if is_standard else (0, 1)
+                values.clip(*limits, values)
             offset = len(values)
             for rule in self.one_hot:
                 (known,) = np.nonzero(codes[rule.column] >= 0)
@@ -133,6 +137,8 @@ def _signed_log(values: np.ndarray) -> np.ndarray:
 
 
 def _fit_numbers(name: str, values: np.ndarray, scaling: str) -> Input:
+    if scaling == "raw":
+        return Input(name, -LARGEST, -LARGEST, LARGEST)
     # Sorted, so that the sums round alike in any order of the rows.
     raw = np.sort(values[np.isfinite(values)]).astype(np.float32)
     raw = raw if len(raw) else np.zeros(1, np.float32)
@@ -140,7 +146,7 @@ def _fit_numbers(name: str, values: np.ndarray, scaling: str) -> Input:
     centre, spread = (
         (warped.mean(), warped.std()) if "standard" in scaling else (warped[0], np.ptp(warped))
     )
-    spread = min(spread, np.finfo(np.float32).max) if warped[0] < warped[-1] else 1
+    spread = min(spread, LARGEST) if warped[0] < warped[-1] else 1
     return Input(name, *map(float, (raw[len(raw) // 2], raw[0], raw[-1], centre, spread)))
 
 
@@ -154,7 +160,8 @@ def _fit_codes(name: str, values: pd.Categorical, attack: np.ndarray | None, sca
     codes = np.repeat(np.arange(len(seen), dtype=np.float32), counts[seen])
     rule = _fit_numbers(name, codes, "standard" if "standard" in scaling else "min-max")
     categories = tuple(values.categories[seen])
-    return msgspec.structs.replace(rule, median=float(codes.mean()), categories=categories)
+    unseen = len(seen) if scaling == "raw" else codes.mean()
+    return msgspec.structs.replace(rule, median=float(unseen), categories=categories)
 
 
 def _commonest(values: pd.Categorical) -> tuple[str, ...]:

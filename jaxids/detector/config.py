@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, Struct, field
 
-from jaxids.core.settings import Count, NonNegative
+from jaxids.core.settings import Count, NonNegative, Positive
 from jaxids.data.encoder import Categories, Scaling
 from jaxids.detector.components import Spec, convert, resolve
 from jaxids.errors import InputError, choose
@@ -65,6 +65,17 @@ class Sequences(Struct, frozen=True):
     window: Count = 8
 
 
+class JointSettings(Struct, frozen=True):
+    """Trees joined with novelty. The config's model then tells normal rows from forged ones."""
+
+    trees: Count = 200
+    rate: Positive = 0.2  # of the boosting
+    ramps: Count = 8  # at most, for each number
+    components: Count = 128  # of the mixture
+    least_variance: Positive = 0.005
+    swapped: Fraction = 0.2  # the mean share of a forged row's columns that are another row's
+
+
 class Config(Struct, frozen=True):
     model: Spec
     optimizer: Spec
@@ -77,6 +88,23 @@ class Config(Struct, frozen=True):
     structure: Structure | None = None
     finetune: Finetune | None = None
     sequence: Sequences | None = None
+    joint: JointSettings | None = None
+    far: Fraction | None = None  # the false-alarm rate to set the threshold for
+
+    def __post_init__(self) -> None:
+        if (self.data.scaling == "raw") != bool(self.joint):
+            raise InputError("data.scaling must be raw with a [joint] table, and only then")
+        conflicts = {
+            "structure": self.structure,
+            "finetune": self.finetune,
+            "sequence": self.sequence,
+            "training.epochs": self.training.epochs,
+            "one-hot categories": self.data.categories == "one-hot",
+        }
+        if self.joint and (used := [name for name, is_set in conflicts.items() if is_set]):
+            raise InputError(
+                f"the config {self.name} has a [joint] table, so it takes no {used[0]}"
+            )
 
 
 ConfigSource = str | os.PathLike | Mapping[str, Any] | Config

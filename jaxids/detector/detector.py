@@ -1,8 +1,8 @@
 """A trained detector: it scores flows, gives verdicts, and is saved and loaded."""
 
 import os
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -11,15 +11,21 @@ import numpy as np
 import pandas as pd
 
 from jaxids.core import Model, Params
-from jaxids.data import Flows, Schema, read
+from jaxids.data import Schema, read
 from jaxids.data.encoder import Encoder
-from jaxids.detector import metrics, storage
+from jaxids.detector import calibration, metrics, storage
+from jaxids.detector.calibration import Calibration
 from jaxids.detector.components import build, is_imported
 from jaxids.detector.config import Config
 from jaxids.detector.inputs import Inputs
+from jaxids.detector.joint import Joint
+from jaxids.detector.network import Network
+from jaxids.detector.profile import Profile
+from jaxids.detector.reasons import Strongest
 from jaxids.detector.scoring import map_rows
 from jaxids.errors import InputError
-from jaxids.problems.training import outputs_for, parameter_shapes
+
+UNKNOWN = "unknown"  # the family of an alert that is like no attack in training
 
 
 class Verdicts(NamedTuple):
@@ -52,6 +58,8 @@ class Description(msgspec.Struct, frozen=True):
     classes: tuple[str, ...]  # NORMAL first
     seen: tuple[str, ...]  # the attacks among the training rows
     threshold: float
+    calibration: Calibration | None  # if the threshold was set for a false-alarm rate
+    profile: Profile
     run: Run
 
 
@@ -65,6 +73,8 @@ class Detector:
     classes: tuple[str, ...]
     seen: tuple[str, ...]
     threshold: float
+    calibration: Calibration | None
+    profile: Profile
     run: Run
     params: Params
 
@@ -79,9 +89,13 @@ class Detector:
     def model(self) -> Model:
         return build("model", self.config.model)
 
+    @cached_property
+    def scorer(self) -> Joint | Network:
+        return scorer_for(self.config)
+
     def score(self, data: Any) -> np.ndarray:
         """One number a row; higher is more suspect."""
-        return self._judge(read(data, schema=self.schema))[0]
+        return map_rows(self.scorer.score, self.params, self._inputs(data))
 
     def predict(self, data: Any) -> np.ndarray:
         """True for an attack."""
@@ -89,9 +103,46 @@ class Detector:
 
     def assess(self, data: Any) -> Verdicts:
         """Scores, verdicts and families."""
-        score, likeliest = self._judge(read(data, schema=self.schema))
+        flows = read(data, schema=self.schema)
+        score = self.score(flows)
         attack = score > self.threshold
-        return Verdicts(score, attack, pd.Categorical.from_codes(attack * likeliest, self.classes))
+        classes = np.zeros(len(score), int)
+        if attack.any():
+            classes[attack] = map_rows(self.scorer.family, self.params, self._inputs(flows, attack))
+        codes, names = pd.factorize(np.array(self.classes + (UNKNOWN,) * bool(self.config.joint)))
+        return Verdicts(score, attack, pd.Categorical.from_codes(codes[classes], names))
+
+    def reasons(self, data: Any, count: int = 3) -> np.ndarray:
+        """[rows, count]: the `features` that raised each score most, by position; -1 for none."""
+        if count < 1:
+            raise InputError(f"the number of reasons must be at least 1; got {count}")
+        strongest = Strongest(self.scorer.blame, count)
+        return map_rows(strongest, (self.params, *self._for_reasons), self._inputs(data))
+
+    def explain(self, data: Any, count: int = 3) -> pd.DataFrame:
+        """A line for each reason of each alert: its row in `data`, column, value and usual range."""
+        flows = read(data, schema=self.schema)
+        rows = np.flatnonzero(self.predict(flows))
+        usual = {name: self.profile.usual(name) for name in self.features}
+        lines = [
+            (row, name, flows.features[name][row], usual[name])
+            for row, positions in zip(rows, self.reasons(flows.take(rows), count), strict=True)
+            for name in np.array(self.features)[positions[positions >= 0]].tolist()
+        ]
+        return pd.DataFrame(lines, columns=["row", "column", "value", "usual"])
+
+    def calibrate(self, data: Any, far: float | None = None) -> "Detector":
+        """The same detector, with its threshold set on the normal traffic in `data`.
+
+        That is the rows labelled as normal, or all rows if there are no labels. They should not
+        have been trained on. Without `far`, the rate is the detector's own, or else 1%.
+        """
+        flows = read(data, schema=self.schema)
+        is_normal = calibration.normal_rows(flows)
+        far = (self.config.far or calibration.DEFAULT_RATE) if far is None else far
+        threshold, outcome = calibration.calibrate(self.score(flows)[is_normal], far)
+        config = msgspec.structs.replace(self.config, far=float(far))
+        return replace(self, config=config, threshold=threshold, calibration=outcome)
 
     def evaluate(self, data: Any) -> dict[str, Any]:
         """Metrics on the labelled rows of `data`."""
@@ -107,15 +158,25 @@ class Detector:
         fields = Description(*(getattr(self, name) for name in Description.__struct_fields__))
         storage.write(path, fields, _by_name(self.params), overwrite)
 
-    def _judge(self, flows: Flows) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's score, and its likeliest class among the attacks."""
-        x = Inputs(self.encoder, flows, self.config.sequence)
-        chances = map_rows(self.model.probabilities, self.params, x)
-        if chances.shape[1] == 1:
-            return chances[:, 0], np.ones(len(chances), int)
-        chances = np.maximum(chances, 0)  # a linear output can stray below
-        score = chances[:, 1:].sum(axis=1) / np.maximum(chances.sum(axis=1), 1e-30)
-        return score, 1 + chances[:, 1:].argmax(axis=1)
+    def _inputs(self, data: Any, rows: Any = slice(None)) -> Inputs:
+        return Inputs(self.encoder, read(data, schema=self.schema), self.config.sequence, rows)
+
+    @cached_property
+    def _for_reasons(self) -> tuple[Any, Any]:
+        """A typical normal row, encoded, and which inputs [columns, inputs] each column has."""
+        typical = self.encoder.transform(read(self.profile.typical(), schema=self.schema))[0]
+        belongs = np.equal.outer(self.features, self.encoder.owners).astype(np.float32)
+        return jax.device_put((typical, belongs))
+
+
+def scorer_for(config: Config) -> Joint | Network:
+    return _scorer(Joint if config.joint else Network, build("model", config.model))
+
+
+@cache
+def _scorer(kind: type[Joint] | type[Network], model: Model) -> Joint | Network:
+    """One object for each, as its methods are compiled anew for every new one."""
+    return kind(model)
 
 
 def load(path: str | os.PathLike, trust: bool = False) -> Detector:
@@ -126,10 +187,12 @@ def load(path: str | os.PathLike, trust: bool = False) -> Detector:
             f"{path} would run the code {fields.config.model['name']!r}; if you trust it, open it "
             "with jaxids.load(path, trust=True)"
         )
-    model = build("model", fields.config.model)
-    shapes = parameter_shapes(model, len(fields.encoder.owners), outputs_for(len(fields.classes)))
+    # The default detector's network reads ramps, and any other reads the encoder's inputs.
+    inputs = len(arrays.get("params.ramps.owner", fields.encoder.owners))
+    shapes = scorer_for(fields.config).shapes(inputs, len(fields.classes))
     wanted = _by_name(shapes)
-    if any(name not in arrays or arrays[name].shape != wanted[name].shape for name in wanted):
+    fixed = {name: leaf.shape for name, leaf in wanted.items() if leaf is not ...}
+    if set(arrays) != set(wanted) or any(arrays[name].shape != fixed[name] for name in fixed):
         raise storage.damaged(path, "its arrays do not fit its model")
     params = jax.tree.structure(shapes).unflatten(arrays[name] for name in wanted)
     return Detector(**msgspec.structs.asdict(fields), params=jax.device_put(params))

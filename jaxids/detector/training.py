@@ -14,14 +14,19 @@ import pandas as pd
 from jaxids.data import NORMAL, Flows, read, splits
 from jaxids.data.encoder import Encoder
 from jaxids.data.flows import find
+from jaxids.detector import calibration
 from jaxids.detector.components import build
 from jaxids.detector.config import Config, ConfigSource, load_config
-from jaxids.detector.detector import Detector, Run
+from jaxids.detector.detector import Detector, Run, scorer_for
 from jaxids.detector.fitting import fit_network
+from jaxids.detector.inputs import Inputs
+from jaxids.detector.joint_fitting import fit_joint
+from jaxids.detector.profile import Profile
+from jaxids.detector.scoring import map_rows
 from jaxids.detector.search import Search, Watch
 from jaxids.errors import InputError
 
-THRESHOLD = 0.5
+NONE_HELD = np.zeros(0, int), np.zeros(0, bool)
 
 
 def train(
@@ -29,6 +34,7 @@ def train(
     config: ConfigSource = "default",
     seed: int = 0,
     *,
+    far: float | None = None,
     settings: Mapping[str, Any] | None = None,
     label: str | None = None,
     normal: str | None = None,
@@ -38,6 +44,7 @@ def train(
 ) -> Detector:
     """Train on all labelled rows of `data`, which is whatever `jaxids.read` accepts.
 
+    `far` is the false-alarm rate to set the threshold for, on normal rows kept out of training.
     `settings` override the config, as in {"model.hidden": 21}. With a folder for `checkpoints`,
     the same call resumes where it stopped. After Ctrl-C the detector is the best so far, and its
     `run.interrupted` is true.
@@ -45,13 +52,15 @@ def train(
     if not 0 <= seed < 2**32:
         raise InputError(f"the seed must be from 0 to {2**32 - 1}; got {seed}")
     search = Search(seed, watch)
-    config = load_config(config, settings)
+    calibration.check_rate(far)
+    config = load_config(config, {**(settings or {})} | ({"far": float(far)} if far else {}))
     keep = config.data.identifiers
     flows = read(data, label=label, normal=normal, all_normal=all_normal, keep=keep).labelled()
     dropped = {find(name, flows.features) for name in config.data.drop}
     flows = _with_columns(flows, [name for name in flows.features if name not in dropped])
     classes, targets = classes_of(flows, config)
-    rows = _training_rows(flows, config, seed)
+    held, is_new = calibration.set_aside(flows, config.far, seed) if config.far else NONE_HELD
+    rows = _training_rows(flows, held, config, seed)
     if checkpoints is not None:
         search.checkpoints, search.identity = Path(checkpoints), identity(flows, config, seed)
 
@@ -62,9 +71,22 @@ def train(
         search.evaluations += selection.evaluations
         scores, notes = selection.scores, selection.notes
 
-    seen = flows if len(rows) == len(flows) else flows.take(rows)
+    seen = flows.take(rows)
     encoder = Encoder.fit(seen, config.data.categories, config.data.scaling)
-    config, params, loss = fit_network(config, flows, targets, rows, encoder, search)
+    if config.joint:
+        params, loss = fit_joint(config, seen, targets[rows], encoder, search)
+    else:
+        config, params, loss = fit_network(config, flows, targets, rows, encoder, search)
+    profile = Profile.of(seen.take(~seen.attack))
+
+    scorer = scorer_for(config)
+    threshold, outcome = scorer.even_odds, None
+    if config.far:
+        normal_scores = map_rows(
+            scorer.score, params, Inputs(encoder, flows, config.sequence, held)
+        )
+        threshold, outcome = calibration.calibrate_held(normal_scores, is_new, config.far)
+        notes = notes + outcome.shortfall()
     run = Run(
         seed=seed,
         rows=len(rows),
@@ -78,7 +100,9 @@ def train(
         interrupted=search.interrupted,
     )
     attacks = tuple(name for name in pd.Categorical(seen.labels).categories if name != NORMAL)
-    return Detector(config, flows.schema, encoder, classes, attacks, THRESHOLD, run, params)
+    return Detector(
+        config, flows.schema, encoder, classes, attacks, threshold, outcome, profile, run, params
+    )
 
 
 def hold_out(flows: Flows, config: Config, seed: int) -> tuple[Flows, Flows]:
@@ -96,11 +120,13 @@ def hold_out(flows: Flows, config: Config, seed: int) -> tuple[Flows, Flows]:
 def classes_of(flows: Flows, config: Config) -> tuple[tuple[str, ...], np.ndarray]:
     """The names of the classes, NORMAL first, and each row's number among them."""
     attack = flows.attack
+    if config.joint and not attack.any():
+        return (NORMAL,), attack.astype(np.int32)
     if attack.all() or not attack.any():
         found = "attacks" if attack.any() else "normal"
         raise InputError(
             f"only one class: all {len(flows):,} training rows are {found}, and the config "
-            f"{config.name} needs both normal rows and attacks"
+            f"{config.name} needs {'normal rows' if config.joint else 'both normal rows and attacks'}"
         )
     if config.classes == "binary":
         return (NORMAL, "attack"), attack.astype(np.int32)
@@ -125,9 +151,10 @@ def describe_devices() -> str:
     )
 
 
-def _training_rows(flows: Flows, config: Config, seed: int) -> np.ndarray:
+def _training_rows(flows: Flows, held: np.ndarray, config: Config, seed: int) -> np.ndarray:
     """In an order that owes nothing to the file's, and balanced if the config asks for it."""
     rows = splits.canonical(flows, seed)
+    rows = rows[~np.isin(rows, held)]
     if config.data.balance is None:
         return rows
     attack = flows.attack[rows]

@@ -8,11 +8,13 @@ from jaxids.models.dnn import dnn
 from jaxids.models.elman import elman
 from jaxids.models.gelenbe import gelenbe
 from jaxids.models.lstm import lstm
+from jaxids.models.mlp import mlp
 from jaxids.models.rnn import rnn
 
 MODELS: dict[str, Callable[..., Model]] = {
     "gelenbe": gelenbe,
     "elman": elman,
+    "mlp": mlp,
     "dnn": dnn,
     "cnn": cnn,
     "rnn": rnn,

@@ -22,12 +22,19 @@ def squared_error(model: Model, params: Params, x: Array, y: Array) -> Array:
     return jnp.mean((predicted - jax.nn.one_hot(y, len(predicted), axis=0)) ** 2, axis=0)
 
 
+def log_odds(model: Model, score: Array) -> Array:
+    """Of class 1, from a model's single output."""
+    if model.logits:
+        return score
+    chance = jnp.clip(score, 0, 1)
+    return jnp.log((chance + FLOOR) / (1 - chance + FLOOR))
+
+
 def cross_entropy(model: Model, params: Params, x: Array, y: Array) -> Array:
     scores = model.apply(params, x).T
     scores = scores if model.logits else jnp.clip(scores, 0, 1)
     if len(scores) == 1:
-        score = scores[0]
-        logit = score if model.logits else jnp.log((score + FLOOR) / (1 - score + FLOOR))
+        logit = log_odds(model, scores[0])
         return jax.nn.softplus(logit) - y * logit
     logits = scores if model.logits else jnp.log(scores + FLOOR)
     targets = jax.nn.one_hot(y, len(scores), axis=0)

@@ -1,0 +1,113 @@
+"""The default detector's scorer: boosted trees for known attacks, joined with novelty.
+
+Three parts score a flow: trees trained on the labels, a network that tells normal rows from
+forged ones, and a mixture fitted to normal rows. Each score becomes a rarity, −log of the share
+of normal flows that score as high, and
+
+    score = log(exp(trees' log-odds) + exp(mean of the rarities × GAIN − OFFSET)).
+
+These are the odds of a known attack plus the odds of an unknown one. Where known attacks look
+like normal traffic, the first term uses up the false alarms and the trees decide. Where they are
+easy to tell apart, the false alarms are left for novelty.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxids.core import Model, Params
+from jaxids.models import mixture, ramps, trees
+from jaxids.problems.losses import log_odds
+from jaxids.problems.training import parameter_shapes
+
+GAIN = 1.5
+OFFSET = 6.0
+
+
+class Rarity(NamedTuple):
+    """For each part, −log p as a line through knots, which goes straight on past the last."""
+
+    start: Array  # [parts, pieces]
+    width: Array  # [parts, pieces]
+    slope: Array  # [parts, pieces]
+
+
+class Parts(NamedTuple):
+    ramps: ramps.Ramps
+    network: Params
+    mixture: mixture.Mixture
+    rarity: Rarity
+    forest: trees.Forest | None = None  # None if no attack was trained on
+    families: trees.Forest | None = None  # a forest for each, along a leading axis
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Pure functions of `Parts` and encoded rows [rows, inputs]."""
+
+    network: Model
+    even_odds = 0.0  # the threshold when no false-alarm rate is asked for
+
+    def shapes(self, inputs: int, classes: int) -> Parts:
+        """The network's shapes, and `...` for each array whose size depends on the data."""
+
+        def unsized(kind: Any) -> Any:
+            return kind(*[...] * len(kind._fields))
+
+        network = parameter_shapes(self.network, inputs, 1)
+        forests = [unsized(trees.Forest) if classes > 1 else None] * 2
+        return Parts(
+            unsized(ramps.Ramps), network, unsized(mixture.Mixture), unsized(Rarity), *forests
+        )
+
+    def scores(self, parts: Parts, x: Array) -> Array:
+        """[rows, parts]: the network's, the mixture's and, if there are any, the trees'."""
+        features = ramps.apply(parts.ramps, x.T)
+        scores = [self._forged(parts, features), mixture.surprise(parts.mixture, features)]
+        if parts.forest is not None:
+            scores.append(trees.log_odds(parts.forest, x.T))
+        return jnp.stack(scores).T
+
+    def score(self, parts: Parts, x: Array) -> Array:
+        return fuse(parts, self.scores(parts, x).T)
+
+    def family(self, parts: Parts, x: Array) -> Array:
+        """Each row's class if it is an attack, counted from 1. The last class is the unknown."""
+        if parts.forest is None or parts.families is None:
+            return jnp.ones(len(x), int)
+        odds = jax.lax.map(lambda forest: trees.log_odds(forest, x.T), parts.families)
+        is_claimed = jax.nn.sigmoid(odds).sum(axis=0) > 0.5
+        is_known = is_claimed & (trees.log_odds(parts.forest, x.T) > 0)
+        return 1 + jnp.where(is_known, odds.argmax(axis=0), len(odds))
+
+    def blame(self, parts: Parts, typical: Array, x: Array) -> Array:
+        """[rows, inputs]: each input's share in each part, weighted by that part's in the score."""
+        scores = self.scores(parts, x).T
+        features = ramps.apply(parts.ramps, x.T)
+        usual, distances = mixture.nearest(parts.mixture, features)
+        slopes = jax.grad(lambda at: self._forged(parts, at).sum())((features + usual) / 2)
+        belongs = jax.nn.one_hot(parts.ramps.owner, x.shape[1], axis=0)
+        shares = [belongs @ (slopes * (features - usual)), belongs @ distances]
+        if parts.forest is not None:
+            shares.append(trees.contributions(parts.forest, x.T))
+        raising = jnp.maximum(jnp.stack(shares), 0)
+        raising /= raising.sum(axis=1, keepdims=True) + 1e-30
+        weights = _rarities(parts.rarity, scores)[:, None]
+        return (weights * raising).sum(axis=0).T
+
+    def _forged(self, parts: Parts, features: Array) -> Array:
+        return log_odds(self.network, self.network.apply(parts.network, features.T)[:, 0])
+
+
+def fuse(parts: Parts, scores: Array) -> Array:
+    """[parts, rows] -> [rows]."""
+    novelty = GAIN * _rarities(parts.rarity, scores).mean(axis=0) - OFFSET
+    return novelty if parts.forest is None else jnp.logaddexp(scores[-1], novelty)
+
+
+def _rarities(rarity: Rarity, scores: Array) -> Array:
+    start, width, slope = (field[..., None] for field in rarity)
+    return (slope * jnp.clip(scores[:, None] - start, 0, width)).sum(axis=1)

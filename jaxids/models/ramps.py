@@ -1,0 +1,72 @@
+"""Each input as a few ramps from 0 to 1, one between each two quantiles of normal traffic.
+
+This is the piecewise-linear encoding of Gorishniy, Rubachev and Babenko (2022), on a logarithmic
+scale. Ramps are steep where normal values are dense, so a small step away from a common value
+counts for as much as a large one in a tail. A category gets one indicator for each common value.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+MOST_INDICATORS = 32
+ROUNDING = 32  # flat ramps fill up to a multiple of this, so that few sizes are ever compiled
+OVERSHOOT = 2.0  # how far the outer ramps go on, past the range of normal traffic
+
+
+class Ramps(NamedTuple):
+    """Every field is [ramps]."""
+
+    owner: Array  # the input that it reads
+    start: Array
+    slope: Array
+    floor: Array
+    ceiling: Array
+    end: Array  # past which it is 0 again
+    mean: Array  # over normal rows
+
+
+def fit(normal: np.ndarray, is_category: np.ndarray, pieces: int) -> Ramps:
+    """`normal` is [rows, inputs], with categories as whole numbers."""
+    rules = []
+    for owner, column in enumerate(np.sort(normal.T)):
+        of_column = _indicators(column) if is_category[owner] else _pieces(column, pieces)
+        rules += [(owner, *rule) for rule in of_column]
+    rules += [(0,) * 6] * (-len(rules) % ROUNDING)
+    owner, *fields = np.array(rules, np.float32).T
+    ramps = Ramps(owner.astype(np.int32), *fields, np.zeros_like(owner))  # type: ignore[call-arg,arg-type]
+    return ramps._replace(mean=np.asarray(apply(ramps, normal.T)).mean(axis=1))
+
+
+@jax.jit
+def apply(ramps: Ramps, x: Array | np.ndarray) -> Array:
+    """[inputs, rows] -> [ramps, rows], centred on normal traffic."""
+    owner, start, slope, floor, ceiling, end, mean = (field[:, None] for field in ramps)
+    values = signed_log(jnp.asarray(x))[owner[:, 0]]
+    return jnp.where(values > end, 0, jnp.clip((values - start) * slope, floor, ceiling)) - mean
+
+
+def signed_log(x: Array | np.ndarray) -> Array:
+    numerics = x.__array_namespace__()
+    return numerics.copysign(numerics.log1p(abs(x)), x)
+
+
+def _pieces(column: np.ndarray, pieces: int) -> list[tuple[float, ...]]:
+    knots = signed_log(column[np.linspace(0, len(column) - 1, pieces + 1).round().astype(int)])
+    # Knots that only rounding tells apart would make a ramp of rounding errors.
+    knots = knots[np.r_[True, np.diff(knots) > 1e-5 * np.abs(knots[1:]) + 1e-30]]
+    knots = knots if len(knots) > 1 else np.r_[knots, knots + np.log(2)]
+    last = len(knots) - 2
+    return [
+        (start, 1 / width, -OVERSHOOT * (piece == 0), 1 + OVERSHOOT * (piece == last), np.inf)
+        for piece, (start, width) in enumerate(zip(knots, np.diff(knots), strict=False))
+    ]
+
+
+def _indicators(column: np.ndarray) -> list[tuple[float, ...]]:
+    codes, counts = np.unique(column, return_counts=True)
+    common = codes[np.argsort(-counts, kind="stable")[:MOST_INDICATORS]]
+    return [(signed_log(code - 0.5), 1e9, 0, 1, signed_log(code + 0.5)) for code in common]
