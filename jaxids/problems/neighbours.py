@@ -1,12 +1,15 @@
 """Exact k-nearest-neighbour verdicts on a subset of columns, without the distance matrix.
 
-The reference rows lie in blocks of one class each. For a tile of queries:
+The reference rows lie in blocks, and the blocks in groups of one class each. Each query stops at
+the first of three steps that leaves no doubt about its verdict:
 
-1. One matrix product, reduced as it is made, gives the distance to each block's nearest row.
-2. The k nearest rows lie in the k nearest blocks, so only those are searched, by differences.
-3. Step 1 expands |q − r|², which in float32 cannot order near-duplicates, and flows have many.
-   A verdict stands if, allowing for that rounding, no other block of a rival class can hold a
-   nearer row. The few queries that fail this test are searched again by differences alone.
+1. One matrix product, reduced as it is made, gives the distance to the nearest row of each block
+   and group. Most of the k votes are known if that many groups of one class beat all others.
+2. The k nearest rows lie in the k nearest blocks of the k nearest groups, so those are searched,
+   with one more to spare.
+3. The product expands |q − r|², which in float32 cannot order near-duplicates, and flows have
+   many. If its rounding could hide a nearer row of another class, all distances are computed
+   again from differences.
 """
 
 from collections.abc import Callable
@@ -16,120 +19,152 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from jax import Array, lax
 
-BLOCK = 32  # reference rows
-TILE = 480  # queries
-RETRY = 16  # queries searched again at once
-WIDTHS = (8, 16, 32, 48, 64, 128, 256)  # compiled; kept columns are padded to the next one
+BLOCK = 15  # rows
+GROUP = 20  # blocks
+TILE, SEARCHED, RECOMPUTED = 640, 256, 16  # queries that take each step together
+WIDTHS = (8, 16, 24, 32, 42, 52, 64, 128, 256)  # compiled; kept columns are padded to the next
 LARGEST = 1e12  # of any value, so that no squared distance overflows or reaches the padding
-PADDING = 1e15  # every value of a row that only fills a block
+PADDING = 1e15  # every value of a row that only fills a group
 
 
 class Reference(NamedTuple):
     """The rows that vote."""
 
-    rows: jax.Array  # [blocks, BLOCK, columns]
-    classes: jax.Array  # [blocks]
+    rows: Array  # [blocks, BLOCK, columns]
+    classes: Array  # [groups]
 
 
 def arrange(x: np.ndarray, y: np.ndarray) -> Reference:
-    """Lay rows `x` [rows, columns] of classes `y` out in blocks."""
-    groups = [np.flatnonzero(y == label) for label in np.unique(y)]
-    groups = [np.pad(group, (0, -len(group) % BLOCK), constant_values=-1) for group in groups]
-    # Equal distances go to the earlier block. Interleaving keeps that from favouring a class.
-    places = [(np.arange(len(group) // BLOCK) + 0.5) / len(group) for group in groups]
-    blocks = np.concatenate(groups).reshape(-1, BLOCK)
-    blocks = blocks[np.argsort(np.concatenate(places), kind="stable")]
-    rows = np.where(blocks[..., None] < 0, np.float32(PADDING), x[blocks])
-    return Reference(*jax.device_put((rows.astype(np.float32), y[blocks[:, 0]])))
+    """Lay rows `x` [rows, columns] of classes `y` out in groups."""
+    size = GROUP * BLOCK
+    members = [np.flatnonzero(y == label) for label in np.unique(y)]
+    members = [np.pad(rows, (0, -len(rows) % size), constant_values=-1) for rows in members]
+    # Equal distances go to the earlier group. Interleaving keeps that from favouring a class.
+    places = [(np.arange(len(rows) // size) + 0.5) / len(rows) for rows in members]
+    groups = np.concatenate(members).reshape(-1, size)
+    groups = groups[np.argsort(np.concatenate(places), kind="stable")]
+    blocks = groups.reshape(-1, BLOCK)
+    rows = np.where(blocks[..., None] < 0, PADDING, x[blocks]).astype(np.float32)
+    return Reference(*jax.device_put((rows, y[groups[:, 0]])))
 
 
-def classify(
-    reference: Reference, queries: jax.Array, mask: jax.Array, k: int, most: int
-) -> jax.Array:
+def classify(reference: Reference, queries: Array, mask: Array, k: int, most: int) -> Array:
     """The commonest class among each query's k nearest rows, the lowest if votes tie.
 
     Only the columns in `mask` count, of which there are at most `most`. Under `vmap` every width
     would run, so go through many masks with `lax.map`.
     """
-    # Kept columns move to the front, behind a column that is left empty for the norms.
-    kept = jnp.nonzero(mask, size=most, fill_value=len(mask))[0]
-    compact = partial(jnp.take, indices=jnp.insert(kept, 0, len(mask)), axis=-1, fill_value=0)
-    rows = compact(reference.rows)
-    rows = rows.at[..., 0].set((rows**2).sum(-1))
-    count, tiles = len(queries), _parts(len(queries), TILE)
-    tile = _parts(count, tiles * RETRY) * RETRY
-    queries = jnp.pad(compact(queries), ((0, tiles * tile - count), (0, 0)), mode="edge")
+    # Kept columns move to the front, behind one that holds the reference rows' squared norms.
+    places = jnp.arange(most + 1)
+    kept = partial(jnp.take, indices=jnp.argsort(~mask)[places - 1], axis=-1, mode="clip")
+    is_kept = (places > 0) & (places <= mask.sum())
+    squares = lax.optimization_barrier((reference.rows**2 * mask).sum(-1))
+    rows = jnp.where(is_kept, kept(reference.rows), (places == 0) * squares[..., None])
+    queries = jnp.where(is_kept, kept(queries), 0)
+    count, classes = len(queries), reference.classes
+    tiles = _parts(count, TILE)
+    tile = _parts(count, tiles * 32) * 32
+    queries = jnp.pad(queries, ((0, tiles * tile - count), (0, 0)), mode="edge")
 
-    def narrowed(function: Callable[..., jax.Array], *arguments: jax.Array) -> jax.Array:
+    def narrowed(function: Callable[..., Array], *arguments: Array) -> Array:
         widths = [*(width for width in WIDTHS if width <= most), most + 1]
         branches = [partial(function, width, rows) for width in widths]
         return lax.switch((mask.sum() >= np.array(widths)).sum(), branches, *arguments)
 
-    def search(queries: jax.Array) -> tuple[jax.Array, jax.Array]:
-        nearest, chosen = _take_smallest(narrowed(_block_distances, queries), k)
-        distances = narrowed(_row_distances, queries, chosen)
-        verdicts, reach = _vote(distances, reference.classes[chosen], k)
-        rivals = jnp.where(reference.classes[:, None] == verdicts, jnp.inf, nearest)
+    def rounding(norms: Array, reach: Array) -> Array:
+        """A bound on the product's error for rows within `reach`, which have |r| ≤ |q| + √reach."""
+        radius = 2 * jnp.sqrt(norms) + jnp.sqrt(jnp.maximum(reach, 0))
+        return (mask.sum() + 2) * 2.0**-23.5 * radius**2
+
+    def classify_tile(queries: Array) -> tuple[Array, Array]:
+        blocks = narrowed(_expanded_distances, queries).reshape(-1, GROUP, tile)
         norms = (queries**2).sum(1)
-        # Only rows within `reach` matter, and their norm is at most |q| + √reach.
-        rounding = (mask.sum() + 2) * 2.0**-24 * (2 * jnp.sqrt(norms) + jnp.sqrt(reach)) ** 2
-        return verdicts, jnp.maximum(_smallest(rivals) + norms - rounding, 0) < reach
+        groups, owners = blocks.min(1) + norms, classes[:, None].astype(jnp.float32)
+        verdicts = _least(jnp.where(groups == _least(groups), owners, jnp.inf))
+        rival = _least(jnp.where(owners == verdicts, jnp.inf, groups))
+        ahead = (groups < rival - 2 * rounding(norms, rival)).sum(0)
 
-    verdicts, unsure = lax.map(search, queries.reshape(tiles, tile, -1))
-    waiting = jnp.nonzero(unsure.ravel(), size=unsure.size, fill_value=unsure.size)[0]
-    every_class = jnp.broadcast_to(reference.classes, (RETRY, len(rows)))
+        def search(places: Array) -> tuple[Array, Array]:
+            own = groups.T[places]
+            best = lax.top_k(-own, min(k + 1, len(classes)))[1]
+            inside = blocks[best, :, places[:, None]] + norms[places, None, None]
+            near, within, _ = _nearest(inside, k + 1)
+            group = jnp.take_along_axis(best, near, axis=1)
+            distances = narrowed(_row_distances, queries[places], group * GROUP + within)
+            verdicts, reach = _vote(distances, classes[group], k)
+            each = jnp.arange(len(places))[:, None]
+            unseen = inside.at[each, near, within].set(jnp.inf).min(2)
+            rivals = jnp.where(
+                classes == verdicts[:, None], jnp.inf, own.at[each, best].set(unseen)
+            )
+            return verdicts, jnp.maximum(rivals.min(1) - rounding(norms[places], reach), 0) < reach
 
-    def search_again(turn: jax.Array, verdicts: jax.Array) -> jax.Array:
-        places = waiting.reshape(-1, RETRY)[turn]
-        distances = narrowed(_row_distances, queries[places])
-        return verdicts.at[places].set(_vote(distances, every_class, k)[0], mode="drop")
+        return _settle(search, min(SEARCHED, tile), verdicts.astype(classes.dtype), ahead <= k // 2)
 
-    return lax.fori_loop(0, _parts(unsure.sum(), RETRY), search_again, verdicts.ravel())[:count]
+    def recompute(places: Array) -> tuple[Array, Array]:
+        blocks = narrowed(_exact_distances, queries[places])
+        group, within, _ = _nearest(blocks.T.reshape(len(places), -1, GROUP), k)
+        chosen = rows[group * GROUP + within, :, 1:]
+        distances = ((chosen - queries[places, None, None, 1:]) ** 2).sum(-1)
+        return _vote(distances, classes[group], k)[0], jnp.zeros(len(places), bool)
+
+    verdicts, unsure = lax.map(classify_tile, queries.reshape(tiles, tile, -1))
+    return _settle(recompute, RECOMPUTED, verdicts.ravel(), unsure.ravel())[0][:count]
 
 
-def _block_distances(width: int, rows: jax.Array, queries: jax.Array) -> jax.Array:
+def _settle(
+    step: Callable[[Array], tuple[Array, Array]], size: int, verdicts: Array, unsure: Array
+) -> tuple[Array, Array]:
+    """Put the unsure queries through `step`, `size` at a time, for new verdicts and doubts."""
+    waiting = jnp.nonzero(unsure, size=_parts(len(unsure), size) * size, fill_value=len(unsure))[0]
+
+    def take_turn(turn: Array, old: tuple[Array, Array]) -> tuple[Array, Array]:
+        places = waiting.reshape(-1, size)[turn]
+        return jax.tree.map(lambda a, b: a.at[places].set(b, mode="drop"), old, step(places))
+
+    return lax.fori_loop(0, _parts(unsure.sum(), size), take_turn, (verdicts, unsure))
+
+
+def _expanded_distances(width: int, rows: Array, queries: Array) -> Array:
     """[blocks, queries]: the least |r|² − 2 q·r in each block."""
-    factors = (-2 * queries[:, :width]).at[:, 0].set(1).T
+    factors = jnp.where(jnp.arange(width) == 0, 1, -2 * queries[:, :width]).T
     # As one product for each block, XLA takes the minimum while the product is still in cache.
     factors = jnp.broadcast_to(factors, (len(rows), *factors.shape))
     return jnp.matmul(rows[..., :width], factors, precision="highest").min(1)
 
 
-def _row_distances(
-    width: int, rows: jax.Array, queries: jax.Array, chosen: jax.Array | None = None
-) -> jax.Array:
-    """[queries, blocks, BLOCK]: squared distances by differences, to the chosen blocks or all."""
-    rows = rows[..., 1:width] if chosen is None else rows[chosen, :, 1:width]
-    return ((rows - queries[:, None, None, 1:width]) ** 2).sum(-1)
+def _exact_distances(width: int, rows: Array, queries: Array) -> Array:
+    """[blocks, queries]: the least |r − q|² in each block."""
+    return ((rows[..., 1:width, None] - queries[:, 1:width].T) ** 2).sum(2).min(1)
 
 
-def _smallest(values: jax.Array) -> jax.Array:
+def _row_distances(width: int, rows: Array, queries: Array, blocks: Array) -> Array:
+    """[queries, k, BLOCK]: |r − q|² for the rows of each query's own k `blocks`."""
+    return ((rows[blocks, :, 1:width] - queries[:, None, None, 1:width]) ** 2).sum(-1)
+
+
+def _least(values: Array) -> Array:
     """The minimum down each column. Fused with what made `values`, it would not be vectorised."""
     return lax.optimization_barrier(values).min(0)
 
 
-def _take_smallest(distances: jax.Array, k: int) -> tuple[jax.Array, jax.Array]:
-    """The distances with each query's k nearest blocks struck out, and those [queries, k]."""
-    blocks = jnp.arange(len(distances), dtype=jnp.float32)[:, None]
-
-    def take(distances: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
-        first = _smallest(jnp.where(distances == distances.min(0), blocks, jnp.inf))
-        return jnp.where(blocks == first, jnp.inf, distances), first
-
-    distances, chosen = lax.scan(take, distances, length=min(k, len(distances)))
-    return distances, chosen.T.astype(jnp.int32)
+def _nearest(distances: Array, k: int) -> tuple[Array, Array, Array]:
+    """The k least of [queries, sets, members]: the set, the member and the distance of each."""
+    # Sets take turns, so that equally near members come from several of them.
+    turns = distances.swapaxes(1, 2).reshape(len(distances), -1)
+    negated, places = lax.top_k(-turns, min(k, turns.shape[1]))
+    return places % distances.shape[1], places // distances.shape[1], -negated
 
 
-def _vote(distances: jax.Array, classes: jax.Array, k: int) -> tuple[jax.Array, jax.Array]:
+def _vote(distances: Array, classes: Array, k: int) -> tuple[Array, Array]:
     """Verdicts and k-th distances, from [queries, blocks, BLOCK] and classes [queries, blocks]."""
-    # Blocks take turns, so that equally near rows come from several blocks.
-    negated, places = lax.top_k(-distances.swapaxes(1, 2).reshape(len(distances), -1), k)
-    votes = jnp.take_along_axis(classes, places % classes.shape[1], axis=1)
+    blocks, _, nearest = _nearest(distances, k)
+    votes = jnp.take_along_axis(classes, blocks, axis=1)
     support = (votes[:, :, None] == votes[:, None, :]).sum(2)
     winners = jnp.where(support == support.max(1, keepdims=True), votes, votes.max())
-    return winners.min(1), -negated.min(1)
+    return winners.min(1), nearest.max(1)
 
 
 def _parts(count: Any, size: int) -> Any:

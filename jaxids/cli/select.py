@@ -1,0 +1,89 @@
+"""`jaxids select`."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from jaxids.cli import options
+from jaxids.cli.output import note, note_left_out, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from jaxids.selection import Selection
+
+CURVE_POINTS = 10
+
+
+def select(
+    data: options.Data,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="A selector from `jaxids list`.")
+    ] = "ifmi",
+    keep: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Keep at most this many columns.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as whales=20."),
+    ] = None,
+    families: Annotated[
+        bool, typer.Option("--families", help="Tell attack families apart, not only attacks.")
+    ] = False,
+    label: options.Label = None,
+    normal: options.Normal = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Choose feature columns, and compare them with all columns and with random ones."""
+    import jax
+    import msgspec
+
+    import jaxids
+    from jaxids.cli.progress import watching
+    from jaxids.detector.components import build, resolve
+    from jaxids.detector.config import _nested, parse_settings
+    from jaxids.selection.wrapper import Neighbours
+
+    given = {key.removeprefix("select."): v for key, v in parse_settings(settings or []).items()}
+    spec = resolve("selector", _nested(given) | {"name": method} | ({"keep": keep} if keep else {}))
+    selector = build("selector", spec)
+    flows = jaxids.read(data, label=label, normal=normal)
+    note_left_out(flows)
+    flows = flows.labelled()
+    targets = flows.families.codes.astype(int) if families else flows.attack.astype(int)
+
+    jaxids.cache_compilations()
+    key = jax.random.key(seed)
+    with watching() as watch:
+        selection = selector(flows, targets, key, partial(watch, "selection"))
+    # The same key gives the same validation rows that a wrapper searched on.
+    judge = msgspec.convert(spec.get("neighbours", {}), Neighbours).judge(flows, targets, key)
+    for text in judge.notes:
+        note(text)
+    verdict = judge.compare(selection.features, key)
+    if as_json:
+        found = {name: getattr(selection, name) for name in ("features", "scores", "evaluations")}
+        print_json({"method": method} | found | verdict | {"history": selection.history})
+    else:
+        say(f"{method} kept {len(selection.features)} of {len(flows.features)} columns.")
+        _print_selection(selection, verdict)
+
+
+def _print_selection(selection: "Selection", verdict: dict[str, Any]) -> None:
+    print_table(("column", "score"), ((name, f"{s:.5f}") for name, s in selection.scores.items()))
+    if history := selection.history:
+        last = len(history) - 1
+        steps = sorted({last * point // CURVE_POINTS for point in range(CURVE_POINTS + 1)})
+        curve = ((f"{history[step][0]:,}", f"{history[step][1]:.5f}") for step in steps)
+        print_table(("evaluations", "best fitness"), curve, text=0)
+    chance = verdict["fitness_random"]
+    subsets = {
+        "these columns": verdict["fitness"],
+        "all columns": verdict["fitness_all"],
+        f"as many random columns, best of {len(chance)}": min(chance),
+        f"as many random columns, mean of {len(chance)}": sum(chance) / len(chance),
+    }
+    print_table(("subset", "fitness"), ((name, f"{f:.5f}") for name, f in subsets.items()))
+    say()
+    say("Fitness is nearest-neighbour error plus a small price per column; lower is better.")
+    say("The selector saw the rows it is measured on. `jaxids train` tests on other rows.")

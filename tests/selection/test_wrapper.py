@@ -1,0 +1,57 @@
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+from jaxids.data import read
+from jaxids.errors import InputError
+from jaxids.optimizers import bee_colony
+from jaxids.selection import Neighbours, random, woa_sa, wrapper
+
+KEY = jax.random.key(0)
+
+
+@pytest.fixture(scope="module")
+def flows():
+    """The class depends on a number and a category together, and on neither alone."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(900, 7))).add_prefix("noise")
+    frame = frame.assign(rate=rng.normal(size=900), service=rng.choice(list("abcd"), 900))
+    return read(frame.assign(label=((frame.rate > 0) ^ (frame.service < "c")).astype(int)))
+
+
+def test_woa_sa_returns_the_very_subset_it_scored_whatever_the_row_order(flows):
+    neighbours = Neighbours(rows=600)
+    select = woa_sa(keep=3, iterations=15, neighbours=neighbours)
+    targets = flows.attack.astype(int)
+    found = select(flows, targets, KEY)
+    assert set(found.features) == {"rate", "service"}
+    assert min(found.scores.values()) > 0.2
+    judge = neighbours.judge(flows, targets, KEY, keep=3)
+    assert found.fitness == pytest.approx(judge.fitness(found.features), abs=1e-7)
+    assert found.history[-1] == (found.evaluations, found.fitness)
+    assert found.evaluations == 10 + 15 * 20
+    assert found.notes == ["subsets are judged on a stratified sample of 600 of the 900 rows"]
+    assert select(flows.take(slice(None, None, -1)), targets[::-1], KEY) == found
+
+
+def test_any_swarm_can_search_and_the_cap_holds(flows):
+    select = wrapper(bee_colony(), evaluations=100, keep=1)
+    assert len(select(flows, flows.attack.astype(int), KEY).features) == 1
+
+
+def test_a_sample_keeps_the_shares_of_the_classes(flows):
+    rare = flows.take(~flows.attack | (np.arange(900) % 10 == 0))
+    judge = Neighbours(rows=250).judge(rare, rare.attack.astype(int), KEY)
+    assert np.mean(judge.problem.classes) == pytest.approx(rare.attack.mean(), abs=0.02)
+
+
+def test_random_subsets_follow_the_key(flows):
+    first, again, other = (random(4)(flows, None, jax.random.key(n)).features for n in (0, 0, 1))
+    assert first == again != other
+    assert len(set(first)) == 4
+
+
+def test_too_few_rows_are_refused(flows):
+    with pytest.raises(InputError, match="too few"):
+        woa_sa()(flows.take(slice(4)), np.array([0, 1, 0, 1]), KEY)
