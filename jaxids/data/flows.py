@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import union_categoricals
 
 from jaxids.data import times
@@ -140,19 +141,21 @@ def concatenate(parts: Sequence[Flows]) -> Flows:
     first = parts[0]
     if len(parts) == 1:
         return first
-    roles: dict[str, str] = {}
+    titles: dict[str, str] = {}
+    carried: list[dict[str, Column]] = []
+    roles = dict(first.roles)
     for part in parts:
-        roles |= {n: role for n, role in part.roles.items() if lookup(n, roles) is None}
-    spellings = {key(name): name for part in reversed(parts) for name in part.context}
-    by_key = [{key(name): values for name, values in part.context.items()} for part in parts]
+        columns: dict[str, Column] = {}
+        for name, column in part.context.items():
+            title = titles.setdefault(key(name), name)
+            title = name if title in columns or title in first.features else title
+            columns[title] = column
+            roles.setdefault(title, part.roles[name])
+        carried.append(columns)
+    unset = [pa.nulls(len(part)) for part in parts]
     context = {
-        name: joined(
-            [
-                columns.get(shared, np.broadcast_to(np.nan, len(part)))
-                for part, columns in zip(parts, by_key, strict=True)
-            ]
-        )
-        for shared, name in spellings.items()
+        name: joined([has.get(name, none) for has, none in zip(carried, unset, strict=True)])
+        for name in {name: None for columns in carried for name in columns}
     }
     return replace(
         first,
@@ -161,5 +164,5 @@ def concatenate(parts: Sequence[Flows]) -> Flows:
         files=_end_to_end([part.files for part in parts]),
         rows=_end_to_end([part.rows for part in parts]),
         skipped=tally(record for part in parts for record in part.skipped),
-        roles=first.roles | roles,
+        roles=roles,
     )

@@ -7,9 +7,10 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from jaxids.data import limits, values
-from jaxids.data.batch import Column
+from jaxids.data.batch import Column, arrow, text
 from jaxids.data.flows import NORMAL, Flows, find, lookup
 from jaxids.data.layouts import KNOWN, LAYOUTS, TABLE, Layout
 from jaxids.data.roles import listed
@@ -43,17 +44,28 @@ def _is(rule: str, name: str) -> bool:
     return re.fullmatch(_RULES[rule], name.casefold()) is not None
 
 
+def is_normal(value: object) -> bool:
+    """Whether a label is a word for normal traffic."""
+    return _is("normal", _tidy(value))
+
+
 def _family(name: str, layout: Layout) -> str | None:
     patterns = layout.families.items()
     return next((f for f, pattern in patterns if re.fullmatch(pattern, name.casefold())), None)
 
 
+def _given(normal: str | None) -> set[str]:
+    return set() if normal is None else {_tidy(value).casefold() for value in normal.split(",")}
+
+
 def _verdicts(title: str, names: list[str], normal: str | None, layout: Layout) -> list[str | None]:
     """For each name: NORMAL, the attack's name, or None where it says neither."""
-    given = {_tidy(value).casefold() for value in normal.split(",")} if normal is not None else ()
+    given = _given(normal)
     known = {name.casefold() for name in names if not _is("unknown", name)}
-    normals = set(given) or {name for name in known if _is("normal", name)}
-    if not given and known:
+    normals = given | {name for name in known if _is("normal", name)}
+    # What the user said of a training file's names says nothing about a test file's 0 and 1.
+    is_answered = given & set(_YES_OR_NO) if known <= set(_YES_OR_NO) else given
+    if known and not is_answered and not given & known:
         if known <= set(_YES_OR_NO):
             is_clear = not re.search("normal|benign|legit", title.lower().replace("abnormal", ""))
             normals = {name for name in known if not _YES_OR_NO[name]}
@@ -73,7 +85,7 @@ def _verdicts(title: str, names: list[str], normal: str | None, layout: Layout) 
             return NORMAL
         if name.casefold() not in known:
             return None
-        if known <= set(_YES_OR_NO) or name.casefold() == NORMAL:
+        if known <= set(_YES_OR_NO):
             return "attack"
         return re.sub(r"(?i)^flow=(?:from-)?([a-z]+).*", r"\1", name)
 
@@ -92,7 +104,7 @@ def _label_column(flows: Flows) -> str | None:
     for title in (_column(flows, "name"), _column(flows, "family"), *flows.context):
         if title is not None and flows.roles.get(title) == "label":
             found = values.distinct(flows.context[title])[1][: limits.CLASSES]
-            if any(_is("normal", _tidy(value)) for value in found):
+            if any(map(is_normal, found)):
                 return title
     return None
 
@@ -109,12 +121,32 @@ def _refined(classes: pd.Categorical, flows: Flows, title: str | None) -> pd.Cat
     return merged.remove_unused_categories()
 
 
-def _with_labels(flows: Flows, label: str | None, normal: str | None) -> Flows:
+def _across_files(flows: Flows, title: str) -> Column:
+    """Column `title`, filled in from files that call their label column something else."""
+    column = flows.context[title]
+    if len(flows.files.categories) > 1:
+        for name in filter(None, (lookup(name, flows.context) for name in _RULES["verdict"])):
+            ours, theirs = arrow(column), arrow(flows.context[name])
+            if ours.null_count and not pc.any(pc.and_(ours.is_valid(), theirs.is_valid())).as_py():
+                column = pc.coalesce(text(ours), text(theirs))
+    return column
+
+
+def _with_labels(
+    flows: Flows, label: str | None, normal: str | None, must_occur: bool = False
+) -> Flows:
     title = _label_column(flows) if label is None else find(label, flows.context)
     if title is None:
+        if must_occur:
+            raise InputError(
+                "--normal needs a label column, and none was found; use --label COLUMN"
+            )
         return flows
     layout = LAYOUTS.get(flows.schema.layout, TABLE)
-    codes, names = _names(flows.context[title], title)
+    codes, names = _names(_across_files(flows, title), title)
+    if must_occur and not _given(normal) & {name.casefold() for name in names}:
+        found = listed(sorted(set(names) - {""}))
+        raise InputError(f"no row has the label {normal!r} given as normal; there are {found}")
     labels = values.categorical(codes, _verdicts(title, names, normal, layout))
     if not len(labels.categories):
         return replace(flows, unlabelled_because=f"column {title!r} holds {listed(names[:1])}")
@@ -130,10 +162,7 @@ def _with_labels(flows: Flows, label: str | None, normal: str | None) -> Flows:
 
 def attach(flows: Flows, label: str | None, normal: str | None) -> Flows:
     """Label flows for training. The schema remembers the options, for test files."""
-    flows = _with_labels(flows, label, normal)
-    if normal is not None and NORMAL not in flows.labelled().labels.categories:  # type: ignore[union-attr]
-        found = listed(list(flows.labels.categories))  # type: ignore[union-attr]
-        raise InputError(f"no row has the label {normal!r} given as normal; there are {found}")
+    flows = _with_labels(flows, label, normal, must_occur=normal is not None)
     return replace(flows, schema=msgspec.structs.replace(flows.schema, normal=normal))
 
 

@@ -32,7 +32,8 @@ def _arrived(pipe: io.BufferedReader) -> bytes:
     """All that the pipe holds now. Waits only if that is nothing."""
     parts = [pipe.read1(BLOCK_BYTES)]
     size = len(parts[0])
-    while parts[-1] and size < BLOCK_BYTES and select.select([pipe], [], [], 0.005)[0]:
+    can_ask = os.name == "posix"
+    while can_ask and parts[-1] and size < BLOCK_BYTES and select.select([pipe], [], [], 0.005)[0]:
         parts.append(pipe.read1(BLOCK_BYTES))
         size += len(parts[-1]) + 4096  # so that a steady trickle is not held back for long
     return b"".join(parts)

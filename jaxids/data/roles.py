@@ -70,10 +70,10 @@ def named(batch: Batch) -> tuple[str, ...]:
     if not _are_placeholders(batch.names):
         return batch.names
     start = int(batch.names[0] != "c0" and layouts.role_by_name(batch.names[0]) == "index")
-    columns = list(batch.columns[start:])
-    if not _cells(columns[-1]):  # each row ends in a separator
-        columns.pop()
-    known = layouts.headerless_names([kind_of(c, batch.decimal) == "category" for c in columns])
+    is_text = [kind_of(column, batch.decimal) == "category" for column in batch.columns[start:]]
+    known = layouts.headerless_names(is_text)
+    if known is None and not _cells(batch.columns[-1]):  # each row ends in a separator
+        known = layouts.headerless_names(is_text[:-1])
     if known is None:
         return batch.names
     return (*batch.names[:start], *known, "")[: len(batch.names)]

@@ -25,7 +25,7 @@ _FLOW_FILE = re.compile(
     r"(\..*|\d*)",
     re.IGNORECASE,
 )
-_PARQUET_ROWS = 65_536
+_PARQUET_CELLS = 2_000_000
 
 
 def batches(source: Any) -> Iterator[Batch | Skipped]:
@@ -151,7 +151,7 @@ def _parquet(source: io.BufferedReader, file: str) -> Iterator[Batch]:
         names = tuple(name.strip() for name in table.schema_arrow.names)
         limits.check(len(names), limits.COLUMNS, f"columns in {file}")
         done = 0
-        for part in table.iter_batches(_PARQUET_ROWS):
+        for part in table.iter_batches(min(65_536, _PARQUET_CELLS // (len(names) + 1))):
             part.validate(full=True)
             yield Batch(file, names, part.columns, done + 1 + np.arange(len(part)), unit="row")
             done += len(part)

@@ -80,7 +80,7 @@ def eve_lines(alerts: pa.RecordBatch) -> np.ndarray:
                 '","severity":2},"family":"', family, '",',
             ).fill_null(""),
             member("score"),
-            _join('"reasons":[', reasons, "],").fill_null(""),
+            '"reasons":[', reasons, "],",
             member("file"),
             '"row":',
             alerts["row"].cast(pa.string()),
@@ -89,7 +89,7 @@ def eve_lines(alerts: pa.RecordBatch) -> np.ndarray:
     )  # fmt: skip
 
 
-def _for_spreadsheets(column: pa.Array) -> pa.Array:
+def for_spreadsheets(column: pa.Array) -> pa.Array:
     """A leading apostrophe keeps text that starts like a formula from being run as one."""
     if pa.types.is_list(column.type):
         column = pc.binary_join(column, "; ")
@@ -115,7 +115,7 @@ def _json_lines(sink: BinaryIO) -> Iterator[Write]:
 def _csv(sink: BinaryIO) -> Iterator[Write]:
     def write(alerts: pa.Table) -> None:
         for part in alerts.to_batches():
-            flat = pa.table([_for_spreadsheets(column) for column in part], names=COLUMNS.names)
+            flat = pa.table([for_spreadsheets(column) for column in part], names=COLUMNS.names)
             csv.write_csv(flat, sink, csv.WriteOptions(include_header=False))
         sink.flush()
 

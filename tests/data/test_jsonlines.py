@@ -37,6 +37,12 @@ def test_zeek_json_reads_as_its_tab_form_does(saved, assert_same):
     assert flows.times("ts").tolist() == [1700000000.5, 1700000001.5, 1700000002.5]
 
 
+def test_a_log_that_has_lost_its_header_is_known_by_its_shape(saved):
+    row = "1.5 C1 192.0.2.1 4000 192.0.2.2 53 udp - 0.1 37 77 SF T F 0 Dd 1 85 1 125 -\n"
+    flows = read(saved(row.replace(" ", "\t")))
+    assert (flows.schema.layout, flows.features["resp_ip_bytes"][0]) == ("zeek", 125)
+
+
 def test_only_the_conn_logs_of_a_zeek_folder_are_read(saved):
     saved(json_lines([{"ts": 1, "query": "example.org"}]), "logs/capture_loss.log")
     saved(tab_log() + tab_log(), "logs/conn.00:00:00-01:00:00.log")

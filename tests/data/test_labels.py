@@ -56,6 +56,18 @@ def test_the_answer_is_remembered_for_test_files():
         read(table(label=["red", "green"]), normal="gren")
 
 
+def test_a_test_file_may_spell_normal_its_own_way():
+    schema = read(table(label=["red", "green"]), normal="green").schema
+    for written in (["Normal", "red"], [0, 1]):
+        assert read(table(label=written), schema=schema).attack.tolist() == [False, True]
+
+
+def test_files_may_name_their_label_columns_differently(saved):
+    texts = ["bytes,label\n1,normal\n", "bytes,class\n2,dos\n", "bytes,ttl\n3,64\n"]
+    flows = read([saved(text, f"{n}.csv") for n, text in enumerate(texts)])
+    assert names(flows.labels) == ["normal", "dos", None]
+
+
 def test_unclear_labels_do_not_stop_scoring():
     flows = read(table(label=["red", "green"]), schema=read(table(label=[0, 1])).schema)
     with pytest.raises(InputError, match=r"not clear.*'green', 'red'"):

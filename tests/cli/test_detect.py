@@ -1,0 +1,138 @@
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxids
+from jaxids.data import lines, simulate
+
+TODAY = simulate(1500, seed=1)
+
+
+def command(*arguments, first="pass"):
+    """`jaxids detect` in a new process, which heeds Ctrl-C even if the tests do not."""
+    heed = "signal.signal(signal.SIGINT, signal.default_int_handler)"
+    program = f"import resource, signal, jaxids.cli; {heed}; {first}; jaxids.cli.main()"
+    return [sys.executable, "-c", program, "detect", *arguments]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("detector") / "ids"
+    jaxids.train(simulate(3000, seed=0)).save(folder)
+    return folder
+
+
+@pytest.fixture
+def today(tmp_path):
+    TODAY.to_csv(tmp_path / "today.csv", index=False)
+    return tmp_path / "today.csv"
+
+
+def test_alerts_are_the_rows_that_the_detector_flags(cli, folder, today, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 50_000)
+    outcome = cli("detect", folder, today)
+    found = pd.read_json(io.StringIO(outcome.out), lines=True)
+    flagged = TODAY[jaxids.load(folder).predict(TODAY)]
+    assert len(flagged) > 300
+    assert (found["row"] - 2).tolist() == flagged.index.tolist()
+    for name in ("src_ip", "src_port", "dest_ip", "dest_port"):
+        assert found[name].tolist() == flagged[name].tolist()
+    assert found["timestamp"].dt.tz_localize(None).tolist() == flagged["time"].tolist()
+    assert found["reasons"].map(len).mean() > 1
+    assert f"Flows: 1,500. Alerts: {len(flagged):,}." in outcome.err
+
+
+def test_every_score_is_the_same_for_shuffled_and_extra_columns(cli, folder, today, tmp_path):
+    other = TODAY.iloc[:, ::-1].rename(columns=str.upper).assign(extra=3, LABEL="unclear")
+    other.to_csv(today, sep=";", decimal=",")
+    totals = cli("detect", folder, today, "--all", "--out", tmp_path / "a.parquet", "--json").json
+    scores = pd.read_parquet(tmp_path / "a.parquet")
+    np.testing.assert_array_equal(scores["score"], jaxids.load(folder).score(TODAY))
+    assert (totals["rows"], totals["alerts"]) == (1500, scores["alert"].sum())
+    assert totals["shifted"] == []
+
+
+def test_a_scan_is_one_line(cli, folder, today, tmp_path):
+    scan = TODAY[(TODAY["label"] == "scan") & jaxids.load(folder).predict(TODAY)][:100]
+    scan.assign(dest_port=range(5000, 5100)).to_csv(today)
+    shown = cli("detect", folder, today, "--out", tmp_path / "a.csv").out.splitlines()
+    assert len(shown) == 4
+    assert shown[-1].split()[:4] == [*scan.iloc[0][["src_ip", "dest_ip"]], "100", "ports"]
+
+
+def test_shifted_columns_are_named(cli, folder, today):
+    normal = TODAY[TODAY["label"] == "normal"]
+    epochs = normal["recent_flows"].where(normal.index % 5 > 0, 1.5e15)
+    changed = {"duration": normal["duration"] * 1e6, "state": "closed", "recent_flows": epochs}
+    normal.assign(**changed).to_csv(today)
+    shifted = cli("detect", folder, today, "--json").json["shifted"]
+    assert {column["column"] for column in shifted} == set(changed)
+
+
+def test_a_refusal_leaves_the_earlier_output_and_the_input(cli, folder, today, tmp_path):
+    earlier = tmp_path / "alerts.jsonl"
+    earlier.write_text("earlier")
+    TODAY.drop(columns="ttl").to_csv(tmp_path / "other.csv")
+    outcome = cli("detect", folder, today, tmp_path / "other.csv", "--out", earlier)
+    assert outcome.status == 1 and "other.csv lacks 1 of the 15 columns" in outcome.err
+    assert earlier.read_text() == "earlier"
+    assert "is one of the inputs" in cli("detect", folder, today, "--out", today).err
+
+
+def test_a_full_disk_leaves_the_earlier_output(cli, folder, today, tmp_path):
+    earlier = tmp_path / "out" / "alerts.jsonl"
+    assert cli("detect", folder, today, "--out", earlier).status == 0
+    whole = earlier.read_bytes()
+    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))"
+    failed = subprocess.run(
+        command(folder, today, "--out", earlier, first=limit), capture_output=True, text=True
+    )
+    assert failed.returncode == 1 and "Traceback" not in failed.stderr
+    assert earlier.read_bytes() == whole and os.listdir(earlier.parent) == [earlier.name]
+
+
+def start_on_a_pipe(folder, *options):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen(command(folder, "-", *options), text=True, **pipes)
+
+
+def test_a_pipe_gives_each_alert_before_the_next_flow_arrives(folder):
+    header, *rows = TODAY[jaxids.load(folder).predict(TODAY)].to_csv().splitlines(keepends=True)
+    with start_on_a_pipe(folder) as process:
+        process.stdin.write(header)
+        for number, row in enumerate(rows[:3], 2):
+            process.stdin.write(row)
+            process.stdin.flush()
+            assert json.loads(process.stdout.readline())["row"] == number
+        assert "Alerts: 3." in process.communicate()[1]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_a_kill_keeps_the_earlier_output_and_ctrl_c_ends_a_pipe_well(folder, tmp_path, ending):
+    earlier = tmp_path / "alerts.jsonl"
+    earlier.write_text("earlier")
+    with start_on_a_pipe(folder, "--out", earlier) as process:
+        process.stdin.write(TODAY[:100].to_csv())
+        process.stdin.flush()
+        assert process.stdout.readline().startswith("new: ")
+        process.send_signal(ending)
+        process.wait(timeout=600)
+    assert earlier.read_text().startswith("earlier" if ending == signal.SIGKILL else '{"timestamp"')
+
+
+def test_one_spelling_of_cicflowmeter_scores_the_others(cli, samples, tmp_path):
+    friday = samples / "cic2017_flows85_friday.csv"
+    assert cli("train", friday, "--all-normal", "--out", tmp_path / "ids").status == 0
+    for name, rows in [("cic2018_80col.csv", 154), ("iotid20_tabs.csv", 24)]:
+        assert cli("detect", tmp_path / "ids", samples / name, "--json").json["rows"] == rows
+    java = cli("detect", tmp_path / "ids", samples / "cicflowmeter_java_v4.csv", "--json").json
+    assert "Idle Mean" in {column["column"] for column in java["shifted"]}
+    python = cli("detect", tmp_path / "ids", samples / "cicflowmeter_py.csv")
+    assert "another flow meter" in python.err
