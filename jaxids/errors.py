@@ -20,3 +20,8 @@ def choose(kind: str, name: str, table: Mapping[str, Entry]) -> Entry:
     if name not in table:
         raise unknown(kind, name, table)
     return table[name]
+
+
+def plain(text: object) -> str:
+    """`text` with control characters spelt out, so that it cannot drive a terminal or break a page."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))

@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 from jaxids import __version__
-from jaxids.cli import calibrate, catalogue, demo, detect, evaluate, inspect, select, train
+from jaxids.cli import (
+    calibrate,
+    catalogue,
+    demo,
+    detect,
+    evade,
+    evaluate,
+    inspect,
+    select,
+    study,
+    train,
+)
 from jaxids.cli.output import fail
 from jaxids.errors import InputError
 
@@ -23,7 +34,9 @@ app.command()(train.train)
 app.command()(evaluate.evaluate)
 app.command()(detect.detect)
 app.command()(calibrate.calibrate)
+app.command()(evade.evade)
 app.command()(select.select)
+app.command()(study.study)
 app.command("list")(catalogue.catalogue)
 
 

@@ -5,16 +5,18 @@ from jaxids.cli.output import print_json, print_table
 
 
 def catalogue(as_json: options.Json = False) -> None:
-    """List datasets, configs, models, optimizers and selectors."""
+    """List datasets, configs, studies, models, optimizers and selectors."""
     import inspect
 
     from jaxids.data import DATASETS
     from jaxids.detector.components import TABLES, table
     from jaxids.detector.config import read_toml, shipped
+    from jaxids.studies.plan import shipped_studies
 
     sections = {
         "datasets": {name: dataset.credit for name, dataset in DATASETS.items()},
         "configs": {name: read_toml(path)["description"] for name, path in shipped().items()},
+        "studies": {name: read_toml(path)["title"] for name, path in shipped_studies().items()},
     }
     for kind in TABLES:
         settings = {name: inspect.signature(make).parameters for name, make in table(kind).items()}

@@ -1,5 +1,6 @@
 """`jaxids demo`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from jaxids.cli import options
 from jaxids.cli.output import note, say
+from jaxids.cli.report import check_report, unused_name
 from jaxids.cli.train import train_and_report
 
 ROWS = 20_000
@@ -17,17 +19,26 @@ def demo(
     config: options.ConfigName = "default",
     settings: options.Settings = None,
     seed: options.Seed = 0,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The report; by default a new jaxids-demo.html here."),
+    ] = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Train and test on simulated flows, offline."""
+    """Train, test and report on simulated flows, offline."""
     import jaxids
     from jaxids.data.atomic import check_writable
     from jaxids.detector.config import load_config, parse_settings
 
     if out:
         check_writable(out, overwrite)
+    if report is None and os.access(".", os.W_OK):
+        report = unused_name("jaxids-demo")
+    check_report(report, overwrite)
     chosen = load_config(config, parse_settings(settings or []))
     (note if as_json else say)(f"These {ROWS:,} flows are simulated: they are no real network's.")
     flows = jaxids.read(jaxids.simulate(ROWS, seed), keep=chosen.data.identifiers)
-    train_and_report(flows, None, chosen, seed, out, overwrite, as_json, simulated=True)
+    train_and_report(
+        flows, None, chosen, seed, out, overwrite, as_json, report=report, simulated=True
+    )

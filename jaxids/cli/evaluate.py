@@ -4,6 +4,7 @@ from typing import Any
 
 from jaxids.cli import options
 from jaxids.cli.output import note, note_left_out, percent, print_json, print_table, say
+from jaxids.cli.report import check_report, write_report
 
 RATES = {
     "accuracy": "accuracy",
@@ -27,12 +28,15 @@ def evaluate(
     label: options.Label = None,
     normal: options.Normal = None,
     all_normal: options.AllNormal = False,
+    report: options.Report = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Score a saved detector against labelled flows."""
     import jaxids
     from jaxids.data import official_test
 
+    check_report(report, overwrite)
     jaxids.cache_compilations()
     loaded = jaxids.load(detector)
     if test := official_test(data):
@@ -46,6 +50,8 @@ def evaluate(
         print_json({"metrics": metrics, "threshold": loaded.threshold})
     else:
         print_metrics(metrics, loaded.threshold)
+    if report:
+        write_report(report, loaded, flows)
 
 
 def print_metrics(metrics: dict[str, Any], threshold: float) -> None:

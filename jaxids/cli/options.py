@@ -1,9 +1,12 @@
 """Arguments and options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from jaxids.errors import InputError
 
 Data = Annotated[
     list[str], Argument(metavar="DATA...", help="Files, folders or a dataset name; - is stdin.")
@@ -28,3 +31,11 @@ Far = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides every random draw.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Report = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report here.")]
+
+
+def parse_share(text: str) -> tuple[int, int]:
+    numbers = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not (numbers and 1 <= int(numbers[1]) <= int(numbers[2])):
+        raise InputError(f"--share takes K/N with K from 1 to N, such as 2/8; got {text!r}")
+    return int(numbers[1]), int(numbers[2])

@@ -5,13 +5,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from jaxids.errors import plain
+
 if TYPE_CHECKING:
     from jaxids.data import Flows
-
-
-def plain(text: object) -> str:
-    """`text` with control characters spelt out, so that it cannot drive the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
 def say(text: object = "") -> None:

@@ -1,13 +1,15 @@
 """`jaxids train`."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jaxids.cli import options
+from jaxids.cli import cluster, options
 from jaxids.cli.evaluate import print_metrics
 from jaxids.cli.output import note, note_left_out, print_json, say
+from jaxids.cli.report import check_report, write_report
 
 if TYPE_CHECKING:
     from jaxids.data import Flows
@@ -34,6 +36,15 @@ def train(
         Path | None,
         typer.Option(metavar="DIR", help="Keep progress here; the same command then resumes."),
     ] = None,
+    distributed: Annotated[
+        bool, typer.Option("--distributed", help="Be one process of a Slurm or MPI job.")
+    ] = False,
+    coordinator: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Or join a run whose first process listens here,"),
+    ] = None,
+    share: Annotated[str | None, typer.Option(metavar="K/N", help="as process K of N.")] = None,
+    report: options.Report = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -45,8 +56,14 @@ def train(
     from jaxids.detector.config import load_config, parse_settings
 
     check_writable(out, overwrite)
+    check_report(report, overwrite)
     check_rate(far)
     chosen = load_config(config, parse_settings(settings or []) | ({"far": far} if far else {}))
+    guard: AbstractContextManager = nullcontext()
+    if distributed or coordinator or share:
+        checkpoints = checkpoints or out.with_name(f"{out.name}.checkpoints")
+        cluster.join(coordinator, options.parse_share(share) if share else None)
+        guard = cluster.ending_if_a_process_is_lost(checkpoints)
     naming = {"label": label, "normal": normal}
     flows = jaxids.read(data, **naming, all_normal=all_normal, keep=chosen.data.identifiers)
     note_left_out(flows)
@@ -55,7 +72,10 @@ def train(
         test_flows = jaxids.read(source, **naming, schema=flows.schema)
         note_left_out(test_flows)
         test_flows = test_flows.labelled()
-    train_and_report(flows, test_flows, chosen, seed, out, overwrite, as_json, checkpoints)
+    with guard:
+        train_and_report(
+            flows, test_flows, chosen, seed, out, overwrite, as_json, checkpoints, report
+        )
 
 
 def train_and_report(
@@ -67,9 +87,11 @@ def train_and_report(
     overwrite: bool,
     as_json: bool,
     checkpoints: Path | None = None,
+    report: Path | None = None,
     **about: Any,
 ) -> None:
     """`about` joins the JSON result."""
+    import jax
     import msgspec
 
     import jaxids
@@ -82,6 +104,8 @@ def train_and_report(
         note(f"holding out {len(test):,} rows to test on")
     with watching() as watch:
         detector = jaxids.train(flows, config, seed, watch=watch, checkpoints=checkpoints)
+    if jax.process_index() > 0:
+        return  # the first process saves and reports
     run = detector.run
     for text in run.notes:
         note(text)
@@ -107,5 +131,7 @@ def train_and_report(
         if detector.calibration:
             say(detector.calibration)
         print_metrics(metrics, detector.threshold)
+    if report:
+        write_report(report, detector, test, about.get("simulated", False))
     if run.interrupted:
         raise typer.Exit(INTERRUPTED)

@@ -6,6 +6,7 @@ import pkgutil
 import runpy
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
@@ -41,13 +42,20 @@ def is_imported(spec: Spec) -> bool:
     return ":" in str(spec.get("name"))
 
 
+def source_of(name: str) -> bytes:
+    """The file that defines an imported component, or nothing if it is defined in none."""
+    code = getattr(inspect.unwrap(_imported(name)), "__code__", None)
+    return Path(code.co_filename).read_bytes() if code and Path(code.co_filename).is_file() else b""
+
+
 def convert(value: Any, annotation: Any, where: str) -> Any:
     """`value` as the annotated type, or an error that names the valid choices."""
     try:
         return msgspec.convert(value, annotation)
     except msgspec.ValidationError as error:
         options = (annotation, *get_args(annotation))
-        if choices := [x for option in options for x in get_args(option) if isinstance(x, str)]:
+        choices = [x for option in options for x in get_args(option) if isinstance(x, str)]
+        if choices and not isinstance(value, int | float):
             raise unknown(where, value, choices) from None
         raise InputError(f"{where} cannot be {value!r}: {str(error).replace('`', '')}") from None
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import msgspec
@@ -18,6 +18,7 @@ from jaxids.detector import calibration
 from jaxids.detector.components import build
 from jaxids.detector.config import Config, ConfigSource, load_config
 from jaxids.detector.detector import Detector, Run, scorer_for
+from jaxids.detector.evasion import check_additions, with_disguises
 from jaxids.detector.fitting import fit_network
 from jaxids.detector.inputs import Inputs
 from jaxids.detector.joint_fitting import fit_joint
@@ -25,6 +26,9 @@ from jaxids.detector.profile import Profile
 from jaxids.detector.scoring import map_rows
 from jaxids.detector.search import Search, Watch
 from jaxids.errors import InputError
+
+if TYPE_CHECKING:
+    from jaxids.selection import Selector
 
 NONE_HELD = np.zeros(0, int), np.zeros(0, bool)
 
@@ -41,13 +45,14 @@ def train(
     all_normal: bool = False,
     watch: Watch | None = None,
     checkpoints: str | os.PathLike | None = None,
+    selector: "Selector | None" = None,
 ) -> Detector:
     """Train on all labelled rows of `data`, which is whatever `jaxids.read` accepts.
 
     `far` is the false-alarm rate to set the threshold for, on normal rows kept out of training.
     `settings` override the config, as in {"model.hidden": 21}. With a folder for `checkpoints`,
     the same call resumes where it stopped. After Ctrl-C the detector is the best so far, and its
-    `run.interrupted` is true.
+    `run.interrupted` is true. A `selector` stands in for the one that the config names.
     """
     if not 0 <= seed < 2**32:
         raise InputError(f"the seed must be from 0 to {2**32 - 1}; got {seed}")
@@ -58,15 +63,31 @@ def train(
     flows = read(data, label=label, normal=normal, all_normal=all_normal, keep=keep).labelled()
     dropped = {find(name, flows.features) for name in config.data.drop}
     flows = _with_columns(flows, [name for name in flows.features if name not in dropped])
+    if checkpoints is not None:
+        search.checkpoints, search.identity = Path(checkpoints), identity(flows, config, seed)
+    if adversary := config.adversarial:
+        check_additions(flows, adversary.add)
+    detector = _fit(flows, config, search, selector)
+    if adversary:
+        order = splits.canonical(flows, seed)
+        attacks = order[flows.attack[order]][: adversary.rows]
+        for _ in range(adversary.rounds):
+            if not search.interrupted:
+                flows = with_disguises(detector, flows, attacks, seed)
+                detector = _fit(flows, config, search, selector)
+    return detector
+
+
+def _fit(flows: Flows, config: Config, search: Search, selector: "Selector | None") -> Detector:
+    seed = search.seed
     classes, targets = classes_of(flows, config)
     held, is_new = calibration.set_aside(flows, config.far, seed) if config.far else NONE_HELD
     rows = _training_rows(flows, held, config, seed)
-    if checkpoints is not None:
-        search.checkpoints, search.identity = Path(checkpoints), identity(flows, config, seed)
 
     scores, notes = {}, []
     if config.select:
-        selection = build("selector", config.select)(flows.take(rows), targets[rows], search.key())
+        selector = selector or build("selector", config.select)
+        selection = selector(flows.take(rows), targets[rows], search.key())
         flows = _with_columns(flows, selection.features)
         search.evaluations += selection.evaluations
         scores, notes = selection.scores, selection.notes
@@ -123,10 +144,11 @@ def classes_of(flows: Flows, config: Config) -> tuple[tuple[str, ...], np.ndarra
     if config.joint and not attack.any():
         return (NORMAL,), attack.astype(np.int32)
     if attack.all() or not attack.any():
+        needed = "normal rows" if config.joint else "both normal rows and attacks"
         found = "attacks" if attack.any() else "normal"
         raise InputError(
             f"only one class: all {len(flows):,} training rows are {found}, and the config "
-            f"{config.name} needs {'normal rows' if config.joint else 'both normal rows and attacks'}"
+            f"{config.name} needs {needed}"
         )
     if config.classes == "binary":
         return (NORMAL, "attack"), attack.astype(np.int32)

@@ -1,0 +1,71 @@
+"""A study's folder: a JSON file for each run and each selection, named by all that decides it.
+
+So a study resumes, gains seeds or methods, or is shared among workers without any lock, and a
+changed setting, dataset or source file of the user's is never answered with an old result.
+"""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from jaxids.data.atomic import check_writable, writing_file
+from jaxids.detector.components import is_imported, source_of
+from jaxids.errors import InputError
+
+FORMAT = 1
+INDEX = "study.json"
+Content = TypeVar("Content")
+
+
+class Store:
+    def __init__(self, folder: str | os.PathLike, study: str) -> None:
+        """Refuses a folder that holds anything but this study."""
+        self.folder = Path(folder)
+        check_writable(folder, overwrite=True)
+        # Listed first: another worker writes the index before anything else.
+        is_used = any(self.folder.glob("[!.]*"))
+        index = self.read(INDEX, dict)
+        if is_used and index is None:
+            raise InputError(f"{folder} holds files that are no study's; choose another folder")
+        if index is not None and index.get("name") != study:
+            raise InputError(f"{folder} holds the study {index.get('name')}; choose another folder")
+
+    def read(self, name: str, kind: type[Content]) -> Content | None:
+        """None if the file is missing or damaged, so that its work is done again."""
+        path = self.folder / name
+        try:
+            stored = msgspec.json.decode(path.read_bytes(), type=dict)
+            if "format" not in stored:
+                return None
+            if stored["format"] != FORMAT:
+                raise InputError(
+                    f"{path} has study format {stored['format']!r}, and this jaxids reads format "
+                    f"{FORMAT}; upgrade jaxids, or choose another folder"
+                )
+            return msgspec.convert(stored, kind)
+        except (FileNotFoundError, UnicodeDecodeError, msgspec.DecodeError):
+            return None
+
+    def write(self, name: str, content: Any) -> None:
+        with writing_file(self.folder / name) as draft:
+            stored = {"format": FORMAT} | msgspec.to_builtins(content)
+            draft.write_bytes(msgspec.json.encode(stored) + b"\n")
+
+
+def file_for(kind: str, *causes: Any) -> str:
+    encoded = msgspec.json.encode(causes, order="sorted")
+    return f"{kind}/{hashlib.sha256(encoded).hexdigest()[:24]}.json"
+
+
+def by_content(settings: Any) -> Any:
+    """Settings in which an imported component stands by its source code and not by its path."""
+    if not isinstance(settings, dict):
+        return settings
+    pinned = {key: by_content(value) for key, value in settings.items()}
+    if is_imported(settings):
+        code = hashlib.sha256(source_of(settings["name"])).hexdigest()
+        pinned["name"] = f"{code}:{settings['name'].rpartition(':')[2]}"
+    return pinned

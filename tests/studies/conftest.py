@@ -1,0 +1,54 @@
+import pytest
+
+import jaxids
+
+COMPONENTS = """
+import jax
+import jax.numpy as jnp
+
+from jaxids.core import Model
+
+
+def linear():
+    def init(key, inputs, outputs):
+        return jax.random.normal(key, (inputs, outputs))
+
+    return Model(init, lambda weights, x: jnp.dot(x, weights))
+
+
+def broken():
+    def apply(weights, x):
+        raise RuntimeError("<b>no</b> good")
+
+    return linear()._replace(apply=apply)
+"""
+
+
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    """A user's folder: simulated flows, and a model that compiles at once."""
+    folder = tmp_path_factory.mktemp("home")
+    (folder / "own.py").write_text(COMPONENTS)
+    (folder / "linear.toml").write_text(
+        f"model = '{folder / 'own.py'}:linear'\n"
+        "optimizer = { name = 'gradient', rate = 0.1 }\n"
+        "data = { scaling = 'log-standard' }\n"
+    )
+    for name, seed in (("train", 0), ("test", 1)):
+        jaxids.simulate(600, seed).to_csv(folder / f"{name}.csv", index=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def table(home):
+    """A small study as a table, with the given keys changed."""
+
+    def make(**changes):
+        return {
+            "seeds": 2,
+            "evaluations": 31,
+            "data": [{"source": str(home / "train.csv"), "test": str(home / "test.csv")}],
+            "methods": [{"config": str(home / "linear.toml")}],
+        } | changes
+
+    return make

@@ -1,0 +1,113 @@
+import pytest
+
+from jaxids.errors import InputError
+from jaxids.studies import load_study
+from jaxids.studies.methods import budget_of, is_network
+from jaxids.studies.plan import shipped_studies
+
+
+def recipes(study):
+    return {method.name: method.recipe for method in study.methods}
+
+
+def test_a_grid_gives_every_combination_the_same_budget(table):
+    grid = {
+        "optimizer": ["whale", {"name": "bee_colony", "sources": 5}],
+        "model": {"hidden": [3, 4]},
+    }
+    found = recipes(
+        load_study(table(methods=[{"config": "rnn-gd", "grid": grid}], evaluations=900))
+    )
+    assert list(found) == [
+        "rnn-gd, whale, hidden 3",
+        "rnn-gd, whale, hidden 4",
+        "rnn-gd, bee_colony sources 5, hidden 3",
+        "rnn-gd, bee_colony sources 5, hidden 4",
+    ]
+    last = found["rnn-gd, bee_colony sources 5, hidden 4"]
+    assert (last.optimizer["sources"], last.model["hidden"]) == (5, 4)
+    assert {config.training.evaluations for config in found.values()} == {900}
+
+
+def test_a_budget_covers_every_stage_and_replaces_epochs(table):
+    tuned = {"config": "rnn-abc", "name": "tuned", "set": {"finetune": {"optimizer": "gradient"}}}
+    methods = [{"config": "icso-rnn"}, tuned, {"config": "rnn-gd-paper"}]
+    found = recipes(load_study(table(methods=methods, evaluations=50_000, baselines=["adam"])))
+    assert [budget_of(config) for config in found.values()] == [50_000] * 4
+    assert found["icso-rnn"].training.evaluations < 50_000
+    assert found["rnn-gd-paper"].training.epochs is None
+    adam = found["adam"]
+    assert (adam.model, adam.optimizer["rule"]) == (found["icso-rnn"].model, "adam")
+    assert adam.structure is None
+
+
+def test_a_method_may_keep_or_set_its_own_budget(table):
+    methods = [
+        {"config": "rnn-abc-paper", "evaluations": "own"},
+        {"config": "rnn-gd", "grid": {"training": {"evaluations": [100, 200]}}},
+    ]
+    found = recipes(load_study(table(methods=methods)))
+    assert [config.training.evaluations for config in found.values()] == [2_010, 100, 200]
+
+
+def test_paths_start_from_the_file(home, tmp_path, monkeypatch):
+    (home / "relative.toml").write_text(
+        "[[data]]\nsource = 'train.csv'\n"
+        "[[methods]]\nconfig = 'linear.toml'\nset.model = 'own.py:broken'\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    study = load_study(home / "relative.toml")
+    assert study.data[0].source == [str(home / "train.csv")]
+    assert study.methods[0].recipe.model["name"] == f"{home / 'own.py'}:broken"
+
+
+def test_other_data_keeps_the_protocol_where_it_can(table, home):
+    folds = table(data=[{"source": "simulated", "protocol": "k-fold", "folds": 3}])
+    other = [str(home / "test.csv")]
+    (source,) = load_study(folds, other).data
+    assert (source.name, source.protocol, source.folds) == ("test.csv", "k-fold", 3)
+    assert load_study(table(), other).data[0].protocol == "holdout"
+    assert load_study("icso-rnn", ["unsw-nb15"]).data[0].test == "unsw-nb15:test"
+
+
+@pytest.mark.parametrize("name", shipped_studies())
+def test_the_papers_studies_have_claims_and_enough_seeds(name):
+    from jaxids.studies.statistics import fewest_seeds
+
+    study, quick = (load_study(name, ["simulated"], quick=quick) for quick in (False, True))
+    assert study.question.claims
+    assert study.seeds == 10 >= fewest_seeds(len(study.methods) - 1, study.question.level)
+    assert list(recipes(quick)) == list(recipes(study))
+    for config in filter(is_network, recipes(quick).values()):
+        assert config.training.epochs or budget_of(config) <= 3_000
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"seed": 3}, "unknown setting 'seed'; choose from: methods, data"),
+        ({"seeds": 0}, "seeds cannot be 0"),
+        ({"evaluations": -1}, "evaluations cannot be -1"),
+        ({"metric": "speed"}, "unknown metric 'speed'; choose from: accuracy"),
+        ({"baselines": ["knn"]}, "unknown baseline 'knn'.*adam"),
+        ({"reference": "x"}, "unknown reference 'x'; choose from: linear"),
+        ({"claims": {"linear": {"accuracy": 95.6}}}, "must be from 0 to 1"),
+        ({"data": []}, "names no data"),
+        ({"data": [{"source": "nowhere.csv"}]}, "nowhere.csv is missing"),
+        ({"data": [{"source": "simulated", "protocol": "official"}]}, "no official test file"),
+        ({"data": [{"source": "simulated", "protocol": "time"}]}, "data.time"),
+        ({"data": [{"source": "simulated"}] * 2}, "2 datasets are called 'simulated'"),
+        ({"methods": [{"config": "rnn-gd"}] * 2}, "2 methods are called 'rnn-gd'"),
+        ({"methods": [{"name": "x"}]}, "either config or baseline"),
+        ({"methods": [{"config": "rnn-gd", "grid": {"model": "dnn"}}]}, "must be a list"),
+        (
+            {"methods": [{"config": "rnn-gd", "grid": {"model": ["x"]}}]},
+            "'rnn-gd, x': unknown model",
+        ),
+        ({"methods": [{"baseline": "svm", "set": {"c": 1}}]}, "unknown svm setting 'c'"),
+        ({"methods": [{"config": "icso-rnn"}]}, "31 evaluations are too few"),
+    ],
+)
+def test_a_mistake_is_named_before_any_run(table, changes, message):
+    with pytest.raises(InputError, match=message):
+        load_study(table(**changes))

@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxids
+from jaxids.errors import InputError
+from jaxids.studies.protocols import Dataset, Source, content_hash, sample, settled
+
+
+def dataset(source="simulated", **settings):
+    return Dataset(settled(Source(str(source), **settings), Path()))
+
+
+def test_each_seed_holds_out_other_rows():
+    data = dataset(share=0.25)
+    (first,), (again,), (other,) = map(data.splits, (0, 0, 1))
+    assert len(first.test) == pytest.approx(2_500, abs=5)
+    assert sorted([*first.train, *first.test]) == list(range(10_000))
+    assert list(first.test) == list(again.test)
+    assert set(first.test) != set(other.test)
+
+
+def test_folds_test_each_row_once():
+    folds = dataset(protocol="k-fold", folds=3).splits(0)
+    assert [split.fold for split in folds] == ["1", "2", "3"]
+    assert sorted(np.concatenate([split.test for split in folds])) == list(range(10_000))
+
+
+def test_by_time_tests_on_later_rows_even_from_a_sample():
+    data = dataset(time="time", rows=500)
+    (split,), seconds = data.splits(0), data.flows.times("time")
+    assert (len(split.train), len(split.test)) == (500, 2_000)
+    assert seconds[split.train].max() < seconds[split.test].min()
+
+
+def test_a_family_left_out_is_only_tested():
+    data = dataset(protocol="leave-family-out")
+    assert data.folds == ["beacon", "brute-force", "exfiltration", "flood", "scan"]
+    for split in data.splits(3):
+        assert split.fold not in set(data.flows.families[split.train])
+        assert set(data.flows.families[split.test]) == {"normal", split.fold}
+
+
+def test_balanced_data_has_as_many_attacks_as_normal_rows():
+    assert np.bincount(dataset(balance=400).flows.attack).tolist() == [400, 400]
+
+
+def test_a_sample_and_the_hash_owe_nothing_to_the_order_of_rows():
+    frame = jaxids.simulate(2_000, 0)
+    flows, shuffled = jaxids.read(frame), jaxids.read(frame.sample(frac=1, random_state=0))
+    drawn, again = (part.take(sample(part, 200, 4)).frame() for part in (flows, shuffled))
+    pd.testing.assert_frame_equal(drawn, again)
+    assert (drawn["label"].value_counts() - frame["label"].value_counts() / 10).abs().max() <= 1
+    assert content_hash(flows) == content_hash(shuffled)
+    frame.loc[0, "label"] = "other"
+    assert content_hash(jaxids.read(frame)) != content_hash(flows)
+
+
+def test_data_that_cannot_be_split_is_refused(home, tmp_path):
+    with pytest.raises(InputError, match="too few distinct rows for the protocol leave-family-out"):
+        dataset(home / "train.csv", protocol="leave-family-out")
+    jaxids.simulate(50, 0).assign(label="normal").to_csv(tmp_path / "calm.csv", index=False)
+    with pytest.raises(InputError, match="needs both normal rows and attacks"):
+        dataset(tmp_path / "calm.csv")

@@ -1,0 +1,150 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import jaxids
+from jaxids.errors import InputError
+from jaxids.studies import load_study, run_study, runner
+
+
+def untimed(results):
+    return results.frame().drop(columns="seconds")
+
+
+def new_runs(study, folder, **options):
+    done = []
+    run_study(
+        study, folder, finished=lambda run, *_: done.append((run.method, run.seed)), **options
+    )
+    return done
+
+
+def test_a_run_is_train_with_its_seed_and_is_stored_with_its_causes(table, home, tmp_path):
+    record = run_study(load_study(table()), tmp_path).records[1]
+    settings = {"training.evaluations": 31}
+    alone = jaxids.train(home / "train.csv", home / "linear.toml", 1, settings=settings)
+    assert record.outcome.metrics == alone.evaluate(home / "test.csv")
+    assert (record.outcome.train_loss, record.outcome.evaluations) == (alone.run.train_loss, 31)
+    files = [json.loads(file.read_text()) for file in (tmp_path / "runs").iterdir()]
+    stored = next(file for file in files if file["seed"] == 1)
+    assert (stored["format"], stored["versions"]["jaxids"]) == (1, jaxids.__version__)
+    assert (len(stored["data_hash"]), stored["config"]["optimizer"]["rate"]) == (64, 0.1)
+
+
+def test_a_study_killed_halfway_and_resumed_equals_one_left_alone(home, tmp_path):
+    file = home / "killed.toml"
+    file.write_text(
+        "seeds = 6\nevaluations = 31\n[[data]]\nsource = 'train.csv'\ntest = 'test.csv'\n"
+        "[[methods]]\nconfig = 'linear.toml'\n"
+        "[[methods]]\nbaseline = 'random-forest'\nset.n_estimators = 20\n"
+    )
+    command = [sys.executable, "-m", "jaxids", "study", file, "--out", tmp_path / "killed"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("[5/12]"))
+        process.send_signal(signal.SIGKILL)
+    study = load_study(file)
+    assert len(new_runs(study, tmp_path / "killed")) <= 7
+    resumed, alone = (run_study(study, tmp_path / name) for name in ("killed", "alone"))
+    pd.testing.assert_frame_equal(untimed(resumed), untimed(alone), check_exact=True)
+    assert [r.outcome.curves for r in resumed.records] == [r.outcome.curves for r in alone.records]
+
+
+def test_an_interrupted_run_stops_the_study_and_is_not_kept(table, tmp_path, monkeypatch):
+    def press_ctrl_c(stage, progress):
+        raise KeyboardInterrupt
+
+    def train(flows, config, seed, **options):
+        return jaxids.train(flows, config, seed, watch=press_ctrl_c if seed else None, **options)
+
+    study = load_study(table(seeds=3))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(runner, "train", train)
+        run_study(study, tmp_path)
+    assert new_runs(study, tmp_path) == [("linear", 1), ("linear", 2)]
+
+
+def test_workers_share_the_runs_out(table, tmp_path):
+    study = load_study(table(baselines=["naive-bayes"]))
+    parts = [new_runs(study, tmp_path / "shared", share=(k, 3)) for k in (3, 1)]
+    assert parts == [[("linear", 1), ("naive-bayes", 1)], [("linear", 0)]]
+    assert run_study(study, tmp_path / "shared", (1, 3)).missing == 1
+    shared, alone = (
+        run_study(study, tmp_path / "shared", (2, 3)),
+        run_study(study, tmp_path / "one"),
+    )
+    pd.testing.assert_frame_equal(untimed(shared), untimed(alone), check_exact=True)
+
+
+def test_a_failed_run_loses_no_other_and_is_tried_again(table, home, tmp_path):
+    bad = {"name": "bad", "config": "rnn-gd", "set": {"model": f"{home}/own.py:broken"}}
+    study = load_study(table(methods=[bad], baselines=["naive-bayes"]))
+    results = run_study(study, tmp_path)
+    assert [record.error for record in results.failed] == ["RuntimeError: <b>no</b> good"] * 2
+    assert list(results.comparisons[0].outcomes) == ["naive-bayes"]
+    assert new_runs(study, tmp_path) == [("bad", 0), ("bad", 1)]
+
+
+def test_only_what_changed_is_run_again(table, home, tmp_path):
+    out, own, data = tmp_path / "out", tmp_path / "moved.py", tmp_path / "flows.csv"
+    shutil.copy(home / "own.py", own)
+    shutil.copy(home / "train.csv", data)
+    run_study(load_study(table(seeds=1, baselines=["naive-bayes"])), out)
+
+    def again(seeds=1, **changes):
+        method = {"config": str(home / "linear.toml"), "set": {"model": f"{own}:linear"}}
+        source = {"source": str(data), "test": str(home / "test.csv")}
+        changes |= {"methods": [method], "data": [source], "baselines": ["naive-bayes"]}
+        return new_runs(load_study(table(seeds=seeds, **changes)), out)
+
+    assert again() == []
+    assert again(seeds=2) == [("linear", 1), ("naive-bayes", 1)]
+    assert again(evaluations=34) == [("linear", 0)]
+    own.write_text(own.read_text() + "# edited\n")
+    assert again() == [("linear", 0)]
+    data.write_text(data.read_text().replace("flood", "normal", 1))
+    assert again() == [("linear", 0), ("naive-bayes", 0)]
+    for file in (out / "runs").iterdir():
+        file.write_text("{ cut")
+    assert again() == [("linear", 0), ("naive-bayes", 0)]
+
+
+def test_a_selection_is_made_once_for_the_models_that_share_it(table, home, tmp_path):
+    select = {"name": "information-gain", "keep": 4}
+    method = {"config": str(home / "linear.toml"), "set": {"select": select}}
+    study = load_study(table(methods=[method | {"grid": {"training.evaluations": [10, 31]}}]))
+    (comparison,) = run_study(study, tmp_path).comparisons
+    assert len(list((tmp_path / "selections").iterdir())) == study.seeds
+    assert len(comparison.selections) == 1
+    alone = jaxids.train(home / "train.csv", study.methods[1].recipe, 1)
+    assert comparison.records[-1].outcome.metrics == alone.evaluate(home / "test.csv")
+
+
+def test_folds_are_averaged_within_a_seed(table, tmp_path):
+    data = [{"source": "simulated", "protocol": "leave-family-out", "rows": 300}]
+    study = load_study(table(data=data, methods=[{"baseline": "naive-bayes"}]))
+    results = run_study(study, tmp_path)
+    by_seed = results.frame().groupby("seed")["recall"]
+    assert by_seed.size().tolist() == [5, 5]
+    unseen = results.comparisons[0].scores("recall_unseen")["naive-bayes"]
+    assert unseen.tolist() == pytest.approx(by_seed.mean().tolist())
+
+
+def test_a_folder_of_other_things_is_left_alone(table, tmp_path):
+    study = load_study(table())
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(InputError, match="holds files that are no study's"):
+        run_study(study, tmp_path)
+    for index, message in (
+        ({"name": "study"}, "no study's"),
+        ({"format": 1, "name": "other"}, "holds the study other"),
+        ({"format": 2}, "study format 2"),
+    ):
+        (tmp_path / "study.json").write_text(json.dumps(index))
+        with pytest.raises(InputError, match=message):
+            run_study(study, tmp_path)
+    assert (tmp_path / "report.html").read_text() == "mine"
