@@ -20,7 +20,9 @@ _HOMES = {
     "simulate": "data",
     "Checkpoint": "detector.checkpoint",
     "Detector": "detector.detector",
+    "disguise": "detector.evasion",
     "load": "detector.detector",
+    "FlowClassifier": "detector.estimator",
     "train": "detector.training",
 }
 

@@ -48,6 +48,11 @@ def command(*arguments, cache=None):
     return process("-m", "jaxids", *arguments, cache=cache)
 
 
+def cicids2017():
+    """The folder of the corrected CIC-IDS2017 files, which have no download."""
+    return os.path.join(os.environ.get("JAXIDS_DATA", ""), "cicids2017-improved")  # noqa: PTH118
+
+
 def row(*cells):
     """A line of a Markdown table."""
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)

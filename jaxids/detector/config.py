@@ -65,6 +65,16 @@ class Sequences(Struct, frozen=True):
     window: Count = 8
 
 
+class Adversarial(Struct, frozen=True):
+    """Train again each round, with copies of attacks disguised against the last detector."""
+
+    add: dict[str, NonNegative]  # column -> the most that an attacker may add
+    rounds: Count = 2
+    rows: Count = 10_000  # attacks disguised in each round
+    optimizer: Spec = field(default_factory=lambda: {"name": "bee_colony"})
+    evaluations: Count = 100  # for each of them
+
+
 class JointSettings(Struct, frozen=True):
     """Trees joined with novelty. The config's model then tells normal rows from forged ones."""
 
@@ -72,7 +82,7 @@ class JointSettings(Struct, frozen=True):
     rate: Positive = 0.2  # of the boosting
     ramps: Count = 8  # at most, for each number
     components: Count = 128  # of the mixture
-    least_variance: Positive = 0.005
+    least_variance: Positive = 0.002
     swapped: Fraction = 0.2  # the mean share of a forged row's columns that are another row's
 
 
@@ -88,6 +98,7 @@ class Config(Struct, frozen=True):
     structure: Structure | None = None
     finetune: Finetune | None = None
     sequence: Sequences | None = None
+    adversarial: Adversarial | None = None
     joint: JointSettings | None = None
     far: Fraction | None = None  # the false-alarm rate to set the threshold for
 

@@ -81,6 +81,10 @@ class Detector:
     def __repr__(self) -> str:
         return f"<Detector {self.config.name}: {len(self.features)} {self.schema.layout} features>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields alone, as compiled functions cannot be copied or sent to another process."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
     @property
     def features(self) -> list[str]:
         return list(self.schema.columns)
@@ -108,9 +112,13 @@ class Detector:
         attack = score > self.threshold
         classes = np.zeros(len(score), int)
         if attack.any():
-            classes[attack] = map_rows(self.scorer.family, self.params, self._inputs(flows, attack))
+            classes[attack] = 1 + self.family_scores(flows, attack).argmax(axis=1)
         codes, names = pd.factorize(np.array(self.classes + (UNKNOWN,) * bool(self.config.joint)))
         return Verdicts(score, attack, pd.Categorical.from_codes(codes[classes], names))
+
+    def family_scores(self, data: Any, rows: Any = slice(None)) -> np.ndarray:
+        """[rows, families] on a log scale, for `classes[1:]` and, if it can say so, the unknown."""
+        return map_rows(self.scorer.families, self.params, self._inputs(data, rows))
 
     def reasons(self, data: Any, count: int = 3) -> np.ndarray:
         """[rows, count]: the `features` that raised each score most, by position; -1 for none."""
@@ -120,7 +128,7 @@ class Detector:
         return map_rows(strongest, (self.params, *self._for_reasons), self._inputs(data))
 
     def explain(self, data: Any, count: int = 3) -> pd.DataFrame:
-        """A line for each reason of each alert: its row in `data`, column, value and usual range."""
+        """Each alert's reasons, one a line: its row in `data`, column, value and usual range."""
         flows = read(data, schema=self.schema)
         rows = np.flatnonzero(self.predict(flows))
         usual = {name: self.profile.usual(name) for name in self.features}

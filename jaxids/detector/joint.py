@@ -74,14 +74,14 @@ class Joint:
     def score(self, parts: Parts, x: Array) -> Array:
         return fuse(parts, self.scores(parts, x).T)
 
-    def family(self, parts: Parts, x: Array) -> Array:
-        """Each row's class if it is an attack, counted from 1. The last class is the unknown."""
+    def families(self, parts: Parts, x: Array) -> Array:
+        """[rows, families + 1], the highest being the one to name. The last is the unknown."""
         if parts.forest is None or parts.families is None:
-            return jnp.ones(len(x), int)
+            return jnp.zeros((len(x), 1))
         odds = jax.lax.map(lambda forest: trees.log_odds(forest, x.T), parts.families)
         is_claimed = jax.nn.sigmoid(odds).sum(axis=0) > 0.5
         is_known = is_claimed & (trees.log_odds(parts.forest, x.T) > 0)
-        return 1 + jnp.where(is_known, odds.argmax(axis=0), len(odds))
+        return jnp.vstack([jax.nn.log_sigmoid(odds), jnp.where(is_known, -jnp.inf, 1)]).T
 
     def blame(self, parts: Parts, typical: Array, x: Array) -> Array:
         """[rows, inputs]: each input's share in each part, weighted by that part's in the score."""

@@ -1,4 +1,4 @@
-"""The scorer of a detector that is one network. `Joint` is the other kind, with the same methods."""
+"""The scorer of a detector that is one network. `Joint` has the same methods."""
 
 from dataclasses import dataclass
 
@@ -28,10 +28,10 @@ class Network:
         chances = jnp.maximum(chances, 0)  # a linear output can stray below
         return chances[1:].sum(axis=0) / jnp.maximum(chances.sum(axis=0), 1e-30)
 
-    def family(self, params: Params, x: Array) -> Array:
-        """Each row's class if it is an attack, counted from 1."""
+    def families(self, params: Params, x: Array) -> Array:
+        """[rows, families]: the logarithm of each one's probability."""
         chances = self.model.probabilities(params, x)
-        return 1 + chances[:, 1:].argmax(axis=1) if chances.shape[1] > 1 else jnp.ones(len(x), int)
+        return jnp.log(jnp.maximum(chances[:, 1:] if chances.shape[1] > 1 else chances, 1e-30))
 
     def blame(self, params: Params, typical: Array, x: Array) -> Array:
         """[rows, inputs]: how much each input raised the score above a typical normal row's."""

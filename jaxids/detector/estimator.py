@@ -1,0 +1,134 @@
+"""Any config as a scikit-learn classifier."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
+
+from jaxids.data import NORMAL, read
+from jaxids.data.labels import is_normal
+from jaxids.detector.config import ConfigSource, load_config
+from jaxids.detector.training import train
+from jaxids.errors import InputError, unknown
+
+LABEL = "label given to fit"
+
+
+class FlowClassifier(ClassifierMixin, BaseEstimator):
+    """A detector for `Pipeline`, `GridSearchCV` and the like. Once fitted, it is `detector_`.
+
+    `X` is an array of numbers, or a DataFrame, which is read as `jaxids.read` does. `normal` is
+    the class of normal traffic: unless given, one named so, or else the first. `far` and
+    `settings` are as in `jaxids.train`. An alert always gets one of `classes_`, the likeliest.
+    """
+
+    def __init__(
+        self,
+        config: ConfigSource = "default",
+        *,
+        far: float | None = None,
+        normal: Any = None,
+        settings: Mapping[str, Any] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.config = config
+        self.far = far
+        self.normal = normal
+        self.settings = settings
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> "FlowClassifier":
+        frame = self._frame(X, reset=True)
+        y = check_X_y(np.zeros((len(frame), 1)), y, estimator=self)[1]
+        check_consistent_length(frame, y)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError("y has only one class; to learn from normal flows, use jaxids.train")
+        self.normal_ = self._normal_class()
+
+        # The stand-in label keeps the reader from taking a column of X for the labels.
+        flows = read(frame.assign(**{LABEL: 0}), label=LABEL)
+        labels = pd.Categorical.from_codes(codes, self._names())
+        flows = replace(flows, labels=labels, families=labels)
+        settings = {"classes": "families"} if len(self.classes_) > 2 else {}
+        config = load_config(load_config(self.config, self.settings), settings)
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        self.detector_ = train(flows, config, int(seed), far=self.far)
+        if self.detector_.run.interrupted:
+            raise KeyboardInterrupt
+        for note in self.detector_.run.notes:
+            warnings.warn(note, stacklevel=2)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        margins = self._margins(X)
+        return self.classes_[margins.argmax(axis=1)]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Log-odds, shifted so that the detector's threshold lies at 0."""
+        margins = self._margins(X)
+        return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The softmax of those log-odds: they rank flows, and are no calibrated chances."""
+        return softmax(self._margins(X), axis=1)
+
+    def _margins(self, X: Any) -> np.ndarray:
+        """[rows, classes]: 0 for normal, and for the likeliest attack how far it is an alert."""
+        check_is_fitted(self)
+        detector, names = self.detector_, self._names()
+        flows = read(self._frame(X, reset=False), schema=detector.schema)
+        scores = np.append(detector.score(flows), detector.threshold).astype(float)
+        odds = scores if detector.config.joint else logit(scores.clip(1e-30, 1 - 1e-12))
+        excess = np.maximum(np.abs(odds[:-1] - odds[-1]), 1e-9)  # a tie is no alert
+        margins = np.where(scores[:-1] > scores[-1], excess, -excess)[:, None].repeat(len(names), 1)
+        if len(names) > 2:
+            families = detector.family_scores(flows)[:, : len(names) - 1]
+            places = [names.index(name) for name in detector.classes[1:]]
+            margins[:, places] += families - families.max(axis=1, keepdims=True)
+        margins[:, names.index(NORMAL)] = 0
+        return margins
+
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        if isinstance(X, pd.DataFrame):
+            frame = validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            frame = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite=False))
+        names = getattr(self, "feature_names_in_", range(frame.shape[1]))
+        return frame.set_axis(names, axis=1)
+
+    def _normal_class(self) -> Any:
+        classes = self.classes_.tolist()
+        if self.normal is not None:
+            if self.normal not in classes:
+                raise unknown("normal class", self.normal, map(repr, classes))
+            return self.normal
+        named = [name for name in classes if is_normal(name)]
+        if len(named) != 1 and classes[0] != 0:
+            chosen = (named or classes)[0]
+            warnings.warn(f"taking {chosen!r} as normal traffic; set `normal` to say", stacklevel=3)
+        return (named or classes)[0]
+
+    def _names(self) -> list[str]:
+        """What the detector calls each of `classes_`."""
+        return [
+            NORMAL if name == self.normal_ else repr(name) if name == NORMAL else str(name)
+            for name in self.classes_.tolist()
+        ]
