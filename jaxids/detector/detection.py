@@ -1,7 +1,10 @@
 """One run of a detector over a stream of flows: tables of alerts, and what they add up to."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,8 @@ from jaxids.detector import alerts
 from jaxids.detector.detector import Detector
 from jaxids.detector.incidents import Incidents
 from jaxids.detector.shift import Shift
+
+MOST_THREADS = 4  # one thread reads for all of them, and each holds a block in memory
 
 
 class Detection:
@@ -28,38 +33,47 @@ class Detection:
 
     def tables(self, source: Any, every_row: bool = False) -> Iterator[pa.Table]:
         """The alerts in `source`, or all of its rows, in the form of `alerts.COLUMNS`."""
-        for flows in self._parts(source):
+        detector = self.detector
+        if detector.config.sequence:  # a host's window may reach back to any earlier row
+            parts = iter([read(source, schema=detector.schema)])
+        else:
+            parts = stream(source, schema=detector.schema)
+        # Working ahead would hold a pipe's alerts back until more flows came.
+        apply = map if is_live(source) else _map_ahead
+        for flows, table in apply(partial(_judged, detector, every_row), parts):
             self.skipped = tally(self.skipped + flows.skipped)
-            if not len(flows):
-                continue
             self.rows += len(flows)
             self.shift.add(flows)
-            score, attack, family = self.detector.assess(flows)
-            rows = np.flatnonzero(attack | every_row)
-            if len(rows):
-                table = alerts.table(
-                    flows, rows, score, attack, family, self._reasons(flows, attack)
-                )
-                self.alerts += int(attack.sum())
-                self.incidents.add(table.filter(table["alert"]) if every_row else table)
+            if table is not None:
+                found = table.filter(table["alert"]) if every_row else table
+                self.alerts += len(found)
+                self.incidents.add(found)
                 yield table
 
-    def _reasons(self, flows: Flows, attack: np.ndarray) -> pa.ListArray:
-        suspects = flows.take(attack)
-        positions = self.detector.reasons(suspects) if len(suspects) else np.zeros((0, 0), int)
-        return alerts.worded(suspects, positions, self.detector.profile.usual)
 
-    def _parts(self, source: Any) -> Iterator[Flows]:
-        if self.detector.config.sequence:  # a host's window may reach back to any earlier row
-            return iter([read(source, schema=self.detector.schema)])
-        parts = stream(source, schema=self.detector.schema)
-        # A thread that waits on a pipe could not be stopped.
-        return parts if is_live(source) else _read_ahead(parts)
+def _judged(detector: Detector, every_row: bool, flows: Flows) -> tuple[Flows, pa.Table | None]:
+    if not len(flows):
+        return flows, None
+    score, attack, family = detector.assess(flows)
+    rows = np.flatnonzero(attack | every_row)
+    if not len(rows):
+        return flows, None
+    suspects = flows.take(attack)
+    if detector.config.sequence:
+        positions = detector.reasons(flows)[attack]
+    else:
+        positions = detector.reasons(suspects) if len(suspects) else np.zeros((0, 0), int)
+    reasons = alerts.worded(suspects, positions, detector.profile.usual)
+    return flows, alerts.table(flows, rows, score, attack, family, reasons)
 
 
-def _read_ahead(parts: Iterator[Flows]) -> Iterator[Flows]:
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, parts, None)
-        while (flows := coming.result()) is not None:
-            coming = reader.submit(next, parts, None)
-            yield flows
+def _map_ahead(function: Callable[[Flows], Any], parts: Iterator[Flows]) -> Iterator[Any]:
+    """`map` on several threads, which unlike `Executor.map` reads only a few parts ahead."""
+    threads = min(os.cpu_count() or 1, MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        coming: deque[Future] = deque()
+        for flows in parts:
+            coming.append(pool.submit(function, flows))
+            if len(coming) > threads:
+                yield coming.popleft().result()
+        yield from (result.result() for result in coming)

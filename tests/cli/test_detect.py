@@ -1,6 +1,5 @@
 import io
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -95,7 +94,7 @@ def test_a_full_disk_leaves_the_earlier_output(cli, folder, today, tmp_path):
         command(folder, today, "--out", earlier, first=limit), capture_output=True, text=True
     )
     assert failed.returncode == 1 and "Traceback" not in failed.stderr
-    assert earlier.read_bytes() == whole and os.listdir(earlier.parent) == [earlier.name]
+    assert earlier.read_bytes() == whole and list(earlier.parent.iterdir()) == [earlier]
 
 
 def start_on_a_pipe(folder, *options):
