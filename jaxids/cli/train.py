@@ -91,7 +91,6 @@ def train_and_report(
     **about: Any,
 ) -> None:
     """`about` joins the JSON result."""
-    import jax
     import msgspec
 
     import jaxids
@@ -104,8 +103,7 @@ def train_and_report(
         note(f"holding out {len(test):,} rows to test on")
     with watching() as watch:
         detector = jaxids.train(flows, config, seed, watch=watch, checkpoints=checkpoints)
-    if jax.process_index() > 0:
-        return  # the first process saves and reports
+    cluster.leave_unless_first()
     run = detector.run
     for text in run.notes:
         note(text)

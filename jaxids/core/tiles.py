@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-Tiles = Any  # a pytree of arrays shaped [tiles, ...]
+Tiles = Any  # a pytree of arrays shaped [tiles, ...], the first of them [tiles, rows, ...]
 ROWS = PartitionSpec("rows")
 ALIGNMENT = 64  # bytes; the CPU backend takes a buffer so aligned without copying it
 
@@ -86,7 +86,9 @@ def tiled_sum(
         return lax.map(jax.checkpoint(on_tile, prevent_cse=False), tiles).sum(axis=0)
 
     def local_sum(population: Array, tiles: Tiles) -> Array:
-        count = -(-len(population) // tile_size().candidates)
+        # A short tile leaves room for more candidates.
+        rows = jax.tree.leaves(tiles)[0].shape[1]
+        count = -(-len(population) // (tile_size().candidates * max(tile_size().rows // rows, 1)))
         if count == 1:
             return sum_for_group(population, tiles)
         spare = -len(population) % count

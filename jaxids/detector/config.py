@@ -78,7 +78,7 @@ class Adversarial(Struct, frozen=True):
 class JointSettings(Struct, frozen=True):
     """Trees joined with novelty. The config's model then tells normal rows from forged ones."""
 
-    trees: Count = 200
+    trees: Count = 300
     rate: Positive = 0.2  # of the boosting
     ramps: Count = 8  # at most, for each number
     components: Count = 128  # of the mixture
@@ -103,8 +103,8 @@ class Config(Struct, frozen=True):
     far: Fraction | None = None  # the false-alarm rate to set the threshold for
 
     def __post_init__(self) -> None:
-        if (self.data.scaling == "raw") != bool(self.joint):
-            raise InputError("data.scaling must be raw with a [joint] table, and only then")
+        if (self.data.scaling == "log-only") != bool(self.joint):
+            raise InputError("data.scaling must be log-only with a [joint] table, and only then")
         conflicts = {
             "structure": self.structure,
             "finetune": self.finetune,

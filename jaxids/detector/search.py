@@ -55,7 +55,7 @@ class Search:
             if self.watch:
                 self.watch(name, progress)
 
-        path = self.checkpoints and self.checkpoints / f"{name}.safetensors"
+        path = self.checkpoints and self.checkpoints / f"{self._keys_drawn}-{name}.safetensors"
         saver = Checkpoint(path, self.identity) if path else None
         wanted: list[Callback | None] = [
             saver,

@@ -23,7 +23,7 @@ def elman(
     hidden: Count = 10,
     steps: Count = 2,
     bound: Positive = 10.0,
-    spread: Positive = 1.0,
+    spread: Positive = 0.5,
     output: Literal["logit", "linear"] = "logit",
 ) -> Model:
     """A single record [inputs] is shown `steps` times; a sequence [time, inputs] once.

@@ -53,7 +53,7 @@ def chicken_swarm(
 def improved_chicken_swarm(
     birds: Birds = 20,
     regroup: Count = 10,
-    modification: Share = 0.03,
+    modification: Share = 0.04,
     anchor: Literal["best", "origin"] = "best",
     refresh: Count = 20,
 ) -> Optimizer:

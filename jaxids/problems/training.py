@@ -31,12 +31,12 @@ class Training(Problem):
     lower: Array
     upper: Array
     tiles: Tile  # every field has a leading axis of tiles
+    rows: int  # not static, so that a few rows more or fewer compile nothing
     gains: Array | None  # of the hidden nodes, during a structure search
     model: Model = static()
     loss: Loss = static()
     inputs: int = static()
     outputs: int = static()
-    rows: int = static()
     batch: int | None = static()
     mesh: Mesh | None = static()
 
@@ -121,7 +121,7 @@ def training(
         jax.device_put(np.full(size, b, np.float32)) for b in (model.lower, model.upper)
     )
     loss = choose("loss", loss, LOSSES) if isinstance(loss, str) else loss
-    return Training(lower, upper, tiles, None, model, loss, inputs, outputs, rows, batch, mesh)
+    return Training(lower, upper, tiles, rows, None, model, loss, inputs, outputs, batch, mesh)
 
 
 def outputs_for(classes: int) -> int:

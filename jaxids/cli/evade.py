@@ -1,0 +1,53 @@
+"""`jaxids evade`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from jaxids.cli import options
+from jaxids.cli.output import note_left_out, percent, print_json, print_table, say
+from jaxids.errors import InputError
+
+SEARCHES = {"gradient": {"name": "gradient", "rate": 0.1}, "swarm": {"name": "bee_colony"}}
+
+
+def evade(
+    detector: options.DetectorFolder,
+    data: options.Data,
+    add: Annotated[
+        list[str],
+        Option(metavar="COLUMN=MOST", help="The attacker may add up to MOST to this column."),
+    ],
+    evaluations: Annotated[int, Option(min=30, metavar="N", help="Tries for each flow.")] = 200,
+    rows: Annotated[int, Option(min=1, metavar="N", help="Attacks sampled, at most.")] = 5000,
+    label: options.Label = None,
+    normal: options.Normal = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Measure how far recall falls when attacks are padded or delayed."""
+    import jaxids
+    from jaxids.data import official_test, splits
+    from jaxids.detector.config import parse_settings
+    from jaxids.detector.evasion import disguise
+
+    jaxids.cache_compilations()
+    loaded, limits = jaxids.load(detector), parse_settings(add)
+    flows = jaxids.read(official_test(data) or data, label=label, normal=normal)
+    note_left_out(flows)
+    order = splits.canonical(flows, seed)
+    attacks = flows.take(order[flows.attack[order]][:rows])
+    if not len(attacks):
+        raise InputError("none of these flows is labelled as an attack")
+
+    caught = {"none": loaded.predict(attacks)}
+    for name, optimizer in SEARCHES.items():
+        caught[name] = loaded.predict(
+            disguise(loaded, attacks, limits, optimizer, evaluations, seed)
+        )
+    caught["both"] = caught["gradient"] & caught["swarm"]
+    recall = {name: float(verdicts.mean()) for name, verdicts in caught.items()}
+    if as_json:
+        return print_json({"attacks": len(attacks), "recall": recall})
+    say(f"{len(attacks):,} of {flows.attack.sum():,} attacks, {evaluations} tries for each.")
+    print_table(("search", "recall"), ((name, percent(share)) for name, share in recall.items()))

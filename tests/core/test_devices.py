@@ -1,0 +1,124 @@
+"""Four virtual devices in one process, and two real processes on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxids
+
+MEASURE = """
+import json, re, sys
+import jax, numpy as np
+if sys.argv[1:]:
+    jax.distributed.initialize(sys.argv[1], 2, int(sys.argv[2]), coordinator_bind_address=sys.argv[1])
+import jaxids
+
+rng = np.random.default_rng(0)
+x = np.c_[rng.random((30_011, 4)), np.eye(60)[rng.integers(0, 60, 30_011)]].astype("f4")
+y, key, found = x[:, 0] > x[:, 1], jax.random.key(0), {}
+for name, batch in {"narrowed": None, "small batch": 100, "large batch": 5003}.items():
+    problem = jaxids.problems.training(jaxids.models.gelenbe(3), x, y, batch=batch)
+    population = np.linspace(0.3, 0.9, 3 * len(problem.lower), dtype="f4").reshape(3, -1)
+
+    @jax.jit
+    def both(problem):
+        values, pull_back = jax.vjp(problem.resample(key).fitness, population)
+        return values, pull_back(np.ones(3, "f4"))[0]
+
+    compiled = both.lower(problem).compile()
+    assert not re.search("f32.* all-gather", compiled.as_text()), "the rows left their devices"
+    found[name] = [np.asarray(part).tolist() for part in compiled(problem)]
+held = sum(shard.data.size for shard in problem.tiles.x.addressable_shards) / problem.tiles.x.size
+print(json.dumps({"found": found, "devices": len(problem.tiles.x.devices()), "held": held}))
+"""
+
+
+def start(*arguments, devices=1):
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    command = [sys.executable, *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, env=environment, text=True, **pipes)
+
+
+def finish(*processes):
+    try:
+        with ThreadPoolExecutor() as threads:  # a process with a full pipe holds up the other
+            outputs = list(threads.map(lambda process: process.communicate(timeout=400), processes))
+    finally:
+        for process in processes:
+            process.kill()
+    return [(process.returncode, *out) for process, out in zip(processes, outputs, strict=True)]
+
+
+def result(outcome):
+    status, out, err = outcome
+    assert status == 0, err
+    return json.loads(out.splitlines()[-1])  # Gloo announces itself first
+
+
+def loopback():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return f"127.0.0.1:{server.getsockname()[1]}"
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return result(*finish(start("-c", MEASURE)))["found"]
+
+
+def assert_same(found, alone):
+    for name in alone:
+        for part, expected in zip(found[name], alone[name], strict=True):
+            assert_allclose(part, expected, 1e-4, 1e-7, err_msg=name)
+
+
+def test_four_devices_match_one(alone):
+    shared = result(*finish(start("-c", MEASURE, devices=4)))
+    assert shared["devices"] == 4
+    assert_same(shared["found"], alone)
+
+
+def test_two_processes_match_one_and_hold_half_each(alone):
+    address = loopback()
+    for outcome in finish(*(start("-c", MEASURE, address, rank) for rank in range(2))):
+        assert (result(outcome)["devices"], result(outcome)["held"]) == (2, 0.5)
+        assert_same(result(outcome)["found"], alone)
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_lost_process_ends_the_run_and_a_new_one_resumes(tmp_path, lost):
+    jaxids.simulate(3001).to_csv(tmp_path / "flows.csv", index=False)
+
+    def run():
+        address = loopback()
+        train = ["-m", "jaxids", "train", tmp_path / "flows.csv", "--out", tmp_path / "ids"]
+        train += ["--config", "rnn-gd", "--set", "training.evaluations=6000", "--json"]
+        return [start(*train, "--coordinator", address, "--share", f"{k}/2") for k in (1, 2)]
+
+    processes = run()
+    while not list(tmp_path.glob("ids.checkpoints/*.safetensors")):
+        assert all(process.poll() is None for process in processes), finish(*processes)
+        time.sleep(0.01)
+    processes[lost].kill()
+    status, _, err = finish(*processes)[1 - lost]
+    assert status == 1, err
+    assert "a process of this run was lost" in err
+    assert "Traceback" not in err
+    assert not (tmp_path / "ids").exists()
+
+    first, second = finish(*run())
+    assert second[:2] == (0, ""), second[2]
+    assert len(first[1].splitlines()) == 1
+    assert result(first)["device"] == "2 × cpu in 2 processes"
+    assert result(first)["metrics"]["accuracy"] > 0.85
+    resumed_at = jaxids.load(tmp_path / "ids").run.curve[0][0]
+    assert resumed_at > 6000 / 100 + 1
+    assert np.isfinite(result(first)["train_loss"])

@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import jaxids
+from jaxids.detector.config import Sequences, load_config
+from jaxids.detector.inputs import windows
+from jaxids.detector.training import hold_out
+
+FRAME = jaxids.simulate(3000, seed=1)
+SMALL_ICSO = {
+    "select.keep": 6,
+    "model.hidden": 6,
+    "structure.evaluations": 600,
+    "structure.steps": 1,
+    "structure.beta": 0.05,
+    "training.evaluations": 4000,
+    "training.batch": 256,
+}
+
+
+def test_row_order_changes_nothing_and_the_saved_network_is_pruned(tmp_path):
+    detector = jaxids.train(FRAME, "icso-rnn", settings=SMALL_ICSO)
+    shuffled = FRAME.sample(frac=1, random_state=0)
+    jaxids.train(shuffled, "icso-rnn", settings=SMALL_ICSO).save(tmp_path)
+    other = jaxids.load(tmp_path)
+    assert other.run.feature_scores == detector.run.feature_scores
+    assert_array_equal(other.score(shuffled), detector.score(FRAME)[shuffled.index])
+    assert_array_equal(other.score(FRAME[7:8]), detector.score(FRAME)[7:8])
+    nodes = other.config.model["hidden"]
+    assert nodes < 6
+    assert other.params["input"].shape == (nodes, 6)
+    assert other.evaluate(jaxids.simulate(1000, seed=2))["accuracy"] > 0.85
+
+
+def test_families_are_named():
+    settings = {"classes": "families", "training.evaluations": 6000, "model.hidden": 16}
+    detector = jaxids.train(FRAME, "rnn-gd", settings=settings | {"data.categories": "one-hot"})
+    metrics = detector.evaluate(FRAME)
+    assert set(detector.classes) == set(FRAME.label)
+    assert metrics["class_accuracy"] > 0.8
+    counts = {name: sum(named.values()) for name, named in metrics["confusion"].items()}
+    assert counts == FRAME.label.value_counts().to_dict()
+    caught = detector.predict(FRAME[FRAME.label == "scan"])
+    assert metrics["families"]["scan"] == {"rows": len(caught), "recall": caught.mean()}
+
+
+def test_an_interrupted_run_resumes_to_the_same_detector(tmp_path):
+    def press(stage, progress):
+        if progress.step >= 100:
+            raise KeyboardInterrupt
+
+    def train(seed=0, **options):
+        return jaxids.train(
+            FRAME, "rnn-gd", seed, settings={"training.evaluations": 900}, **options
+        )
+
+    stopped = train(watch=press, checkpoints=tmp_path)
+    assert stopped.run.interrupted
+    assert stopped.run.evaluations < 400
+    resumed = train(checkpoints=tmp_path)
+    assert resumed.run.curve[0][0] > 300
+    assert_array_equal(resumed.score(FRAME), train().score(FRAME))
+    with pytest.raises(jaxids.InputError, match="other data, settings or seed"):
+        train(seed=1, checkpoints=tmp_path)
+
+
+def test_windows_hold_one_hosts_past_in_order_of_time():
+    frame = pd.DataFrame({"src_ip": list("abaab"), "timestamp": [30, 2, 10, 20, 1], "bytes": 0})
+    found = windows(jaxids.read(frame), Sequences("src_ip", "timestamp", 3))
+    assert found.tolist() == [[2, 3, 0], [4, 4, 1], [2, 2, 2], [2, 2, 3], [4, 4, 4]]
+
+
+def test_sequences_learn_what_single_records_cannot():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"src_ip": rng.choice(list("abcde"), 3000), "bytes": rng.random(3000)})
+    frame["timestamp"] = np.arange(3000)
+    frame["label"] = (frame.groupby("src_ip").bytes.shift(2) > 0.5).astype(int)
+    settings = {"model": "elman", "training.evaluations": 6000, "optimizer.rate": 0.05}
+    by_host = {"sequence": {"host": "src_ip", "time": "timestamp", "window": 3}}
+    accuracies = []
+    for config in (load_config("rnn-gd", settings), load_config("rnn-gd", settings | by_host)):
+        train, test = hold_out(jaxids.read(frame.sample(frac=1, random_state=0)), config, 0)
+        accuracies.append(jaxids.train(train, config).evaluate(test)["accuracy"])
+    assert accuracies[0] < 0.6
+    assert accuracies[1] > 0.9
+
+
+@pytest.mark.parametrize(("config", "loss"), [("rnn-gd", 0.015), ("rnn-abc", 0.025)])
+def test_the_gelenbe_network_trains_on_nsl_kdd(real_data, config, loss):
+    detector = jaxids.train("nsl-kdd", config)
+    assert detector.run.rows == 125_973
+    assert detector.run.train_loss <= loss
+
+
+def test_the_chicken_swarm_trains_on_unsw_nb15(real_data):
+    train, test = hold_out(jaxids.read("unsw-nb15:test"), load_config("icso-rnn"), 0)
+    assert jaxids.train(train, "icso-rnn").evaluate(test)["accuracy"] >= 0.9
