@@ -41,11 +41,11 @@ def select(
     import jaxids
     from jaxids.cli.progress import watching
     from jaxids.detector.components import build, resolve
-    from jaxids.detector.config import _nested, parse_settings
+    from jaxids.detector.config import nested, parse_settings
     from jaxids.selection.wrapper import Neighbours
 
     given = {key.removeprefix("select."): v for key, v in parse_settings(settings or []).items()}
-    spec = resolve("selector", _nested(given) | {"name": method} | ({"keep": keep} if keep else {}))
+    spec = resolve("selector", nested(given) | {"name": method} | ({"keep": keep} if keep else {}))
     selector = build("selector", spec)
     flows = jaxids.read(data, label=label, normal=normal)
     note_left_out(flows)

@@ -70,7 +70,7 @@ def steps_within(problem: Problem, optimizer: Optimizer, evaluations: int) -> in
 def initialize(
     problem: Problem, optimizer: Optimizer, key: Array, steps: int | Array, start: Array | None
 ) -> State:
-    own_key = jax.random.split(key)[0]
+    own_key = jax.random.fold_in(key, 0)
     return optimizer.init(own_key, _batch(problem, optimizer, key, 0), steps, start)
 
 
@@ -118,8 +118,7 @@ def conclude(problem: Problem, record: Record) -> Record:
 
 
 def _batch(problem: Problem, optimizer: Optimizer, key: Array, step: int | Array) -> Problem:
-    batch_key = jax.random.split(key)[1]
-    return problem.resample(jax.random.fold_in(batch_key, step // optimizer.refresh))
+    return problem.resample(jax.random.fold_in(key, 1 + step // optimizer.refresh))
 
 
 def _rescore(batch: Problem, optimizer: Optimizer, state: State) -> State:

@@ -41,9 +41,9 @@ def whole_shares(tiles: int, mesh: Mesh | None) -> int:
 
 
 def tile_shape(rows: int, mesh: Mesh | None) -> tuple[int, int]:
-    """How many tiles hold `rows`, and the rows in each."""
+    """How many tiles hold `rows`, and the rows in each: rounded, so few shapes are compiled."""
     count = whole_shares(-(-rows // tile_size().rows), mesh)
-    return count, min(64 * -(-rows // (64 * count)), rows)
+    return count, rows if rows < 64 else 64 * -(-rows // (64 * count))
 
 
 def place(

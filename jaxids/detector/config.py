@@ -128,7 +128,7 @@ def shipped() -> dict[str, Path]:
 
 def load_config(source: ConfigSource, settings: Mapping[str, Any] | None = None) -> Config:
     """A config by name, file or table, with `settings` such as {"model.hidden": 21} on top."""
-    overrides = _nested(settings or {})
+    overrides = nested(settings or {})
     table = _with_parents(source)
     methods = table.pop("methods", {})
     if method := overrides.pop("method", None) or table.get("method"):
@@ -197,7 +197,8 @@ def checked(table: Any, section: Any, prefix: str = "") -> Any:
     return section(**values)
 
 
-def _nested(settings: Mapping[str, Any]) -> Table:
+def nested(settings: Mapping[str, Any]) -> Table:
+    """Dotted keys as tables within tables."""
     table: Table = {}
     # A component's name goes first, or it would wipe the settings given before it.
     for key in sorted(settings, key=lambda key: key.removesuffix(".name").count(".")):

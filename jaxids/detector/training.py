@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,7 +88,8 @@ def _fit(flows: Flows, config: Config, search: Search, selector: "Selector | Non
     scores, notes = {}, []
     if config.select:
         selector = selector or build("selector", config.select)
-        selection = selector(flows.take(rows), targets[rows], search.key())
+        watching = [partial(search.watch, "selection")] if search.watch else []
+        selection = selector(flows.take(rows), targets[rows], search.key(), *watching)
         flows = _with_columns(flows, selection.features)
         search.evaluations += selection.evaluations
         scores, notes = selection.scores, selection.notes

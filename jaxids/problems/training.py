@@ -70,7 +70,8 @@ class Training(Problem):
             return self
         mesh = row_mesh(self.batch) if self.mesh else None
         shape = tile_shape(self.batch, mesh)
-        drawn = jax.random.randint(key, (self.batch,), 0, self.rows)
+        # One draw where `randint` takes three, and fair to within rows / 2³².
+        drawn = jax.random.bits(key, (self.batch,), jnp.uint32) % jnp.uint32(self.rows)
         drawn = jnp.pad(drawn, (0, math.prod(shape) - self.batch)).reshape(shape)
         where = jnp.divmod(drawn, self.tiles.y.shape[1])
         tiles = jax.tree.map(lambda leaf: leaf[where], self.tiles)
