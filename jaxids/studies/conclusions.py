@@ -35,6 +35,8 @@ def cautions(results: Results) -> list[str]:
     found = []
     if results.question.quick:
         found.append("This is a quick run, with few seeds, rows and evaluations. Do not cite it.")
+    if results.missing:
+        found.append(f"{results.missing:,} runs are still to be done.")
     if results.failed:
         found.append(f"{len(results.failed):,} of {len(results.records):,} runs failed:")
         causes = Counter((record.method, record.data, record.error) for record in results.failed)

@@ -16,8 +16,8 @@ from jaxids.studies.results import MEASURES, Comparison
 from jaxids.studies.statistics import estimate
 
 WIDTH = 9.0  # inches
-# Okabe and Ito's colours, which readers with any colour vision tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
+# Okabe and Ito's colours, which readers with any colour vision tell apart; grey for their yellow.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999999", "#222222")
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), "-.")
 STYLE = {
     "svg.fonttype": "none",
@@ -68,20 +68,18 @@ def overview(comparison: Comparison, canvas: Any) -> str:
     canvas.set_figheight(1.0 + 0.27 * len(methods))
     panels = canvas.subplots(1, 2, sharey=True, width_ratios=[3, 2])
     for axes, key in zip(panels, keys, strict=True):
-        for place, (method, scores) in enumerate(comparison.scores(key).items()):
-            colour = COLOURS[0] if method == question.reference else COLOURS[-1]
-            axes.plot(
-                100 * scores, [place] * len(scores), "|", color=colour, alpha=0.35, ms=9, mew=1
-            )
-            if mean := estimate(100 * scores, comparison.confidence):
-                axes.errorbar(mean.mean, place, xerr=mean.margin, fmt="o", color=colour, ms=4.5)
-            if (claim := question.claims.get(str(method), {}).get(key)) is not None:
+        scores = 100 * comparison.scores(key)
+        colours = [COLOURS[0 if method == question.reference else -1] for method in methods]
+        for place, (method, colour) in enumerate(zip(methods, colours, strict=True)):
+            ticks = {"color": colour, "alpha": 0.35, "ms": 9, "mew": 1}
+            axes.plot(scores[method], [place] * len(scores), "|", **ticks)
+            if (claim := question.claims.get(method, {}).get(key)) is not None:
                 axes.plot(100 * claim, place, "D", color=COLOURS[1], mfc="white", ms=5.5)
-        low, high = axes.get_xlim()
-        slack = 0.02 * (high - low)
-        axes.set(
-            xlabel=f"{MEASURES[key].title} (%)", xlim=(max(low, -slack), min(high, 100 + slack))
-        )
+        # The limits are set first, as the interval of a few seeds can be wider than any scale.
+        axes.set(xlabel=f"{MEASURES[key].title} (%)", xlim=axes.get_xlim())
+        for place, (method, colour) in enumerate(zip(methods, colours, strict=True)):
+            if mean := estimate(scores[method], comparison.confidence):
+                axes.errorbar(mean.mean, place, xerr=mean.margin, fmt="o", color=colour, ms=4.5)
     panels[0].set_yticks(range(len(methods)), map(_label, methods))
     panels[0].set_ylim(len(methods) - 0.4, -0.6)
     return (
@@ -97,16 +95,20 @@ def convergence(comparison: Comparison, canvas: Any) -> str | None:
     if not runs:
         return None
     panels, styles = canvas.subplots(1, 2, sharey=True), _styles(comparison.plotted)
-    for column, (axes, title) in enumerate(zip(panels, ("evaluations", "seconds"), strict=True)):
-        for method, found in runs.items():
-            _band(
-                axes, [np.array(run.convergence)[:, [column, 2]] for run in found], styles[method]
-            )
+    for method, found in runs.items():
+        lines = [np.array(run.convergence) for run in found]
+        spent = _stretch(lines)
+        seconds, losses = ([np.interp(spent, c[:, 0], c[:, n]) for c in lines] for n in (1, 2))
+        # The lower median, because one of two runs has waited for compilation.
+        typical = np.percentile(seconds, 50, axis=0, method="lower")
+        for axes, x in zip(panels, (spent, typical), strict=True):
+            _band(axes, x, losses, styles[method])
+    for axes, title in zip(panels, ("evaluations", "seconds"), strict=True):
         axes.set_xlabel(title)
         _logarithmic(axes, "x")
     _logarithmic(panels[0], "y")
-    losses = " or ".join(dict.fromkeys(str(found[0].loss) for found in runs.values()))
-    panels[0].set_ylabel(f"training loss ({losses})")
+    names = " or ".join(dict.fromkeys(str(found[0].loss) for found in runs.values()))
+    panels[0].set_ylabel(f"training loss ({names})")
     _legend(canvas, panels[0], runs)
     return (
         "The best loss on the rows then in use, which is noisy where those are a minibatch."
@@ -126,7 +128,8 @@ def selection(comparison: Comparison, canvas: Any) -> str | None:
         return None
     axes = canvas.subplots()
     for title, style in _styles(searches).items():
-        _band(axes, searches[title], style)
+        spent = _stretch(searches[title])
+        _band(axes, spent, [np.interp(spent, *line.T) for line in searches[title]], style)
     axes.set(xlabel="evaluations", ylabel="fitness of the best subset")
     _legend(canvas, axes, searches)
     return "The search for features: medians over runs, and their middle half. Lower is better."
@@ -169,6 +172,7 @@ def confusion(comparison: Comparison, canvas: Any) -> str | None:
     rows = -(-count // 5)
     columns = -(-count // rows)
     canvas.set_size_inches(0.7 + 1.66 * max(columns, 1.5), 0.5 + 1.55 * rows + 0.4 * (count == 1))
+    canvas.get_layout_engine().set(hspace=0.1, wspace=0.04)
     panels = list(canvas.subplots(rows, columns, squeeze=False).flat)
     for number, (method, runs) in enumerate(comparison.plotted.items()):
         counts = np.mean([[r.metrics[k] for k in ("tn", "fp", "fn", "tp")] for r in runs], 0)
@@ -202,14 +206,16 @@ def _styles(names: Iterable[str]) -> dict[str, dict[str, Any]]:
     return {name: {"linestyle": d, "color": c} for name, (d, c) in zip(names, looks, strict=False)}
 
 
-def _band(axes: Any, lines: Sequence[np.ndarray], style: dict[str, Any]) -> None:
-    """The median and middle half of lines [points, 2], over the stretch of a typical one."""
-    first, last = (np.median([line[end, 0] for line in lines]) for end in (0, -1))
-    grid = np.geomspace(max(first, 1e-3), max(last, 1e-3), 120)
-    values = [np.interp(grid, *line.T) for line in lines]
-    low, middle, high = np.percentile(values, [25, 50, 75], axis=0)
-    axes.fill_between(grid, low, high, color=style["color"], alpha=0.15, linewidth=0)
-    axes.plot(grid, middle, **style)
+def _stretch(lines: Sequence[np.ndarray]) -> np.ndarray:
+    """Evaluations from the start of a typical line to its end. They are each one's first column."""
+    first, last = np.median([line[[0, -1], 0] for line in lines], axis=0)
+    return np.geomspace(first, last, 120)
+
+
+def _band(axes: Any, x: np.ndarray, lines: Sequence[np.ndarray], style: dict[str, Any]) -> None:
+    low, middle, high = np.percentile(lines, [25, 50, 75], axis=0)
+    axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
+    axes.plot(x, middle, **style)
 
 
 def _logarithmic(axes: Any, side: str) -> None:

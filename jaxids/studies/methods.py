@@ -151,7 +151,7 @@ def _caption(key: str, value: Any) -> str:
 
 def _dotted(table: Table, prefix: str = "") -> Table:
     """TOML's nested tables as the dotted keys that `--set` takes."""
-    flat = {}
+    flat: Table = {}
     for key, value in table.items():
         flat |= (
             _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}

@@ -33,7 +33,7 @@ class Source(Struct, frozen=True):
     test: str | list[str] | None = None
     protocol: Literal["official", "holdout", "k-fold", "time", "leave-family-out"] | None = None
     share: Fraction | None = None  # of the rows, held out
-    folds: Annotated[int, Meta(ge=2)] = 5
+    folds: Annotated[int, Meta(ge=2, le=100)] = 5
     time: str | None = None  # the column
     rows: Count | None = None  # train on a stratified sample of at most this many
     balance: Count | None = None  # use as many normal rows as attacks, at most this many each
@@ -188,8 +188,8 @@ def _located(sources: str | list[str], folder: Path) -> list[str]:
     def locate(source: str) -> str:
         if is_name(source) or source in (SIMULATED, "-"):
             return source
-        roots = [folder, *filter(None, [os.environ.get("JAXIDS_DATA")])]
-        for path in (Path(root, Path(source).expanduser()) for root in roots):
+        roots = folder, Path(os.environ.get("JAXIDS_DATA") or folder)
+        for path in (root / Path(source).expanduser() for root in roots):
             if path.exists():
                 return str(path.absolute())
         raise InputError(

@@ -27,7 +27,7 @@ from jaxids.studies.baselines import Baseline, run_baseline
 from jaxids.studies.methods import Method
 from jaxids.studies.outcome import Chosen, Outcome, assess
 from jaxids.studies.plan import Study
-from jaxids.studies.protocols import Dataset
+from jaxids.studies.protocols import Dataset, Split
 from jaxids.studies.results import Record, Results
 from jaxids.studies.store import INDEX, Store, by_content, file_for
 
@@ -65,19 +65,19 @@ def run_study(
 
     # Neighbouring jobs share a split and its selections, so a worker takes a stretch of them.
     own = jobs[len(jobs) * (part - 1) // parts : len(jobs) * part // parts]
-    rows_of = functools.lru_cache(maxsize=1)(_rows)
+    splits_of = functools.lru_cache(maxsize=1)(Dataset.splits)
     for number, job in enumerate(own, 1):
         stored = store.read(job.file, Record)
         if stored is None or stored.outcome is None:
-            record = _attempt(job, *rows_of(job.dataset, job.seed, job.fold), store)
+            record = _attempt(job, splits_of(job.dataset, job.seed), store)
             store.write(job.file, record)
             if finished:
                 finished(record, number, len(own))
 
     records = [
-        msgspec.structs.replace(record, data=job.dataset.source.name, method=job.method.name)
+        msgspec.structs.replace(stored, data=job.dataset.source.name, method=job.method.name)
         for job in jobs
-        if (record := store.read(job.file, Record))
+        if (stored := store.read(job.file, Record))
     ]
     about = [dataset.about() for dataset in datasets]
     return Results(study.question, about, records, missing=len(jobs) - len(records))
@@ -105,15 +105,12 @@ def _split_by(dataset: Dataset) -> tuple:
     return dataset.hash, source.protocol, source.share, source.folds, source.time, source.rows
 
 
-def _rows(dataset: Dataset, seed: int, fold: str) -> tuple[Flows, Flows]:
-    split = next(split for split in dataset.splits(seed) if split.fold == fold)
-    return dataset.flows.take(split.train), dataset.test_flows.take(split.test)
-
-
-def _attempt(job: Job, train_rows: Flows, test_rows: Flows, store: Store) -> Record:
+def _attempt(job: Job, folds: list[Split], store: Store) -> Record:
+    split = next(split for split in folds if split.fold == job.fold)
+    rows = job.dataset.flows.take(split.train), job.dataset.test_flows.take(split.test)
     outcome, error = None, None
     try:
-        outcome = _run(job.method.recipe, train_rows, test_rows, job.seed, store)
+        outcome = _run(job.method.recipe, *rows, job.seed, store)
     except Exception as failure:  # whatever a user's component raises, the other runs go on
         error = f"{type(failure).__name__}: {failure}".removeprefix("InputError: ")
     return Record(

@@ -11,6 +11,7 @@ from jaxids.studies.outcome import Outcome
 from jaxids.studies.results import CLAIMS, MEASURES, MSE_SUMMARIES, Comparison
 from jaxids.studies.statistics import estimate, share_interval
 
+Rows = list[list[Cell]]
 SHOWN = ("accuracy", "precision", "recall", "f1", "far", "auc", "recall_unseen")
 
 
@@ -18,15 +19,15 @@ def results(comparison: Comparison) -> Table:
     keys = dict.fromkeys([comparison.question.metric, *SHOWN])
     scores = {key: comparison.scores(key) for key in keys}
     scores = {key: frame for key, frame in scores.items() if frame.notna().any(axis=None)}
-    rows: list[list[Cell]] = [[method] for method in comparison.outcomes]
+    rows: Rows = [[method] for method in comparison.outcomes]
     for key, frame in scores.items():
         merit = MEASURES[key].sign * frame.mean()
         for row, method in zip(rows, frame, strict=True):
-            is_best = len(rows) > 1 and merit[method] == merit.max()
+            is_best = key == comparison.question.metric and merit[method] == merit.max()
             row.append(_mean(100 * frame[method], comparison)._replace(bold=is_best))
     caption = (
         f"Test results on {comparison.about.name}, in per cent: the mean over seeds ± half of its "
-        f"{comparison.confidence:.0%} interval. The best of each column is bold."
+        f"{comparison.confidence:.0%} interval. The best of the first column is bold."
     )
     return Table("results", caption, ["method", *(MEASURES[key].title for key in scores)], rows)
 
@@ -41,7 +42,7 @@ def one_result(comparison: Comparison, outcome: Outcome) -> Table:
         "far": (fp, fp + tn),
         "fnr": (fn, tp + fn),
     }
-    rows = [
+    rows: Rows = [
         [measure.title, Number(100 * value), *_bounds(*counts.get(key, (0, 0)), comparison)]
         for key, measure in MEASURES.items()
         if (value := outcome.value(key)) is not None
@@ -52,7 +53,7 @@ def one_result(comparison: Comparison, outcome: Outcome) -> Table:
 
 def tests(comparison: Comparison) -> Table | None:
     question = comparison.question
-    rows = [
+    rows: Rows = [
         [
             method,
             Number(100 * test.estimate.mean, "+.2f", _percent(test.estimate.margin)),
@@ -84,7 +85,7 @@ def claims(comparison: Comparison) -> Table | None:
             return Number(_percent(value))
         return Number(value, ".4f" if key in MSE_SUMMARIES else ".1f")
 
-    rows: list[list[Cell]] = []
+    rows: Rows = []
     for method, values in claimed.items():
         measured = {key: scores[key][method].agg(MSE_SUMMARIES.get(key, "mean")) for key in keys}
         rows.append([method, "claimed", *(number(key, values.get(key)) for key in keys)])
@@ -103,7 +104,7 @@ def errors(comparison: Comparison) -> Table | None:
     parts = {"training": comparison.scores("train_mse"), "test": comparison.scores("test_mse")}
     parts = {part: frame for part, frame in parts.items() if frame.notna().any(axis=None)}
     summaries = [frame.agg(list(MSE_SUMMARIES.values())) for frame in parts.values()]
-    rows = [
+    rows: Rows = [
         [str(method), *(Number(None if pd.isna(x) else x, ".4f") for x in column)]
         for method, column in (pd.concat(summaries) if parts else {}).items()
         if column.notna().any()
@@ -129,7 +130,7 @@ def families(comparison: Comparison) -> Table | None:
 
 
 def one_families(comparison: Comparison, outcome: Outcome) -> Table | None:
-    rows = [
+    rows: Rows = [
         [
             name,
             Number(family["rows"], ",d"),
@@ -164,13 +165,13 @@ def features(comparison: Comparison) -> Table | None:
 
 
 def one_features(outcome: Outcome) -> Table | None:
-    rows = [[name, Number(score, ".4g")] for name, score in outcome.feature_scores.items()]
+    rows: Rows = [[name, Number(score, ".4g")] for name, score in outcome.feature_scores.items()]
     caption = "The features chosen, with the selector's scores; higher is more useful."
     return Table("features", caption, ["feature", "score"], rows) if rows else None
 
 
 def costs(comparison: Comparison) -> Table:
-    columns: dict[str, tuple[Callable[[Outcome], float | None], str]] = {
+    columns: dict[str, tuple[Callable[[Outcome], Any], str]] = {
         "training rows": (lambda run: run.rows, ",.0f"),
         "features": (lambda run: len(run.features), ",.0f"),
         "evaluations": (lambda run: run.evaluations, ",.0f"),
@@ -182,7 +183,8 @@ def costs(comparison: Comparison) -> Table:
         ),
         "selection: seconds": (lambda run: run.chosen and run.chosen.seconds, ",.2f"),
     }
-    header, rows = ["method"], [[method] for method in comparison.outcomes]
+    header = ["method"]
+    rows: Rows = [[method] for method in comparison.outcomes]
     for title, (fact, form) in columns.items():
         known = [
             [x for x in map(fact, runs) if x is not None] for runs in comparison.outcomes.values()
@@ -223,5 +225,5 @@ def _shaded(name: str, caption: str, corner: str, shares: pd.DataFrame, form: st
     def cell(share: float) -> Number:
         return Number(None) if pd.isna(share) else Number(100 * share, form, shade=share)
 
-    rows = [[str(title), *map(cell, row)] for title, row in shares.iterrows()]
+    rows: Rows = [[str(title), *map(cell, row)] for title, row in shares.iterrows()]
     return None if shares.empty else Table(name, caption, [corner, *shares.columns], rows)
