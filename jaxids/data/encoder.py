@@ -2,7 +2,7 @@
 
 A missing number becomes the training median, and an infinity the training extreme on its side.
 A category that training did not see has no one-hot column, or else gets the average code.
-The scaling "raw" hides nothing: a missing number lies below all others, and a new category above.
+"log-only" hides neither: a missing number lies below all others, and a new category above.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from jaxids.data.flows import Flows
 from jaxids.errors import unknown
 
 Categories = Literal["codes", "ranked", "one-hot"]
-Scaling = Literal["min-max", "log", "standard", "log-standard", "raw"]
+Scaling = Literal["min-max", "log", "standard", "log-standard", "log-only"]
 
 MOST_ONE_HOT = 256  # categories of one column; rarer ones count as unseen
 LARGEST = float(np.finfo(np.float32).max)
@@ -98,7 +98,7 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
                 np.copyto(values, least, where=values == -np.inf)
             if "log" in self.scaling:
                 np.copyto(values, _signed_log(values), where=is_number > 0)
-            if self.scaling != "raw":
+            if self.scaling != "log-only":
                 with np.errstate(over="ignore"):
                     values -= centre
                     values /= spread
@@ -137,7 +137,7 @@ def _signed_log(values: np.ndarray) -> np.ndarray:
 
 
 def _fit_numbers(name: str, values: np.ndarray, scaling: str) -> Input:
-    if scaling == "raw":
+    if scaling == "log-only":
         return Input(name, -LARGEST, -LARGEST, LARGEST)
     # Sorted, so that the sums round alike in any order of the rows.
     raw = np.sort(values[np.isfinite(values)]).astype(np.float32)
@@ -160,7 +160,7 @@ def _fit_codes(name: str, values: pd.Categorical, attack: np.ndarray | None, sca
     codes = np.repeat(np.arange(len(seen), dtype=np.float32), counts[seen])
     rule = _fit_numbers(name, codes, "standard" if "standard" in scaling else "min-max")
     categories = tuple(values.categories[seen])
-    unseen = len(seen) if scaling == "raw" else codes.mean()
+    unseen = len(seen) if scaling == "log-only" else codes.mean()
     return msgspec.structs.replace(rule, median=float(unseen), categories=categories)
 
 

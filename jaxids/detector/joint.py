@@ -25,6 +25,7 @@ from jaxids.problems.training import parameter_shapes
 
 GAIN = 1.5
 OFFSET = 6.0
+BLAMED_TREES = 48  # the first ones take the large steps, and the rest only refine them
 
 
 class Rarity(NamedTuple):
@@ -92,7 +93,8 @@ class Joint:
         belongs = jax.nn.one_hot(parts.ramps.owner, x.shape[1], axis=0)
         shares = [belongs @ (slopes * (features - usual)), belongs @ distances]
         if parts.forest is not None:
-            shares.append(trees.contributions(parts.forest, x.T))
+            first = jax.tree.map(lambda field: field[:BLAMED_TREES], parts.forest)
+            shares.append(trees.contributions(first, x.T))
         raising = jnp.maximum(jnp.stack(shares), 0)
         raising /= raising.sum(axis=1, keepdims=True) + 1e-30
         weights = _rarities(parts.rarity, scores)[:, None]

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxids.core import Params
+from jaxids.models.mixture import first_maximum
 
 POINTS = 4  # on the line
 LEAST_SHARE = 0.1  # of the strongest column's part, for another to be named
@@ -44,7 +45,7 @@ class Strongest:
         least = jnp.maximum(LEAST_SHARE * parts.max(axis=0), 0)
         positions = []
         for _ in range(self.count):
-            best = parts.argmax(axis=0)
+            best = first_maximum(parts)
             positions.append(jnp.where(parts.max(axis=0) > least, best, -1))
             parts = jnp.where(jnp.arange(len(parts))[:, None] == best, -jnp.inf, parts)
         return jnp.stack(positions, axis=1)

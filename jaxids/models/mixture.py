@@ -26,7 +26,7 @@ def fit(x: Array, components: int, least_variance: float) -> Mixture:
     """`x` is [features, rows] in random order; the first rows are the first means."""
 
     def improve(_: int, mixture: Mixture) -> Mixture:
-        members = jax.nn.one_hot(_log_densities(mixture, x).argmax(axis=0), components, axis=0)
+        members = jax.nn.one_hot(first_maximum(_log_densities(mixture, x)), components, axis=0)
         counts = members.sum(axis=1, keepdims=True) + 1e-3
         mean = members @ x.T / counts
         scatter = jnp.maximum(members @ (x * x).T - counts * mean**2, 0)
@@ -46,9 +46,15 @@ def surprise(mixture: Mixture, x: Array) -> Array:
 
 def nearest(mixture: Mixture, x: Array) -> tuple[Array, Array]:
     """The mean of each row's best component, and each feature's part in the distance from it."""
-    best = _log_densities(mixture, x).argmax(axis=0)
-    mean = mixture.mean[best].T
-    return mean, mixture.precision[best].T * (x - mean) ** 2 / 2
+    best = first_maximum(_log_densities(mixture, x))
+    mean, precision = (field.T.at[:, best].get(mode="promise_in_bounds") for field in mixture[:2])
+    return mean, precision * (x - mean) ** 2 / 2
+
+
+def first_maximum(values: Array) -> Array:
+    """`argmax(axis=0)` as two plain reductions, which XLA runs several times faster on a CPU."""
+    places = jnp.arange(len(values), dtype=jnp.float32)[:, None]
+    return jnp.where(values == values.max(axis=0), places, len(values) - 1).min(axis=0).astype(int)
 
 
 def _mixture(mean: Array, precision: Array, weight: Array) -> Mixture:

@@ -1,8 +1,8 @@
 """Each input as a few ramps from 0 to 1, one between each two quantiles of normal traffic.
 
-This is the piecewise-linear encoding of Gorishniy, Rubachev and Babenko (2022), on a logarithmic
-scale. Ramps are steep where normal values are dense, so a small step away from a common value
-counts for as much as a large one in a tail. A category gets one indicator for each common value.
+This is the piecewise-linear encoding of Gorishniy, Rubachev and Babenko (2022). Ramps are steep
+where normal values are dense, so a small step away from a common value counts for as much as a
+large one in a tail. A category gets one indicator for each common value.
 """
 
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Ramps(NamedTuple):
 
 
 def fit(normal: np.ndarray, is_category: np.ndarray, pieces: int) -> Ramps:
-    """`normal` is [rows, inputs], with categories as whole numbers."""
+    """`normal` is [rows, inputs], with numbers on a log scale and categories as codes."""
     rules = []
     for owner, column in enumerate(np.sort(normal.T)):
         of_column = _indicators(column) if is_category[owner] else _pieces(column, pieces)
@@ -45,17 +45,12 @@ def fit(normal: np.ndarray, is_category: np.ndarray, pieces: int) -> Ramps:
 def apply(ramps: Ramps, x: Array | np.ndarray) -> Array:
     """[inputs, rows] -> [ramps, rows], centred on normal traffic."""
     owner, start, slope, floor, ceiling, end, mean = (field[:, None] for field in ramps)
-    values = signed_log(jnp.asarray(x))[owner[:, 0]]
+    values = jnp.asarray(x).at[owner[:, 0]].get(mode="promise_in_bounds")
     return jnp.where(values > end, 0, jnp.clip((values - start) * slope, floor, ceiling)) - mean
 
 
-def signed_log(x: Array | np.ndarray) -> Array:
-    numerics = x.__array_namespace__()
-    return numerics.copysign(numerics.log1p(abs(x)), x)
-
-
 def _pieces(column: np.ndarray, pieces: int) -> list[tuple[float, ...]]:
-    knots = signed_log(column[np.linspace(0, len(column) - 1, pieces + 1).round().astype(int)])
+    knots = column[np.linspace(0, len(column) - 1, pieces + 1).round().astype(int)]
     # Knots that only rounding tells apart would make a ramp of rounding errors.
     knots = knots[np.r_[True, np.diff(knots) > 1e-5 * np.abs(knots[1:]) + 1e-30]]
     knots = knots if len(knots) > 1 else np.r_[knots, knots + np.log(2)]
@@ -69,4 +64,4 @@ def _pieces(column: np.ndarray, pieces: int) -> list[tuple[float, ...]]:
 def _indicators(column: np.ndarray) -> list[tuple[float, ...]]:
     codes, counts = np.unique(column, return_counts=True)
     common = codes[np.argsort(-counts, kind="stable")[:MOST_INDICATORS]]
-    return [(signed_log(code - 0.5), 1e9, 0, 1, signed_log(code + 0.5)) for code in common]
+    return [(code - 1, 1, 0, 1, code) for code in common]

@@ -14,9 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxids.models.ramps import signed_log
-
-DEPTH = 6
+DEPTH = 8
+LEAVES = 2**DEPTH
 BINS = 64
 SAMPLE = 4096  # rows on which a tree's questions are chosen
 COLUMN_SHARE = 0.5  # of the inputs, drawn for each tree
@@ -27,8 +26,9 @@ LONGEST_STEP = 4.0
 class Forest(NamedTuple):
     column: Array  # [trees, DEPTH]
     cut: Array  # [trees, DEPTH]; a row above it goes right
-    value: Array  # [trees, leaves], in log-odds
-    cover: Array  # [trees, leaves]: the weight of class 0 in each leaf
+    # [trees, 2 × LEAVES], in log-odds. Node n has the children 2n and 2n + 1, and node 1 is the
+    # root. An inner node holds the mean of its leaves over the rows of class 0.
+    value: Array
 
 
 class Binned(NamedTuple):
@@ -64,8 +64,7 @@ def log_odds(forest: Forest, x: Array) -> Array:
     """[inputs, rows] -> [rows]."""
 
     def add(total: Array, tree: Forest) -> tuple[Array, None]:
-        leaf = _leaf(x, tree.column, tree.cut)
-        return total + tree.value.at[leaf].get(mode="promise_in_bounds"), None
+        return total + _value(tree, _leaf(tree, x)), None
 
     return lax.scan(add, jnp.zeros(x.shape[1]), forest)[0]
 
@@ -75,25 +74,24 @@ def contributions(forest: Forest, x: Array) -> Array:
 
     Each question is credited with the change in the expected value along the row's path.
     """
-    cover = forest.cover + 1e-3
 
-    def expected(level: int) -> Array:
-        """[trees, leaves]: the mean value under each leaf's ancestor at `level`."""
-        value, weight = (a.reshape(len(a), 2**level, -1) for a in (forest.value, cover))
-        mean = (value * weight).sum(axis=2) / weight.sum(axis=2)
-        return jnp.repeat(mean, 2 ** (DEPTH - level), axis=1)
+    def add(total: Array, tree: Forest) -> tuple[Array, None]:
+        nodes = _leaf(tree, x) >> jnp.arange(DEPTH)[::-1, None]
+        steps = tree._replace(value=tree.value - jnp.repeat(tree.value[:LEAVES], 2))
+        return total.at[tree.column].add(_value(steps, nodes), mode="promise_in_bounds"), None
 
-    steps = jnp.diff(jnp.stack([expected(level) for level in range(DEPTH + 1)], axis=1), axis=1)
-
-    def add(total: Array, tree: tuple[Array, Array, Array]) -> tuple[Array, None]:
-        column, cut, step = tree
-        return total.at[column].add(step[:, _leaf(x, column, cut)]), None
-
-    return lax.scan(add, jnp.zeros(x.shape), (forest.column, forest.cut, steps))[0]
+    return lax.scan(add, jnp.zeros(x.shape), forest)[0]
 
 
-def _leaf(x: Array, column: Array, cut: Array) -> Array:
-    return sum((x[column[n]] > cut[n]) * 2 ** (DEPTH - 1 - n) for n in range(DEPTH))  # type: ignore[return-value]
+def _leaf(tree: Forest, x: Array) -> Array:
+    node = jnp.ones(x.shape[1], jnp.int32)
+    for level in range(DEPTH):
+        node = 2 * node + (jnp.asarray(x)[tree.column[level]] > tree.cut[level])
+    return node
+
+
+def _value(tree: Forest, node: Array) -> Array:
+    return tree.value.at[node].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def _cuts(column: np.ndarray) -> np.ndarray:
@@ -104,9 +102,7 @@ def _cuts(column: np.ndarray) -> np.ndarray:
         mass = np.sqrt(counts).cumsum()
         below = np.unique(np.searchsorted(mass, np.linspace(0, mass[-1], BINS + 1)[1:-1]))
     below = below[below < len(values) - 1]
-    logs = signed_log(values.astype(np.float64))
-    middle = (logs[below] + logs[below + 1]) / 2
-    cuts = np.copysign(np.expm1(np.abs(middle)), middle).astype(np.float32)
+    cuts = values[below] / 2 + values[below + 1] / 2
     return np.where(cuts < values[below + 1], cuts, values[below])
 
 
@@ -132,11 +128,19 @@ def _grow(
 
     column = offered[place]
     leaf = (data.bins[:, column] > last_bin) @ 2 ** jnp.arange(DEPTH)[::-1]
-    total = partial(jax.ops.segment_sum, segment_ids=leaf, num_segments=2**DEPTH)
+    total = partial(jax.ops.segment_sum, segment_ids=leaf, num_segments=LEAVES)
     sums = total(slopes)
     value = rate * jnp.clip(-sums.real / (sums.imag + RIDGE), -LONGEST_STEP, LONGEST_STEP)
-    tree = Forest(column, data.cuts[column, last_bin], value, total(weights * (1 - y)))
+    tree = Forest(column, data.cuts[column, last_bin], _nodes(value, total(weights * (1 - y))))
     return odds + value[leaf], tree
+
+
+def _nodes(value: Array, cover: Array) -> Array:
+    """The leaves' values after their ancestors', which are means weighted by `cover`."""
+    ancestors = (LEAVES + np.arange(LEAVES)) >> np.arange(1, DEPTH + 1)[:, None]
+    is_under = np.equal.outer(np.arange(LEAVES), ancestors).any(axis=1)  # [inner nodes, leaves]
+    weights = is_under * (cover + 1e-3)
+    return jnp.concatenate([weights @ value / jnp.maximum(weights.sum(axis=1), 1e-3), value])
 
 
 def _questions(bins: Array, slopes: Array) -> tuple[Array, Array]:
