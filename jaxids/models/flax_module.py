@@ -10,7 +10,7 @@ from jax import Array
 from jaxids.core import Model, Params
 
 
-def from_flax(hidden_layers: Callable[[Array], Array]) -> Model:
+def from_flax(hidden_layers: Callable[[Array], Any]) -> Model:
     """`hidden_layers` calls `flax.linen` layers on [rows, inputs], as a compact method would.
 
     What it returns for a row is flattened and feeds a dense output layer of logits.

@@ -5,7 +5,6 @@ are kept as for every other optimizer. The strategy sees coordinates in units of
 the width of the box, since its default step sizes are about 1.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -38,7 +37,7 @@ def evosax(
     except ModuleNotFoundError as error:
         raise InputError("this optimizer needs evosax: pip install 'jaxids[evosax]'") from error
     named = isinstance(strategy, str)
-    factory: Callable = choose("strategy", strategy, algorithms.algorithms) if named else strategy
+    factory: Any = choose("strategy", strategy, algorithms.algorithms) if named else strategy
 
     @cache
     def build(size: int) -> tuple[Any, Any]:

@@ -133,10 +133,19 @@ def feature_subset(
     sizes = np.sort(np.bincount(owners))[::-1]
     keep = min(keep or len(sizes), len(sizes))
     classes = np.unique(np.concatenate([y, y_valid]), return_inverse=True)[1].astype(np.int32)
-    bounds = np.zeros(len(sizes), np.float32), np.ones(len(sizes), np.float32)
-    reference = arrange(x, classes[: len(y)])
-    arrays = *bounds, reference, x_valid, classes[len(y) :], owners, np.float32(penalty)
-    return FeatureSubset(*jax.device_put(arrays), k, keep, int(sizes[:keep].sum()))
+    put = jax.device_put
+    return FeatureSubset(
+        lower=put(np.zeros(len(sizes), np.float32)),
+        upper=put(np.ones(len(sizes), np.float32)),
+        reference=arrange(x, classes[: len(y)]),
+        queries=put(x_valid),
+        classes=put(classes[len(y) :]),
+        owners=put(owners),
+        penalty=put(np.float32(penalty)),
+        k=k,
+        keep=keep,
+        most_inputs=int(sizes[:keep].sum()),
+    )
 
 
 def _checked(name: str, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:

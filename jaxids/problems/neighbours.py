@@ -50,68 +50,83 @@ def arrange(x: np.ndarray, y: np.ndarray) -> Reference:
     return Reference(*jax.device_put((rows, y[groups[:, 0]])))
 
 
+class Subset(NamedTuple):
+    """The reference with its kept columns at the front, behind one of squared norms."""
+
+    rows: Array  # [blocks, BLOCK, 1 + most], zero after the kept columns
+    classes: Array  # [groups]
+    kept: Array  # how many columns
+
+    def narrowed(self, function: Callable[..., Array], *arguments: Array) -> Array:
+        """`function(width, rows, *arguments)` at the least width that holds the kept columns."""
+        full = self.rows.shape[-1]
+        widths = [*(width for width in WIDTHS if width < full), full]
+        branches = [partial(function, width, self.rows) for width in widths]
+        return lax.switch((self.kept >= np.array(widths)).sum(), branches, *arguments)
+
+    def rounding(self, norms: Array, reach: Array) -> Array:
+        """A bound on the product's error, for rows within the squared distance `reach`."""
+        query = jnp.sqrt(norms)
+        row = query + jnp.sqrt(jnp.maximum(reach, 0))
+        return (self.kept + 2) * 2.0**-24 * ((query + row) ** 2 + row**2)
+
+
 def classify(reference: Reference, queries: Array, mask: Array, k: int, most: int) -> Array:
     """The commonest class among each query's k nearest rows, the lowest if votes tie.
 
     Only the columns in `mask` count, of which there are at most `most`. Under `vmap` every width
     would run, so go through many masks with `lax.map`.
     """
-    # Kept columns move to the front, behind one that holds the reference rows' squared norms.
     places = jnp.arange(most + 1)
     kept = partial(jnp.take, indices=jnp.argsort(~mask)[places - 1], axis=-1, mode="clip")
     is_kept = (places > 0) & (places <= mask.sum())
-    squares = lax.optimization_barrier((reference.rows**2 * mask).sum(-1))
-    rows = jnp.where(is_kept, kept(reference.rows), (places == 0) * squares[..., None])
-    queries = jnp.where(is_kept, kept(queries), 0)
-    count, classes = len(queries), reference.classes
-    tiles = _parts(count, TILE)
+    norms = lax.optimization_barrier((reference.rows**2 * mask).sum(-1))
+    rows = jnp.where(is_kept, kept(reference.rows), (places == 0) * norms[..., None])
+    subset = Subset(rows, reference.classes, mask.sum())
+
+    count, tiles = len(queries), _parts(len(queries), TILE)
     tile = _parts(count, tiles * 32) * 32
+    queries = jnp.where(is_kept, kept(queries), 0)
     queries = jnp.pad(queries, ((0, tiles * tile - count), (0, 0)), mode="edge")
-
-    def narrowed(function: Callable[..., Array], *arguments: Array) -> Array:
-        widths = [*(width for width in WIDTHS if width <= most), most + 1]
-        branches = [partial(function, width, rows) for width in widths]
-        return lax.switch((mask.sum() >= np.array(widths)).sum(), branches, *arguments)
-
-    def rounding(norms: Array, reach: Array) -> Array:
-        """A bound on the product's error for rows within `reach`, which have |r| ≤ |q| + √reach."""
-        radius = 2 * jnp.sqrt(norms) + jnp.sqrt(jnp.maximum(reach, 0))
-        return (mask.sum() + 2) * 2.0**-23.5 * radius**2
-
-    def classify_tile(queries: Array) -> tuple[Array, Array]:
-        blocks = narrowed(_expanded_distances, queries).reshape(-1, GROUP, tile)
-        norms = (queries**2).sum(1)
-        groups, owners = blocks.min(1) + norms, classes[:, None].astype(jnp.float32)
-        verdicts = _least(jnp.where(groups == _least(groups), owners, jnp.inf))
-        rival = _least(jnp.where(owners == verdicts, jnp.inf, groups))
-        ahead = (groups < rival - 2 * rounding(norms, rival)).sum(0)
-
-        def search(places: Array) -> tuple[Array, Array]:
-            own = groups.T[places]
-            best = lax.top_k(-own, min(k + 1, len(classes)))[1]
-            inside = blocks[best, :, places[:, None]] + norms[places, None, None]
-            near, within, _ = _nearest(inside, k + 1)
-            group = jnp.take_along_axis(best, near, axis=1)
-            distances = narrowed(_row_distances, queries[places], group * GROUP + within)
-            verdicts, reach = _vote(distances, classes[group], k)
-            each = jnp.arange(len(places))[:, None]
-            unseen = inside.at[each, near, within].set(jnp.inf).min(2)
-            rivals = jnp.where(
-                classes == verdicts[:, None], jnp.inf, own.at[each, best].set(unseen)
-            )
-            return verdicts, jnp.maximum(rivals.min(1) - rounding(norms[places], reach), 0) < reach
-
-        return _settle(search, min(SEARCHED, tile), verdicts.astype(classes.dtype), ahead <= k // 2)
-
-    def recompute(places: Array) -> tuple[Array, Array]:
-        blocks = narrowed(_exact_distances, queries[places])
-        group, within, _ = _nearest(blocks.T.reshape(len(places), -1, GROUP), k)
-        chosen = rows[group * GROUP + within, :, 1:]
-        distances = ((chosen - queries[places, None, None, 1:]) ** 2).sum(-1)
-        return _vote(distances, classes[group], k)[0], jnp.zeros(len(places), bool)
-
-    verdicts, unsure = lax.map(classify_tile, queries.reshape(tiles, tile, -1))
+    verdicts, unsure = lax.map(partial(_screen, subset, k), queries.reshape(tiles, tile, -1))
+    recompute = partial(_recompute, subset, k, queries)
     return _settle(recompute, RECOMPUTED, verdicts.ravel(), unsure.ravel())[0][:count]
+
+
+def _screen(subset: Subset, k: int, queries: Array) -> tuple[Array, Array]:
+    """Step 1, and step 2 where it is needed: verdicts, and which of them are still in doubt."""
+    norms, owners = (queries**2).sum(1), subset.classes[:, None].astype(jnp.float32)
+    blocks = subset.narrowed(_expanded_distances, queries).reshape(-1, GROUP, len(queries))
+    groups = blocks.min(1) + norms
+    verdicts = _least(jnp.where(groups == _least(groups), owners, jnp.inf))
+    rival = _least(jnp.where(owners == verdicts, jnp.inf, groups))
+    ahead = (groups < rival - 2 * subset.rounding(norms, rival)).sum(0)
+
+    def search(places: Array) -> tuple[Array, Array]:
+        own = groups.T[places]
+        best = lax.top_k(-own, min(k + 1, len(groups)))[1]
+        inside = blocks[best, :, places[:, None]] + norms[places, None, None]
+        near, within, _ = _nearest(inside, k + 1)
+        group = jnp.take_along_axis(best, near, axis=1)
+        distances = subset.narrowed(_row_distances, queries[places], group * GROUP + within)
+        verdicts, reach = _vote(distances, subset.classes[group], k)
+        # A missed row of the winning class would only add to its votes.
+        each = jnp.arange(len(places))[:, None]
+        unseen = own.at[each, best].set(inside.at[each, near, within].set(jnp.inf).min(2))
+        rival = jnp.where(subset.classes == verdicts[:, None], jnp.inf, unseen).min(1)
+        return verdicts, jnp.maximum(rival - subset.rounding(norms[places], reach), 0) < reach
+
+    verdicts = verdicts.astype(subset.classes.dtype)
+    return _settle(search, min(SEARCHED, len(queries)), verdicts, ahead <= k // 2)
+
+
+def _recompute(subset: Subset, k: int, queries: Array, places: Array) -> tuple[Array, Array]:
+    """Step 3, which leaves no doubt."""
+    blocks = subset.narrowed(_exact_distances, queries[places])
+    group, within, _ = _nearest(blocks.T.reshape(len(places), -1, GROUP), k)
+    full = subset.rows.shape[-1]
+    distances = _row_distances(full, subset.rows, queries[places], group * GROUP + within)
+    return _vote(distances, subset.classes[group], k)[0], jnp.zeros(len(places), bool)
 
 
 def _settle(

@@ -18,14 +18,13 @@ from jaxids.core.settings import Count
 from jaxids.data import Flows
 from jaxids.selection.cells import DISCRETE, candidates, discretise
 from jaxids.selection.information import symmetric_uncertainty
-from jaxids.selection.selector import Selection, Selector, check_at_least, check_classes
+from jaxids.selection.selector import Selection, Selector, check_classes
 
 Subset = tuple[int, ...]  # in rising order
 
 
 def cfs(keep: Count | None = None, discrete: Count = DISCRETE, patience: Count = 5) -> Selector:
     """The subset of the highest merit, with at most `keep` columns."""
-    check_at_least(1, keep=keep, patience=patience)
 
     def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: object) -> Selection:
         check_classes(targets)

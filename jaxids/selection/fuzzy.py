@@ -11,16 +11,18 @@ I(a; b) / min(I(a; a), I(b; b)).
 """
 
 from itertools import combinations_with_replacement
+from typing import Annotated
 
 import jax
 import numpy as np
 import pandas as pd
+from msgspec import Meta
 
 from jaxids.core.settings import Count
 from jaxids.data import Flows
 from jaxids.selection.cells import Levels, candidates, levels
 from jaxids.selection.information import entropy
-from jaxids.selection.selector import Selection, Selector, check_at_least, check_classes
+from jaxids.selection.selector import Selection, Selector, check_classes
 
 # Weights are whole multiples of 1/UNIT, so float64 sums their products exactly, in any order.
 UNIT = 4096
@@ -28,10 +30,10 @@ CATEGORIES = 255  # rarer ones than these share a set, which bounds the table of
 TILE = 2048
 
 
-def ifmi(keep: Count = 20, sets: Count = 5, hesitation: bool = True) -> Selector:
+def ifmi(
+    keep: Count = 20, sets: Annotated[int, Meta(ge=2)] = 5, hesitation: bool = True
+) -> Selector:
     """`keep` columns that say much about the class and little about each other."""
-    check_at_least(1, keep=keep)
-    check_at_least(2, sets=sets)
 
     def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: object) -> Selection:
         check_classes(targets)
@@ -45,7 +47,7 @@ def ifmi(keep: Count = 20, sets: Count = 5, hesitation: bool = True) -> Selector
         redundancy = np.minimum(information[:-1, :-1] / np.minimum.outer(own, own), 1)
         kept: list[int] = []
         scores = {}
-        for _ in range(min(keep, len(names))):
+        while len(kept) < min(keep, len(names)):
             gain = information[-1, :-1] * (1 - redundancy[kept].sum(0) / max(len(kept), 1))
             gain[kept] = -np.inf
             kept.append(int(gain.argmax()))

@@ -13,7 +13,7 @@ from jaxids.core.settings import Count
 from jaxids.data import Flows
 from jaxids.selection.cells import DISCRETE, candidates, discretise
 from jaxids.selection.information import cell_entropy, mutual_information
-from jaxids.selection.selector import Selection, Selector, check_at_least, check_classes
+from jaxids.selection.selector import Selection, Selector, check_classes
 
 
 def information_gain(keep: Count = 20, discrete: Count = DISCRETE) -> Selector:
@@ -33,7 +33,6 @@ def gain_ratio(keep: Count = 20, discrete: Count = DISCRETE) -> Selector:
 def _ranking(
     score: Callable[[np.ndarray, np.ndarray], float], keep: int, discrete: int
 ) -> Selector:
-    check_at_least(1, keep=keep)
 
     def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: object) -> Selection:
         check_classes(targets)

@@ -30,13 +30,6 @@ class Selector(Protocol):
         """Choose on training rows and their classes. A search reports to `callbacks`."""
 
 
-def check_at_least(minimum: int, **settings: int | None) -> None:
-    """Refuse a count that is too small. None stands for no limit."""
-    for name, value in settings.items():
-        if value is not None and value < minimum:
-            raise InputError(f"{name} must be at least {minimum}, not {value}")
-
-
 def check_classes(targets: np.ndarray) -> None:
     """Refuse rows of one class, among which every column is as useless as any other."""
     if len(np.unique(targets)) < 2:

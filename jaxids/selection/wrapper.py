@@ -18,7 +18,7 @@ from jaxids.data.encoder import Encoder, Scaling
 from jaxids.errors import InputError
 from jaxids.optimizers import annealing, whale
 from jaxids.problems.feature_subset import FeatureSubset, feature_subset
-from jaxids.selection.selector import Selection, Selector, check_at_least, check_classes
+from jaxids.selection.selector import Selection, Selector, check_classes
 
 VALIDATION = 0.2
 RANDOM_SUBSETS = 5
@@ -93,7 +93,6 @@ def wrapper(
 
     A column's score is how much the fitness worsens without it.
     """
-    check_at_least(1, keep=keep)
 
     def select(
         flows: Flows, targets: np.ndarray, key: jax.Array, *callbacks: Callback
@@ -132,7 +131,6 @@ def woa_sa(
 
 def random(keep: Count = 13) -> Selector:
     """Any `keep` columns: what a selector has to beat."""
-    check_at_least(1, keep=keep)
 
     def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: object) -> Selection:
         kept = _draw(list(flows.features), keep, key)

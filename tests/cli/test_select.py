@@ -40,6 +40,7 @@ def test_a_search_shows_its_convergence_curve(cli, table):
     [
         (["--method", "woa"], "choose from: ifmi"),
         (["--set", "whales=3"], "choose from: keep"),
+        (["--set", "keep=0"], "keep cannot be 0"),
         (["--method", "wrapper"], "needs the setting 'optimizer'"),
         (["--method", "woa-sa", "--set", "neighbours.kay=3"], "kay"),
     ],

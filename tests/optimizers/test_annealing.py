@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from jaxids.core import begin, minimize, run
+from jaxids.models import dnn
 from jaxids.optimizers import bee_colony, gradient, whale, woa_sa
 from jaxids.optimizers.annealing import FORGETTING, Chain, annealing, gaussian_move, walk
-from jaxids.problems import function
+from jaxids.problems import function, training
 
 KEY = jax.random.key(0)
 CENTRE = np.linspace(-2, 3, 8, dtype="f4")
@@ -76,3 +77,12 @@ def test_a_refined_leader_joins_the_swarm_with_its_true_fitness():
 def test_refined_descent_keeps_its_gradient_steps():
     result = minimize(PROBLEM, annealing(gradient("sgd", 0.25), moves=2), KEY, 150)
     assert result.fitness < 1e-6
+
+
+def test_annealing_fine_tunes_a_trained_network():
+    x = np.random.default_rng(0).normal(size=(64, 2))
+    problem = training(dnn(6), x, x[:, 0] * x[:, 1] > 0, "cross-entropy")
+    trained = minimize(problem, gradient(rate=0.05), KEY, 90)
+    tuned = minimize(problem, annealing(), KEY, 1000, start=trained.position)
+    assert tuned.history[0] == pytest.approx(float(trained.fitness), rel=1e-5)
+    assert tuned.fitness < 0.8 * trained.fitness

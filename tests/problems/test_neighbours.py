@@ -1,10 +1,10 @@
 import jax
 import numpy as np
 import pytest
-from jaxids.data.encoder import Encoder
 from scipy.spatial.distance import cdist
 
 from jaxids.data import read, splits
+from jaxids.data.encoder import Encoder
 from jaxids.problems.neighbours import arrange, classify
 
 compiled = jax.jit(classify, static_argnames=("k", "most"))
@@ -28,10 +28,10 @@ def assert_exact(x, y, queries, masks, k=5, clear_share=0.95):
         np.testing.assert_array_equal(found[is_clear], expected[is_clear])
 
 
-def test_verdicts_equal_a_plain_search_on_both_sides_of_every_width():
+def test_verdicts_equal_a_plain_search_on_both_sides_of_a_compiled_width():
     rng = np.random.default_rng(0)
-    x, queries = (rng.normal(size=(rows, 33)).astype("f4") for rows in (1001, 503))
-    masks = [rng.permutation(33) < count for count in (1, 7, 8, 15, 16, 31, 32, 33)]
+    x, queries = (rng.normal(size=(rows, 17)).astype("f4") for rows in (1001, 503))
+    masks = [rng.permutation(17) < count for count in (1, 7, 8, 15, 16, 17)]
     assert_exact(x, rng.integers(4, size=len(x)), queries, masks)
 
 
@@ -41,7 +41,16 @@ def test_near_duplicates_far_from_the_origin_are_ordered_exactly():
     assert_exact(x, rng.integers(2, size=len(x)), queries, [np.ones(4, bool)])
 
 
-def test_fewer_blocks_than_neighbours_and_tied_votes():
+def test_clusters_of_every_tightness_and_purity_with_many_groups():
+    rng = np.random.default_rng(4)
+    cluster = rng.integers(40, size=6700)
+    spread, noise = np.logspace(-4, 0, 40)[cluster, None], rng.uniform(size=40)[cluster] ** 3
+    x = (10 * rng.normal(size=(40, 4))[cluster] + spread * rng.normal(size=(6700, 4))).astype("f4")
+    y = np.where(rng.uniform(size=6700) < noise, rng.integers(3, size=6700), cluster % 3)
+    assert_exact(x[700:], y[700:], x[:700], [np.ones(4, bool)])
+
+
+def test_fewer_groups_than_neighbours_and_tied_votes():
     rng = np.random.default_rng(2)
     x, queries = (rng.normal(size=(rows, 3)).astype("f4") for rows in (9, 40))
     assert_exact(x, np.arange(9) % 3, queries, [np.ones(3, bool)], k=4)

@@ -127,8 +127,6 @@ def test_ifmi_equals_its_definition(hesitation, planted):
 @pytest.mark.parametrize("name", FILTERS)
 def test_hopeless_requests_are_refused(name, planted):
     frame, targets = planted
-    with pytest.raises(InputError, match="keep must be at least 1"):
-        SELECTORS[name](keep=0)
     with pytest.raises(InputError, match="two classes"):
         select(name, frame, 0 * targets)
     with pytest.raises(InputError, match="constant"):
