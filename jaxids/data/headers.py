@@ -10,6 +10,7 @@ from jaxids.data import layouts, limits, values
 from jaxids.errors import InputError
 
 _SEPARATORS = {",": 1, "\t": 2, ";": 2, "|": 2}  # a comma counts less: it also occurs in numbers
+_LABEL_NAMES = frozenset(["label", "labels", "class", "target"])
 _GROUPED = r"-?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -49,7 +50,7 @@ def _zeek(lines: Sequence[str], file: str) -> Header | None:
         words = line.split()
         if words[:1] == ["#path"] and not words[-1].startswith("conn"):
             raise NotFlows(f"{file} is Zeek's {words[-1][:40]} log; flows are in its conn log")
-        if words[:1] == ["#fields"]:
+        if words[:1] == ["#fields"] and words[1:]:
             names = zeek_names(line)
             padded = len(line.rstrip().rpartition("\t")[2].split()) - 1
             return Header(tuple(names), "\t", number + 1, quote="", comment="#", padded=padded)
@@ -61,17 +62,21 @@ def _arff(lines: Sequence[str]) -> Header | None:
     for number, line in enumerate(lines):
         if found := re.match(r"""(?i)\s*@attribute\s+('[^']*'|"[^"]*"|\S+)""", line):
             names.append(values.plain(found[1]))
-        elif line.strip().lower() == "@data":
+        elif line.strip().lower() == "@data" and names:
             return Header(tuple(names), ",", number + 1, quote="'", comment="%")
     return None
 
 
+def _numbers_in(cells: Sequence[str]) -> int:
+    return sum(re.fullmatch(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?", c.strip()) is not None for c in cells)
+
+
 def _is_row(cells: Sequence[str]) -> bool:
     """Whether the cells are values. A title may hold a number or two, but it leaves most empty."""
-    filled = [cell.strip() for cell in cells if cell.strip()]
-    numbers = sum(re.fullmatch(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?", c) is not None for c in filled)
-    is_numbering = len(filled) > 2 and layouts.are_placeholders(cells)
-    return numbers > len(filled) / 8 and len(filled) > len(cells) / 2 and not is_numbering
+    filled = [cell.strip().lower() for cell in cells if cell.strip()]
+    if _LABEL_NAMES.intersection(filled) or (len(filled) > 2 and layouts.are_placeholders(cells)):
+        return False  # a header, even if its other names are numbers
+    return _numbers_in(filled) > len(filled) / 8 and len(filled) > len(cells) / 2
 
 
 def _separator(lines: Sequence[str]) -> tuple[str, int]:
@@ -105,6 +110,7 @@ def _delimited(lines: Sequence[str], file: str, is_whole: bool) -> Header | None
     if at is None:
         names = [str(position) for position in range(width)]
     else:
+        start = next((n for n in fitting if at < n < start and _numbers_in(table[n])), start)
         names = [values.plain(cell) for cell in table[at]]
         if len(names) == width - 1 and not any(table[n][-1].strip() for n in fitting):
             names.append("")  # only the rows end in a separator

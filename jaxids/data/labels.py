@@ -22,8 +22,9 @@ _YES_OR_NO = {"0": False, "false": False, "no": False, "1": True, "true": True, 
 
 def _tidy(value: object) -> str:
     """One spelling for padding, KDD99's final dot, and a dash in any state of decay."""
-    name = re.sub(r"\s*(ï¿½|â€“|[\x96\ufffd–—])\s*|\s+-\s*", " - ", str(value))
-    name = values.plain(name if isinstance(value, str) else value).rstrip(". ")
+    # "ï¿1⁄2" is what is left of U+FFFD after a reading as Latin-1, and then `plain`.
+    name = re.sub(r"\s*(ï¿1⁄2|â€“|[\x96\ufffd–—])\s*|\s+-\s*", " - ", values.plain(value))
+    name = name.strip().rstrip(". ")
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", name)
 
 

@@ -10,6 +10,8 @@ from functools import cached_property, lru_cache
 from importlib import resources
 from typing import Any
 
+from jaxids.data import limits
+
 KNOWN = tomllib.loads(resources.files(__package__).joinpath("layouts.toml").read_text("utf-8"))
 _LONG_WORDS = re.compile("|".join(f"(?P<{s}>{w})" for s, w in KNOWN["abbreviations"].items()))
 _PLACEHOLDER = re.compile(r"(column|col|field|var|[cfvx])? ?\d+")
@@ -18,7 +20,8 @@ _FEWEST_MATCHES = 6
 
 def words(name: str) -> str:
     """`name` as lower-case words: "SrcAddr" and "src_addr" give "src addr"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    name = unicodedata.normalize("NFKC", name[: limits.CELL_CHARACTERS])
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 

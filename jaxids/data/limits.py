@@ -4,6 +4,7 @@ from jaxids.errors import InputError
 
 COLUMNS = 4096
 LINE_BYTES = 1 << 20
+CELL_CHARACTERS = 1000  # a name, label or category counts only so far
 CATEGORIES = 50_000  # distinct values in one text feature
 CLASSES = 1000  # distinct labels
 

@@ -67,12 +67,21 @@ def _frame(frame: pd.DataFrame) -> Batch:
 def _column(array: Any) -> Column:
     if isinstance(array, np.ndarray):
         return array
+    if array.dtype.kind == "m":
+        return _in_seconds(pa.array(array))
     if hasattr(array, "__arrow_array__"):
         return array.__arrow_array__()
     if isinstance(array, pd.Categorical):
         names = arrow(np.asarray(array.categories))
         return pa.DictionaryArray.from_arrays(array.codes, names, mask=array.codes < 0)
     return np.asarray(array)
+
+
+def _in_seconds(column: pa.Array) -> Column:
+    """Durations as the numbers that a log has for them, and any other column as it is."""
+    if not pa.types.is_duration(column.type):
+        return column
+    return column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
 
 
 def _folder(folder: Path) -> Iterator[Batch | Skipped]:
@@ -153,7 +162,8 @@ def _parquet(source: io.BufferedReader, file: str) -> Iterator[Batch]:
         done = 0
         for part in table.iter_batches(min(65_536, _PARQUET_CELLS // (len(names) + 1))):
             part.validate(full=True)
-            yield Batch(file, names, part.columns, done + 1 + np.arange(len(part)), unit="row")
+            columns = [_in_seconds(column) for column in part.columns]
+            yield Batch(file, names, columns, done + 1 + np.arange(len(part)), unit="row")
             done += len(part)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{file} is damaged or cut short: {error}") from None

@@ -12,12 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxids.data import limits
 from jaxids.data.batch import Column, arrow, text
 
 UNSET = "-"  # the category of a cell with no value
 MISSING = frozenset(["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "(empty)"])
 _WORDS = {"t": 1.0, "true": 1.0, "f": 0.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
-_DECIMAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
+_DECIMAL = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 _FEW_ROWS = 32  # below this, Python's own loops beat a call into Arrow
 
@@ -29,7 +30,8 @@ def plain(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     cell = _INVISIBLE.sub("", unicodedata.normalize("NFKC", str(value))).replace("−", "-")
-    return " ".join(cell.split()).strip("'\"")
+    cell = " ".join(cell.split()).strip("'\"")
+    return cell if len(cell) <= limits.CELL_CHARACTERS else cell[: limits.CELL_CHARACTERS] + "…"
 
 
 def number(value: object, decimal: str = ".") -> float | None:

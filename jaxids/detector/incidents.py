@@ -66,7 +66,7 @@ class Incidents:
         stands_out = (share.fillna(0) > 0.5) | (pair["dest_port"].transform("nunique") >= _CROWD)
         is_crowd = (sources >= _CROWD) & (sources > targets) & ~stands_out
         subject = ("to " + groups["dest_ip"]).where(is_crowd, groups["src_ip"])
-        incidents = groups.groupby(subject.fillna(groups["family"]))
+        incidents = groups.assign(subject=subject.fillna(groups["family"])).groupby("subject")
         sizes = incidents["alerts"].sum().sort_values(ascending=False, kind="stable")
         return [_incident(incidents.get_group(name)) for name in sizes.index[:most]], len(sizes)
 

@@ -88,6 +88,11 @@ def test_a_last_line_cut_short_is_no_flow(lost, saved, assert_same):
     assert flows.skipped[0].lines == (62,)
 
 
+def test_a_header_of_numbers_is_no_row(saved):
+    flows = read(saved("0,1,2,label\n,,7,normal\n4,5,6,dos\n"))
+    assert (flows.features["2"].tolist(), flows.attack.tolist()) == ([7, 6], [False, True])
+
+
 def test_a_stray_quote_costs_one_line(saved):
     rows = [*ROWS[:5], ROWS[5].replace(",", ',"', 1), *ROWS[6:]]
     assert read(saved(joined(HEADER, *rows))).rows.tolist() == [*range(2, 7), *range(8, 62)]

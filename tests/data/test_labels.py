@@ -20,14 +20,14 @@ def names(classes):
         ([0, 1, 1.0], ["normal", "attack", "attack"]),
         ([False, True], ["normal", "attack"]),
         ([" BENIGN", "Normal.", "DoS ", "DoS", "dos"], ["normal", "normal", "DoS", "DoS", "DoS"]),
-        (["Web Attack \ufffd XSS", "Web Attack – XSS", "Web Attack-XSS"], None),
+        (["Web Attack \ufffd XSS", "Web Attack – XSS"], ["Web Attack - XSS"] * 2),
+        (["Web Attack ï¿½ XSS", "Web Attack \x96 XSS"], ["Web Attack - XSS"] * 2),
         (["normal", "Background", None, "abnormal"], ["normal", None, None, "abnormal"]),
         (["flow=From-Normal-V42", "flow=To-Microsoft"], ["normal", None]),
         (["flow=From-Botnet-V42-UDP", "DoS Hulk - Attempted"], ["Botnet", None]),
     ],
 )
 def test_evident_labels(written, expected):
-    expected = expected or ["Web Attack - XSS", "Web Attack - XSS", "Web Attack-XSS"]
     assert names(read(table(label=written)).labels) == expected
 
 

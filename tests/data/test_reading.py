@@ -38,6 +38,12 @@ def test_parquet_folders_and_frames_agree(tmp_path, assert_same):
     assert_same(read(flows.frame()), FLOWS)
 
 
+def test_durations_are_seconds(saved):
+    frame = pd.DataFrame({"duration": pd.to_timedelta([1.5, None], "s")})
+    for source in (frame, saved(frame.to_parquet())):
+        np.testing.assert_equal(read(source).features["duration"], [1.5, np.nan])
+
+
 def test_a_cut_parquet_file_is_refused(saved):
     with pytest.raises(InputError, match="damaged or cut short"):
         read(saved(FRAME.to_parquet()[:-9]))

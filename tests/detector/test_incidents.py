@@ -31,6 +31,10 @@ def test_a_scan_a_sweep_and_a_distributed_flood_are_one_incident_each():
     )
 
 
+def test_a_single_alert_is_an_incident():
+    assert grouped([alert("a", "web", 80)])[0][0].destination == "web"
+
+
 def test_flows_without_addresses_are_grouped_by_family():
     found, _ = grouped([{"family": name, "score": 1} for name in ["DoS", "Probe", "DoS"]])
     assert [(i.source, i.family, i.alerts) for i in found] == [(None, "DoS", 2), (None, "Probe", 1)]
