@@ -13,7 +13,6 @@ import dataclasses
 import itertools
 import sys
 
-import jax
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -21,8 +20,9 @@ from benchmark import cicids2017, row
 
 import jaxids
 from jaxids.data import splits
-from jaxids.detector import calibration, joint
+from jaxids.detector import calibration
 from jaxids.detector.config import parse_settings
+from jaxids.detector.joint import Rarity, fuse
 from jaxids.detector.scoring import map_rows
 
 DATASETS = ("nsl-kdd", "unsw-nb15:test", cicids2017())
@@ -59,12 +59,13 @@ def table(flows):
 def scores_of_parts(detector, flows):
     """The whole detector's scores, and those with a part taken away."""
     parts = detector.params
-    each = map_rows(detector.scorer.scores, parts, detector.encoder.transform(flows)).T
-    scores = {"default": detector.score(flows), "trees alone": each[2]}
+    each, overshoot = map_rows(detector.scorer.scores, parts, detector.encoder.transform(flows))
+    scores = {"default": detector.score(flows), "trees alone": each[:, 2]}
+    scores["without the overshoot"] = np.asarray(fuse(parts, each, 0 * overshoot))
     for title, kept in WITHOUT.items():
-        rarity = joint.Rarity(*(np.asarray(field)[kept] for field in parts.rarity))
+        rarity = Rarity(*(np.asarray(field)[kept] for field in parts.rarity))
         fewer = parts._replace(rarity=rarity, forest=parts.forest if 2 in kept else None)
-        scores[title] = np.asarray(jax.jit(joint.fuse)(fewer, each[kept]))
+        scores[title] = np.asarray(fuse(fewer, each[:, kept], overshoot))
     return scores
 
 

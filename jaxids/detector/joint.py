@@ -4,7 +4,9 @@ Three parts score a flow: trees trained on the labels, a network that tells norm
 forged ones, and a mixture fitted to normal rows. Each score becomes a rarity, −log of the share
 of normal flows that score as high, and
 
-    score = log(exp(trees' log-odds) + exp(mean of the rarities × GAIN − OFFSET)).
+    score = log(exp(trees' log-odds) + exp(GAIN × mean rarity + REACH × overshoot² − OFFSET)),
+
+where the overshoot is how far any one column lies outside the range of normal traffic.
 
 These are the odds of a known attack plus the odds of an unknown one. Where known attacks look
 like normal traffic, the first term uses up the false alarms and the trees decide. Where they are
@@ -23,8 +25,9 @@ from jaxids.models import mixture, ramps, trees
 from jaxids.problems.losses import log_odds
 from jaxids.problems.training import parameter_shapes
 
-GAIN = 1.5
-OFFSET = 6.0
+GAIN = 1.2
+REACH = 1.5
+OFFSET = 5.0
 BLAMED_TREES = 48  # the first ones take the large steps, and the rest only refine them
 
 
@@ -64,16 +67,16 @@ class Joint:
             unsized(ramps.Ramps), network, unsized(mixture.Mixture), unsized(Rarity), *forests
         )
 
-    def scores(self, parts: Parts, x: Array) -> Array:
-        """[rows, parts]: the network's, the mixture's and, if there are any, the trees'."""
+    def scores(self, parts: Parts, x: Array) -> tuple[Array, Array]:
+        """[rows, parts] from the network, the mixture and any trees, and the overshoot [rows]."""
         features = ramps.apply(parts.ramps, x.T)
         scores = [self._forged(parts, features), mixture.surprise(parts.mixture, features)]
         if parts.forest is not None:
             scores.append(trees.log_odds(parts.forest, x.T))
-        return jnp.stack(scores).T
+        return jnp.stack(scores).T, ramps.overshoot(parts.ramps, features).max(axis=0)
 
     def score(self, parts: Parts, x: Array) -> Array:
-        return fuse(parts, self.scores(parts, x).T)
+        return fuse(parts, *self.scores(parts, x))
 
     def families(self, parts: Parts, x: Array) -> Array:
         """[rows, families + 1], the highest being the one to name. The last is the unknown."""
@@ -86,7 +89,7 @@ class Joint:
 
     def blame(self, parts: Parts, typical: Array, x: Array) -> Array:
         """[rows, inputs]: each input's share in each part, weighted by that part's in the score."""
-        scores = self.scores(parts, x).T
+        scores = self.scores(parts, x)[0]
         features = ramps.apply(parts.ramps, x.T)
         usual, distances = mixture.nearest(parts.mixture, features)
         slopes = jax.grad(lambda at: self._forged(parts, at).sum())((features + usual) / 2)
@@ -97,19 +100,20 @@ class Joint:
             shares.append(trees.contributions(first, x.T))
         raising = jnp.maximum(jnp.stack(shares), 0)
         raising /= raising.sum(axis=1, keepdims=True) + 1e-30
-        weights = _rarities(parts.rarity, scores)[:, None]
-        return (weights * raising).sum(axis=0).T
+        of_parts = GAIN * (_rarities(parts.rarity, scores)[:, None] * raising).mean(axis=0)
+        return (of_parts + REACH * belongs @ ramps.overshoot(parts.ramps, features) ** 2).T
 
     def _forged(self, parts: Parts, features: Array) -> Array:
         return log_odds(self.network, self.network.apply(parts.network, features.T)[:, 0])
 
 
-def fuse(parts: Parts, scores: Array) -> Array:
-    """[parts, rows] -> [rows]."""
-    novelty = GAIN * _rarities(parts.rarity, scores).mean(axis=0) - OFFSET
-    return novelty if parts.forest is None else jnp.logaddexp(scores[-1], novelty)
+def fuse(parts: Parts, scores: Array, overshoot: Array) -> Array:
+    """One score a row, from those of `Joint.scores`."""
+    novelty = GAIN * _rarities(parts.rarity, scores).mean(axis=0) + REACH * overshoot**2 - OFFSET
+    return novelty if parts.forest is None else jnp.logaddexp(scores[:, -1], novelty)
 
 
 def _rarities(rarity: Rarity, scores: Array) -> Array:
+    """[rows, parts] -> [parts, rows]."""
     start, width, slope = (field[..., None] for field in rarity)
-    return (slope * jnp.clip(scores[:, None] - start, 0, width)).sum(axis=1)
+    return (slope * jnp.clip(scores.T[:, None] - start, 0, width)).sum(axis=1)

@@ -56,7 +56,7 @@ def fit_joint(
 
     parts = jax.device_put(Parts(fitted, network, density, None, forest, families))  # type: ignore[arg-type]
     joint = Joint(build("model", config.model))
-    rarity = fit_rarity(map_rows(joint.scores, parts, encode(reference)))
+    rarity = fit_rarity(map_rows(joint.scores, parts, encode(reference))[0])
     parts = parts._replace(rarity=jax.device_put(rarity))
     odds = map_rows(joint.score, parts, Inputs(encoder, flows, None))
     return parts, float(np.logaddexp(0, np.where(targets, -odds, odds)).mean(dtype=float))

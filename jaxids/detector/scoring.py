@@ -1,6 +1,8 @@
 """Running a compiled function over any number of rows, with the same result for a row anywhere."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -11,6 +13,7 @@ from jax import Array, lax
 # Every row goes through a tile of one shape, so it is rounded alike in any batch or position.
 TILE = 256
 BLOCK = 32 * TILE
+THREADS = min((os.cpu_count() or 1) + 1, 8)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -23,15 +26,20 @@ def map_rows(function: Callable[[Any, Array], Any], params: Any, x: Any) -> Any:
     """`function(params, x)`, whose results are arrays [rows, ...]. It must be hashable."""
     rows, *shape = x.shape
     size = TILE if rows <= 4 * TILE else BLOCK
-    blocks = []
-    for first in range(0, max(rows, 1), size):
+
+    def on_block(first: int) -> Any:
         block = np.zeros((size, *shape), np.float32)
         block[: rows - first] = x[first : first + size]
-        # The call returns at once, so the next block is encoded while this one is scored.
-        blocks.append(_on_tiles(function, params, block.reshape(-1, TILE, *shape)))
+        return jax.device_get(_on_tiles(function, params, block.reshape(-1, TILE, *shape)))
 
-    def join(*parts: Array) -> np.ndarray:
-        whole = np.concatenate([np.asarray(part) for part in parts])
+    blocks = [on_block(0)]  # alone, so that it is compiled once
+    if rows > size:
+        # A tile is too small for XLA to share among cores, so whole blocks go side by side.
+        with ThreadPoolExecutor(THREADS) as pool:
+            blocks += pool.map(on_block, range(size, rows, size))
+
+    def join(*parts: np.ndarray) -> np.ndarray:
+        whole = np.concatenate(parts)
         return whole.reshape(-1, *whole.shape[2:])[:rows]
 
     return jax.tree.map(join, *blocks)

@@ -49,6 +49,11 @@ def apply(ramps: Ramps, x: Array | np.ndarray) -> Array:
     return jnp.where(values > end, 0, jnp.clip((values - start) * slope, floor, ceiling)) - mean
 
 
+def overshoot(ramps: Ramps, features: Array) -> Array:
+    """[ramps, rows]: how far each lies outside the range of normal traffic, up to `OVERSHOOT`."""
+    return jnp.maximum(jnp.abs(features + ramps.mean[:, None] - 0.5) - 0.5, 0)
+
+
 def _pieces(column: np.ndarray, pieces: int) -> list[tuple[float, ...]]:
     knots = column[np.linspace(0, len(column) - 1, pieces + 1).round().astype(int)]
     # Knots that only rounding tells apart would make a ramp of rounding errors.
