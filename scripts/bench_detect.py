@@ -65,19 +65,23 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         process(__file__, "prepare", folder)
-        row("attacks", "program", "alerts", "seconds", "peak MiB", "its time / jaxids's")
+        row("attacks", "program", "alerts", "seconds", "peak MiB", "time / first row's")
         row(*["---"] * 6)
         for attacks in asked.attacks:
             write_flows(folder, asked.rows, attacks)
-            out = ("--out", folder / "alerts.jsonl", "--json")
-            ours = command("detect", folder / "detector", folder / "flows.csv", *out)
-            runs = {"`jaxids detect`": (ours, json.loads(ours.out)["alerts"])}
+            runs = {}
+            for options in ((), ("--reasons", "0")):
+                out = ("--out", folder / "alerts.jsonl", "--json", *options)
+                run = command("detect", folder / "detector", folder / "flows.csv", *out)
+                runs[" ".join(["jaxids detect", *options])] = run, json.loads(run.out)["alerts"]
+                (folder / "alerts.jsonl").unlink()
+            ours = runs["jaxids detect"][0]
             for engine in ("c", "pyarrow"):
                 theirs = process(__file__, "peer", folder, engine)
                 runs[f"pandas ({engine} engine) and LightGBM"] = theirs, int(theirs.out)
             for program, (run, alerts) in runs.items():
                 figures = f"{alerts:,}", f"{run.seconds:.1f}", f"{run.mebibytes:,.0f}"
-                row(f"{attacks:.0%}", program, *figures, f"{run.seconds / ours.seconds:.1f}")
+                row(f"{attacks:.0%}", program, *figures, f"{run.seconds / ours.seconds:.2f}")
 
 
 if __name__ == "__main__":

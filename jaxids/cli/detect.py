@@ -32,6 +32,9 @@ def detect(
     every_row: Annotated[
         bool, typer.Option("--all", help="Write every row's score, not only the alerts.")
     ] = False,
+    reasons: Annotated[
+        int, typer.Option(min=0, max=10, metavar="N", help="Reasons for each alert; 0 is fastest.")
+    ] = 3,
     as_json: Annotated[bool, typer.Option("--json", help="Print the totals as JSON.")] = False,
 ) -> None:
     """Find attacks in flows.
@@ -51,7 +54,7 @@ def detect(
     announce = _Announcer() if is_live(data) and not (to_stdout or as_json) else None
     with writing(None if to_stdout else out) if to_stdout or out else nullcontext() as write:
         try:
-            for table in run.tables(data, every_row):
+            for table in run.tables(data, every_row, reasons if write else 0):
                 if write:
                     write(table)
                 if announce:

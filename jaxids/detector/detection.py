@@ -18,7 +18,7 @@ from jaxids.detector.detector import Detector
 from jaxids.detector.incidents import Incidents
 from jaxids.detector.shift import Shift
 
-MOST_THREADS = 4  # one thread reads for all of them, and each holds a block in memory
+MOST_THREADS = 3  # each holds a block and its alerts in memory
 
 
 class Detection:
@@ -31,7 +31,7 @@ class Detection:
         self.incidents = Incidents()
         self.shift = Shift(detector.profile)
 
-    def tables(self, source: Any, every_row: bool = False) -> Iterator[pa.Table]:
+    def tables(self, source: Any, every_row: bool = False, reasons: int = 3) -> Iterator[pa.Table]:
         """The alerts in `source`, or all of its rows, in the form of `alerts.COLUMNS`."""
         detector = self.detector
         if detector.config.sequence:  # a host's window may reach back to any earlier row
@@ -40,7 +40,7 @@ class Detection:
             parts = stream(source, schema=detector.schema)
         # Working ahead would hold a pipe's alerts back until more flows came.
         apply = map if is_live(source) else _map_ahead
-        for flows, table in apply(partial(_judged, detector, every_row), parts):
+        for flows, table in apply(partial(_judged, detector, every_row, reasons), parts):
             self.skipped = tally(self.skipped + flows.skipped)
             self.rows += len(flows)
             self.shift.add(flows)
@@ -51,7 +51,9 @@ class Detection:
                 yield table
 
 
-def _judged(detector: Detector, every_row: bool, flows: Flows) -> tuple[Flows, pa.Table | None]:
+def _judged(
+    detector: Detector, every_row: bool, count: int, flows: Flows
+) -> tuple[Flows, pa.Table | None]:
     if not len(flows):
         return flows, None
     score, attack, family = detector.assess(flows)
@@ -59,10 +61,12 @@ def _judged(detector: Detector, every_row: bool, flows: Flows) -> tuple[Flows, p
     if not len(rows):
         return flows, None
     suspects = flows.take(attack)
-    if detector.config.sequence:
-        positions = detector.reasons(flows)[attack]
+    if not count or not len(suspects):
+        positions = np.zeros((len(suspects), 0), int)
+    elif detector.config.sequence:
+        positions = detector.reasons(flows, count)[attack]
     else:
-        positions = detector.reasons(suspects) if len(suspects) else np.zeros((0, 0), int)
+        positions = detector.reasons(suspects, count)
     reasons = alerts.worded(suspects, positions, detector.profile.usual)
     return flows, alerts.table(flows, rows, score, attack, family, reasons)
 

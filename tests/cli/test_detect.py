@@ -11,6 +11,7 @@ import pytest
 import jaxids
 from jaxids.data import lines, simulate
 
+QUICK = {"joint.trees": 30, "training.evaluations": 300}
 TODAY = simulate(1500, seed=1)
 
 
@@ -24,7 +25,7 @@ def command(*arguments, first="pass"):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("detector") / "ids"
-    jaxids.train(simulate(3000, seed=0)).save(folder)
+    jaxids.train(simulate(3000, seed=0), settings=QUICK).save(folder)
     return folder
 
 
@@ -51,7 +52,8 @@ def test_alerts_are_the_rows_that_the_detector_flags(cli, folder, today, monkeyp
 def test_every_score_is_the_same_for_shuffled_and_extra_columns(cli, folder, today, tmp_path):
     other = TODAY.iloc[:, ::-1].rename(columns=str.upper).assign(extra=3, LABEL="unclear")
     other.to_csv(today, sep=";", decimal=",")
-    totals = cli("detect", folder, today, "--all", "--out", tmp_path / "a.parquet", "--json").json
+    options = "--all", "--reasons", 0, "--out", tmp_path / "a.parquet", "--json"
+    totals = cli("detect", folder, today, *options).json
     scores = pd.read_parquet(tmp_path / "a.parquet")
     np.testing.assert_array_equal(scores["score"], jaxids.load(folder).score(TODAY))
     assert (totals["rows"], totals["alerts"]) == (1500, scores["alert"].sum())
