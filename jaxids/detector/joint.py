@@ -4,13 +4,14 @@ Three parts score a flow: trees trained on the labels, a network that tells norm
 forged ones, and a mixture fitted to normal rows. Each score becomes a rarity, −log of the share
 of normal flows that score as high, and
 
-    score = log(exp(trees' log-odds) + exp(GAIN × mean rarity + REACH × overshoot² − OFFSET)),
+    novelty = GAIN × mean rarity + REACH × overshoot² − OFFSET, or log(1 + that) if positive
+    score = log(exp(trees' log-odds) + exp(novelty))
 
 where the overshoot is how far any one column lies outside the range of normal traffic.
 
-These are the odds of a known attack plus the odds of an unknown one. Where known attacks look
-like normal traffic, the first term uses up the false alarms and the trees decide. Where they are
-easy to tell apart, the false alarms are left for novelty.
+The score adds the odds of a known attack to those of an unknown one. Where known attacks
+look like normal traffic, the first term uses up the false alarms and the trees decide. Where they
+are easy to tell apart, the false alarms are left for novelty.
 """
 
 from dataclasses import dataclass
@@ -110,6 +111,8 @@ class Joint:
 def fuse(parts: Parts, scores: Array, overshoot: Array) -> Array:
     """One score a row, from those of `Joint.scores`."""
     novelty = GAIN * _rarities(parts.rarity, scores).mean(axis=0) + REACH * overshoot**2 - OFFSET
+    # Normal traffic has its freaks, which must not lift the threshold above the known attacks.
+    novelty = jnp.minimum(novelty, 0) + jnp.log1p(jnp.maximum(novelty, 0))
     return novelty if parts.forest is None else jnp.logaddexp(scores[:, -1], novelty)
 
 

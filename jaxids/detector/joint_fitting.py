@@ -19,7 +19,7 @@ from jaxids.problems.contrast import contrast
 from jaxids.problems.losses import LOSSES
 
 MOST_ROWS = 65_536  # normal rows for the trees, and as many attacks
-MOST_NOVELTY_ROWS = 32_768
+MOST_NOVELTY_ROWS, MOST_NOVELTY_CELLS = 32_768, 2**22
 MOST_NAMING_ROWS = 8_192
 NAMING_TREES, NAMING_RATE = 30, 0.4
 REFERENCE_SHARE, MOST_REFERENCE = 0.15, 8_192  # of the normal rows, to measure rarity on
@@ -47,7 +47,7 @@ def fit_joint(
         chosen = _evenly(attacks, targets, MOST_NAMING_ROWS)
         families = _families(encode(chosen), targets[chosen], encode(normal[:MOST_ROWS]), search)
 
-    x = encode(normal[:MOST_NOVELTY_ROWS])
+    x = encode(normal[: min(MOST_NOVELTY_ROWS, MOST_NOVELTY_CELLS // len(encoder.owners))])
     is_category = np.array([rule.categories is not None for rule in encoder.scaled])
     fitted = ramps.fit(x, is_category, settings.ramps)
     features = ramps.apply(fitted, x.T)
