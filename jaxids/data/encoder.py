@@ -103,8 +103,8 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
                     values -= centre
                     values /= spread
                 is_standard = "standard" in self.scaling
-                limits = (-MOST_DEVIATIONS, MOST_DEVIATIONS) if is_standard else (0, 1)
-                values.clip(*limits, values)
+                low, high = (-MOST_DEVIATIONS, MOST_DEVIATIONS) if is_standard else (0, 1)
+                values.clip(low, high, values)
             offset = len(values)
             for rule in self.one_hot:
                 (known,) = np.nonzero(codes[rule.column] >= 0)

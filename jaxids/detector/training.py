@@ -143,10 +143,11 @@ def hold_out(flows: Flows, config: Config, seed: int) -> tuple[Flows, Flows]:
 def classes_of(flows: Flows, config: Config) -> tuple[tuple[str, ...], np.ndarray]:
     """The names of the classes, NORMAL first, and each row's number among them."""
     attack = flows.attack
-    if config.joint and not attack.any():
+    needs_attacks = not config.joint or config.select or config.data.balance
+    if not (needs_attacks or attack.any()):
         return (NORMAL,), attack.astype(np.int32)
     if attack.all() or not attack.any():
-        needed = "normal rows" if config.joint else "both normal rows and attacks"
+        needed = "both normal rows and attacks" if needs_attacks else "normal rows"
         found = "attacks" if attack.any() else "normal"
         raise InputError(
             f"only one class: all {len(flows):,} training rows are {found}, and the config "

@@ -44,7 +44,7 @@ def binned(x: np.ndarray) -> Binned:
         own = _cuts(column)
         cuts[place, : len(own)] = own
         bins[place, : len(x)] = np.searchsorted(own, column)
-    return jax.device_put(Binned(np.ascontiguousarray(bins.T), cuts))
+    return Binned(*jax.device_put((np.ascontiguousarray(bins.T), cuts)))
 
 
 def boost(

@@ -80,4 +80,4 @@ def contrast(
     shapes = parameter_shapes(model, x.shape[1], 1)
     flat, params = ravel_pytree(jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), shapes))
     lower, upper = (np.full(flat.shape, bound, np.float32) for bound in (model.lower, model.upper))
-    return Contrast(*jax.device_put((lower, upper, x, is_swapped)), model, loss, params, batch)
+    return jax.device_put(Contrast(lower, upper, x, is_swapped, model, loss, params, batch))  # type: ignore[arg-type]
