@@ -20,7 +20,6 @@ from jaxids.optimizers import annealing, whale
 from jaxids.problems.feature_subset import FeatureSubset, feature_subset
 from jaxids.selection.selector import Selection, Selector, check_classes
 
-VALIDATION = 0.2
 RANDOM_SUBSETS = 5
 
 
@@ -51,6 +50,7 @@ class Neighbours(Struct, frozen=True, forbid_unknown_fields=True):
     k: Count = 5
     penalty: Share = 0.01
     rows: Count = 20_000
+    validation: Annotated[float, Meta(gt=0, lt=1)] = 0.2  # the share that is classified
     scaling: Scaling = "standard"
 
     def judge(
@@ -66,7 +66,7 @@ class Neighbours(Struct, frozen=True, forbid_unknown_fields=True):
                 f"of the {len(flows):,} rows"
             )
             flows, targets = flows.take(sample), targets[sample]
-        voters, queries = splits.holdout(flows, VALIDATION, split_seed)
+        voters, queries = splits.holdout(flows, self.validation, split_seed)
         if len(voters) < self.k or len(queries) == 0 or len(np.unique(targets[voters])) < 2:
             raise InputError(
                 f"{len(flows):,} rows hold too few distinct ones of two classes "
