@@ -28,7 +28,10 @@ def main(path: str, *names: str) -> None:
         signal.signal(signal.SIGCHLD, _end_with_meter)
     # A list is always taken for files, where a single name may be taken for a live interface.
     # One meter keeps the order of flows the same from run to run.
-    flows = NFStreamer([path], statistical_analysis=True, n_dissections=0, n_meters=1)
+    # Mode 1 counts bytes from the IP header on, so that the kind of link changes no feature.
+    flows = NFStreamer(
+        [path], statistical_analysis=True, n_dissections=0, n_meters=1, accounting_mode=1
+    )
     table.writerow(names)
     table.writerows([getattr(flow, name) for name in names] for flow in flows)
     sys.__stdout__.flush()  # type: ignore[union-attr]

@@ -121,7 +121,11 @@ class _Reader:
         try:
             return csv.read_csv(
                 pa.BufferReader(block),
-                csv.ReadOptions(column_names=list(types), block_size=2 * limits.LINE_BYTES),
+                csv.ReadOptions(
+                    column_names=list(types),
+                    block_size=2 * limits.LINE_BYTES,
+                    use_threads=pa.cpu_count() > 2,  # with fewer, they only take from scoring
+                ),
                 csv.ParseOptions(
                     delimiter=self.header.separator, quote_char=self.header.quote or False
                 ),

@@ -28,15 +28,21 @@ def is_pipe(source: io.BufferedReader) -> bool:
     return not stat.S_ISREG(os.fstat(source.fileno()).st_mode)
 
 
-def _arrived(pipe: io.BufferedReader) -> bytes:
-    """All that the pipe holds now. Waits only if that is nothing."""
-    parts = [pipe.read1(BLOCK_BYTES)]
-    size = len(parts[0])
-    can_ask = os.name == "posix"
-    while can_ask and parts[-1] and size < BLOCK_BYTES and select.select([pipe], [], [], 0.005)[0]:
-        parts.append(pipe.read1(BLOCK_BYTES))
-        size += len(parts[-1]) + 4096  # so that a steady trickle is not held back for long
-    return b"".join(parts)
+def _has_more(pipe: io.BufferedReader, seconds: float) -> bool:
+    return os.name == "posix" and bool(select.select([pipe], [], [], seconds)[0])
+
+
+def _arrivals(pipe: io.BufferedReader) -> Iterator[bytes]:
+    """Each time the pipe holds something, all of that."""
+    while first := pipe.read1(BLOCK_BYTES):
+        parts, size = [first], len(first)
+        while parts[-1] and size < BLOCK_BYTES and _has_more(pipe, 0.005):
+            parts.append(pipe.read1(BLOCK_BYTES))
+            size += len(parts[-1]) + 4096  # so that a steady trickle is not held back for long
+        yield b"".join(parts)
+        # A Ctrl-C that comes just before a blocking read would wait with it for the next flow.
+        while parts[-1] and os.name == "posix" and not _has_more(pipe, 0.2):
+            pass
 
 
 def chunks(source: io.BufferedReader, file: str) -> Iterator[bytes]:
@@ -45,7 +51,7 @@ def chunks(source: io.BufferedReader, file: str) -> Iterator[bytes]:
     unpack = next((u for magic, u in _UNPACKERS.items() if start.startswith(magic)), None)
     try:
         if unpack is None and is_pipe(source):
-            yield from iter(lambda: _arrived(source), b"")
+            yield from _arrivals(source)
         else:
             stream = unpack(source) if unpack else source
             yield from iter(lambda: stream.read(BLOCK_BYTES), b"")

@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -99,6 +100,23 @@ def test_a_full_disk_leaves_the_earlier_output(cli, folder, today, tmp_path):
     assert earlier.read_bytes() == whole and list(earlier.parent.iterdir()) == [earlier]
 
 
+@pytest.mark.parametrize("reaction", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "killed"])
+def test_a_save_that_ends_midway_leaves_the_earlier_detector(folder, tmp_path, reaction):
+    earlier = shutil.copytree(folder, tmp_path / "ids")
+    program = f"""if True:
+        import dataclasses, resource, signal, sys, jaxids
+        other = dataclasses.replace(jaxids.load(sys.argv[1]), threshold=99.0)
+        signal.signal(signal.SIGXFSZ, signal.{reaction})
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+        print("saving", flush=True)
+        other.save(sys.argv[1], overwrite=True)
+    """
+    ended = subprocess.run([sys.executable, "-c", program, earlier], capture_output=True)
+    assert ended.stdout == b"saving\n" and ended.returncode in (1, -signal.SIGXFSZ)
+    assert jaxids.load(earlier).threshold == jaxids.load(folder).threshold
+
+
 def start_on_a_pipe(folder, *options):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     return subprocess.Popen(command(folder, "-", *options), text=True, **pipes)
@@ -124,7 +142,7 @@ def test_a_kill_keeps_the_earlier_output_and_ctrl_c_ends_a_pipe_well(folder, tmp
         process.stdin.flush()
         assert process.stdout.readline().startswith("new: ")
         process.send_signal(ending)
-        process.wait(timeout=600)
+        process.wait(timeout=300)
     assert earlier.read_text().startswith("earlier" if ending == signal.SIGKILL else '{"timestamp"')
 
 

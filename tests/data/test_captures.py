@@ -55,6 +55,7 @@ def test_flows_have_the_right_counts_and_direction(capture, notes, saved):
         ["192.0.2.9", 53, 2, 1],
         ["192.0.2.9", 123, 1, 0],
     ]
+    assert table["src2dst_bytes"].tolist() == [96, 48]
     assert sorted(flows.times("time")) == [1_700_000_000, 1_700_000_003]
     assert len(flows.skipped) == notes
 
