@@ -40,7 +40,7 @@ def _arrivals(pipe: io.BufferedReader) -> Iterator[bytes]:
             parts.append(pipe.read1(BLOCK_BYTES))
             size += len(parts[-1]) + 4096  # so that a steady trickle is not held back for long
         yield b"".join(parts)
-        # A Ctrl-C that comes just before a blocking read would wait with it for the next flow.
+        # A blocking read misses a Ctrl-C that comes just before it, or goes to another thread.
         while parts[-1] and os.name == "posix" and not _has_more(pipe, 0.2):
             pass
 
