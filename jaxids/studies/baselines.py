@@ -1,4 +1,4 @@
-"""Ordinary classifiers, with their libraries' defaults, under the same protocol as the networks.
+"""Ordinary classifiers, untuned, under the same protocol as the networks.
 
 They see every feature, categories one-hot and numbers standardised after a logarithm.
 """
@@ -28,7 +28,8 @@ class Classifier(Struct, frozen=True):
 
 
 BASELINES = {
-    "naive-bayes": Classifier("sklearn.naive_bayes:GaussianNB"),
+    # Without a floor on the variances, a column that is constant in one class decides alone.
+    "naive-bayes": Classifier("sklearn.naive_bayes:GaussianNB", {"var_smoothing": 1e-3}),
     # A kernel machine's time grows with the square of the rows.
     "svm": Classifier("sklearn.svm:SVC", rows=5_000),
     "random-forest": Classifier("sklearn.ensemble:RandomForestClassifier"),
@@ -58,7 +59,8 @@ def baseline(name: str, settings: dict[str, Any]) -> Baseline:
     known = _classifier(name)().get_params()
     for key in given:
         choose(f"{name} setting", key, {"rows": None} | known)
-    return Baseline(name, convert(None if rows == "none" else rows, Count | None, "rows"), given)
+    rows = convert(None if rows == "none" else rows, Count | None, "rows")
+    return Baseline(name, rows, kind.settings | given)
 
 
 def run_baseline(recipe: Baseline, flows: Flows, test: Flows, seed: int) -> Outcome:
@@ -75,7 +77,7 @@ def run_baseline(recipe: Baseline, flows: Flows, test: Flows, seed: int) -> Outc
 
     classifier = _classifier(recipe.baseline)()
     _offer(classifier, random_state=seed, n_jobs=-1)
-    classifier.set_params(**BASELINES[recipe.baseline].settings | recipe.settings)
+    classifier.set_params(**recipe.settings)
     classifier.fit(inputs(train), train.attack)
     _offer(classifier, n_jobs=1)  # threads would add the trees' votes in any order
     if recipe.far:
@@ -117,4 +119,4 @@ def _classifier(name: str) -> Any:
     try:
         return pkgutil.resolve_name(BASELINES[name].path)
     except ImportError:
-        raise InputError(f"the baseline {name} needs: pip install 'jaxids[{name}]'") from None
+        raise InputError(f"the baseline {name} needs: pip install {name}") from None

@@ -25,10 +25,10 @@ def findings(comparison: Comparison) -> list[str]:
 
     best, reference = str(merit.idxmax()), question.reference
     rank = "the best mean" if len(merit) > 1 else "a mean"
-    lead = f"On {comparison.about.name}, {best} has {rank} {measure.title}: {figure(best)}."
+    found = [f"On {comparison.about.name}, {best} has {rank} {measure.title}: {figure(best)}."]
     if reference in merit and reference != best:
-        lead += f" The reference, {reference}, has {figure(reference)}."
-    return [lead, *_verdicts(comparison), *_on_claims(comparison)]
+        found.append(f"The reference, {reference}, has {figure(reference)}.")
+    return [*found, *_verdicts(comparison), *_on_claims(comparison)]
 
 
 def cautions(results: Results) -> list[str]:
@@ -111,9 +111,11 @@ def _on_claims(comparison: Comparison) -> list[str]:
     missed = [gap for gap in shortfalls if gap > 0]
     if not shortfalls:
         return []
-    reached = f"{len(shortfalls) - len(missed)} of {len(shortfalls)}"
+    reached = f"reached in {len(shortfalls) - len(missed)} of {len(shortfalls)} settings"
+    if len(shortfalls) == 1:
+        reached = "not reached" if missed else "reached"
     rest = f" The shortfall is {_span(missed)} points." if missed else ""
-    return [f"The paper's claimed {measure.title} is reached in {reached} settings.{rest}"]
+    return [f"The paper's claimed {measure.title} is {reached}.{rest}"]
 
 
 def _on_seeds(comparison: Comparison) -> list[str]:

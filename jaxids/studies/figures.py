@@ -111,7 +111,8 @@ def convergence(comparison: Comparison, canvas: Any) -> str | None:
     panels[0].set_ylabel(f"training loss ({names})")
     _legend(canvas, panels[0], runs)
     return (
-        "The best loss on the rows then in use, which is noisy where those are a minibatch."
+        "The best loss on the rows then in use, which is noisy where those are a minibatch. A "
+        "line that starts late follows a structure search."
         + " Lines are medians over runs, and bands their middle half."
         * (len(comparison.records) > 1)
     )

@@ -178,7 +178,7 @@ def costs(comparison: Comparison) -> Table:
         "rows in each": (lambda run: run.batch, ",.0f"),
         "seconds": (lambda run: run.seconds, ",.2f"),
         "selection: evaluations": (
-            lambda run: run.chosen and run.chosen.selection.evaluations,
+            lambda run: run.chosen and (run.chosen.selection.evaluations or None),
             ",.0f",
         ),
         "selection: seconds": (lambda run: run.chosen and run.chosen.seconds, ",.2f"),

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 
 import jaxids
 from jaxids.data.encoder import Encoder
-from jaxids.studies.baselines import BASELINES, Baseline, baseline, run_baseline
+from jaxids.studies.baselines import BASELINES, baseline, run_baseline
 from jaxids.studies.outcome import FALSE_ALARM_RATES, RECALLS, curves
 from jaxids.studies.protocols import sample
 
@@ -44,7 +45,7 @@ def test_each_baseline_learns_and_keeps_a_false_alarm_rate(name, train, test):
     pytest.importorskip(BASELINES[name].path.partition(":")[0])
     few = {"max_iter": 10} if name == "boosted-trees" else {}
     few |= {"n_estimators": 10} if name in ("random-forest", "lightgbm") else {}
-    outcome = run_baseline(Baseline(name, 1_000, few, far=0.05), train, test, 0)
+    outcome = run_baseline(replace(baseline(name, few | {"rows": 1_000}), far=0.05), train, test, 0)
     assert outcome.rows == 1_000
     assert outcome.metrics["auc"] > 0.85
     assert outcome.metrics["far"] < 0.08 < outcome.metrics["recall"]
