@@ -57,9 +57,10 @@ def evaluate(
 def print_metrics(metrics: dict[str, Any], threshold: float) -> None:
     tp, fp, tn, fn = (metrics[count] for count in ("tp", "fp", "tn", "fn"))
     say(f"Tested on {tp + fp + tn + fn:,} flows at threshold {threshold:.4g}.")
-    say(
-        f"Caught {tp:,} of {tp + fn:,} attacks, with {fp:,} false alarms in {fp + tn:,} normal flows."
-    )
+    false_alarms = f"{fp:,} false alarms in {fp + tn:,} normal flows"
+    if not tp + fn:
+        return say(f"None is an attack. There were {false_alarms}: {percent(metrics['far'])}.")
+    say(f"Caught {tp:,} of {tp + fn:,} attacks, with {false_alarms}.")
     titles = RATES | (SEEN_AND_UNSEEN if metrics["recall_unseen"] is not None else {})
     if "class_accuracy" in metrics:
         titles["class_accuracy"] = "accuracy of the class named"

@@ -44,7 +44,7 @@ _NAMES = (
 def batches(path: Path, chunks: Iterator[bytes], file: str) -> Iterator[Batch | Skipped]:
     """The flows of the capture at `path`, whose unpacked bytes are `chunks`."""
     if importlib.util.find_spec("nfstream") is None:
-        raise InputError(f"{file} is a packet capture; reading one needs the extra jaxids[pcap]")
+        raise InputError(f"{file} is a packet capture; to read one, pip install nfstream")
     with tempfile.NamedTemporaryFile() as unpacked:
         with path.open("rb") as stored:
             is_packed = stored.read(4) not in MAGIC

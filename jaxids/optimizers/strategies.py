@@ -35,7 +35,7 @@ def evosax(
     try:
         from evosax import algorithms
     except ModuleNotFoundError as error:
-        raise InputError("this optimizer needs evosax: pip install 'jaxids[evosax]'") from error
+        raise InputError("this optimizer needs evosax: pip install evosax") from error
     named = isinstance(strategy, str)
     factory: Any = choose("strategy", strategy, algorithms.algorithms) if named else strategy
 

@@ -104,6 +104,15 @@ def test_a_detector_that_names_code_is_opened_only_on_trust(tmp_path):
     assert jaxids.load(tmp_path, trust=True).score(FRAME).shape == (len(FRAME),)
 
 
+def test_normal_flows_alone_show_only_false_alarms(cli, detector, tmp_path):
+    detector.save(tmp_path / "ids")
+    normal = FRAME[FRAME.label == "normal"]
+    normal.to_csv(tmp_path / "normal.csv", index=False)
+    shown = cli("evaluate", tmp_path / "ids", tmp_path / "normal.csv").out
+    assert f"{detector.predict(normal).sum()} false alarms in {len(normal):,}" in shown
+    assert "precision" not in shown
+
+
 def test_labels_cannot_drive_the_terminal(cli, detector, tmp_path):
     detector.save(tmp_path / "ids")
     FRAME.replace({"label": {"scan": "\x1b[2J[red]scan"}}).to_parquet(tmp_path / "flows.parquet")

@@ -10,7 +10,9 @@ from jaxids.optimizers import OPTIMIZERS
 from jaxids.problems import training
 
 # Compiling is nearly all of this test's time, and unoptimised code is quick enough for 24 rows.
-QUICKLY = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+QUICKLY = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):  # later versions have no such option
+    QUICKLY["xla_cpu_use_fusion_emitters"] = False
 
 
 @functools.cache
