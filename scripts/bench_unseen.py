@@ -120,6 +120,7 @@ def unseen_attacks(arguments):
 
 
 def false_alarm_rates(arguments):
+    settings = parse_settings(arguments.set)
     row("dataset", "asked", "measured", "standard error", "recall")
     for name in arguments.datasets:
         flows = jaxids.read(name)
@@ -127,7 +128,7 @@ def false_alarm_rates(arguments):
             runs = []
             for seed in arguments.seeds:
                 train, test = map(flows.take, splits.holdout(flows, 0.3, seed))
-                detector = jaxids.train(train, seed=seed, far=far)
+                detector = jaxids.train(train, seed=seed, far=far, settings=settings)
                 metrics = detector.evaluate(test)
                 # Both the rows that set the threshold and those that test it are samples.
                 sizes = 1 / detector.calibration.rows + 1 / (metrics["fp"] + metrics["tn"])

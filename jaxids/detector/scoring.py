@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
@@ -17,9 +18,10 @@ THREADS = min((os.cpu_count() or 1) + 1, 8)
 
 
 @partial(jax.jit, static_argnums=0)
-def _on_tiles(function: Callable[[Any, Array], Any], params: Any, tiles: Array) -> Any:
+def _on_tiles(function: Callable[[Any, Array], Any], params: Any, block: Array) -> Any:
+    tiles = jnp.moveaxis(block.reshape(*block.shape[:-1], -1, TILE), -2, 0)
     with jax.default_matmul_precision("highest"):
-        return lax.map(partial(function, params), tiles)
+        return lax.map(lambda tile: function(params, jnp.moveaxis(tile, -1, 0)), tiles)
 
 
 def map_rows(function: Callable[[Any, Array], Any], params: Any, x: Any) -> Any:
@@ -28,9 +30,10 @@ def map_rows(function: Callable[[Any, Array], Any], params: Any, x: Any) -> Any:
     size = TILE if rows <= 4 * TILE else BLOCK
 
     def on_block(first: int) -> Any:
-        block = np.zeros((size, *shape), np.float32)
-        block[: rows - first] = x[first : first + size]
-        return jax.device_get(_on_tiles(function, params, block.reshape(-1, TILE, *shape)))
+        # Rows go last, as the encoder writes them and the models read them.
+        block = np.zeros((*shape, size), np.float32)
+        block[..., : rows - first] = np.moveaxis(x[first : first + size], 0, -1)
+        return jax.device_get(_on_tiles(function, params, block))
 
     blocks = [on_block(0)]  # alone, so that it is compiled once
     if rows > size:
