@@ -4,7 +4,7 @@ from collections import Counter
 
 from jaxids.studies.outcome import Outcome
 from jaxids.studies.results import MEASURES, Comparison, Results
-from jaxids.studies.statistics import estimate, fewest_seeds
+from jaxids.studies.statistics import estimate, fewest_seeds, share_interval
 
 MOST_NAMED = 6  # methods in one sentence
 EQUAL_BUDGETS = 0.95  # a budget rounds down to whole steps
@@ -25,9 +25,11 @@ def findings(comparison: Comparison) -> list[str]:
 
     best, reference = str(merit.idxmax()), question.reference
     rank = "the best mean" if len(merit) > 1 else "a mean"
-    found = [f"On {comparison.about.name}, {best} has {rank} {measure.title}: {figure(best)}."]
+    found = [
+        f"On {comparison.about.name}, {_named(best)} has {rank} {measure.title}: {figure(best)}."
+    ]
     if reference in merit and reference != best:
-        found.append(f"The reference, {reference}, has {figure(reference)}.")
+        found.append(f"The reference, {_named(reference)}, has {figure(reference)}.")
     return [*found, *_verdicts(comparison), *_on_claims(comparison)]
 
 
@@ -66,7 +68,11 @@ def _of_one_run(comparison: Comparison, outcome: Outcome) -> list[str]:
         parts.append(
             f"raised {fp:,} false alarms in {fp + tn:,} normal flows ({fp / (fp + tn):.2%})"
         )
-    found = [f"On {comparison.about.name}, {comparison.records[0].method} {' and '.join(parts)}."]
+    found = [f"On {comparison.about.name}, the detector {' and '.join(parts)}."]
+    if (far := comparison.records[0].config["far"]) and fp + tn:
+        found.append(f"Its threshold was set for {100 * far:g}% false alarms.")
+        if share_interval(fp, fp + tn, comparison.confidence)[0] > 2 * far:
+            found[-1] += " This normal traffic needs another, which jaxids calibrate sets."
     if (unseen := outcome.metrics["recall_unseen"]) is not None:
         found.append(
             f"Of the attacks of kinds that training did not include, it caught {unseen:.2%}."
@@ -87,14 +93,14 @@ def _verdicts(comparison: Comparison) -> list[str]:
         groups[verdict if test.adjusted <= question.level else ""][method] = gap
     unclear = groups.pop("")
     found = [
-        f"{question.reference} {verdict} {_listed(list(gaps))}, "
+        f"{_named(question.reference)} {verdict} {_listed(list(gaps))}, "
         f"by {_span(list(gaps.values()))} points."
         for verdict, gaps in groups.items()
         if gaps
     ]
     if unclear and not _on_seeds(comparison):
         found.append(
-            f"No significant difference was found between {question.reference} and "
+            f"No significant difference was found between {_named(question.reference)} and "
             f"{_listed(list(unclear))}, which does not show that there is none."
         )
     return found
@@ -144,8 +150,12 @@ def _on_budgets(comparison: Comparison) -> list[str]:
 def _listed(names: list[str]) -> str:
     if len(names) > MOST_NAMED:
         return f"{len(names)} other methods"
-    comma = "; " if any("," in name for name in names) else ", "
-    return " and ".join(filter(None, [comma.join(names[:-1]), names[-1]]))
+    *others, last = map(_named, names)
+    return " and ".join(filter(None, [", ".join(others), last]))
+
+
+def _named(method: str) -> str:
+    return f"“{method}”" if "," in method else method
 
 
 def _span(gaps: list[float]) -> str:

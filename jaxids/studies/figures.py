@@ -110,11 +110,13 @@ def convergence(comparison: Comparison, canvas: Any) -> str | None:
     names = " or ".join(dict.fromkeys(str(found[0].loss) for found in runs.values()))
     panels[0].set_ylabel(f"training loss ({names})")
     _legend(canvas, panels[0], runs)
+    uses = {key for run in comparison.records for key, value in run.config.items() if value}
     return (
-        "The best loss on the rows then in use, which is noisy where those are a minibatch. A "
-        "line that starts late follows a structure search."
+        "The best loss on the rows then in use, which is noisy where those are a minibatch."
         + " Lines are medians over runs, and bands their middle half."
         * (len(comparison.records) > 1)
+        + " A structure search comes before its line begins." * ("structure" in uses)
+        + " Of a detector with trees, this is its network alone." * ("joint" in uses)
     )
 
 

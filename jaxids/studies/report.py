@@ -65,7 +65,7 @@ def write_run_report(
     )
     notes = ["Training was interrupted, and this is the best found until then."] * run.interrupted
     question = Question(
-        f"{name} on {data}", detector.config.description, plotted=[name], notes=notes
+        f"The detector “{name}” on {data}", detector.config.description, plotted=[name], notes=notes
     )
     results = Results(question, [about], [record])
     _write(Path(path), _page(results, _parts(results)))

@@ -54,4 +54,4 @@ def test_single_runs_write_the_report_and_replace_nothing(cli, home, tmp_path, m
     assert (
         cli("evaluate", "ids", "calm.csv", "--all-normal", "--report", mine, "--overwrite")[0] == 0
     )
-    assert "On calm.csv, rnn-gd raised" in mine.read_text()
+    assert "On calm.csv, the detector raised" in mine.read_text()
