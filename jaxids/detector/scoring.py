@@ -1,5 +1,6 @@
 """Running a compiled function over any number of rows, with the same result for a row anywhere."""
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from jax import Array, lax
 
 # Every row goes through a tile of one shape, so it is rounded alike in any batch or position.
 TILE = 256
-BLOCK = 32 * TILE
+BLOCK_CELLS, MOST_TILES = 200_000, 32  # a block stays in cache while it is encoded
 THREADS = min((os.cpu_count() or 1) + 1, 8)
 
 
@@ -27,7 +28,8 @@ def _on_tiles(function: Callable[[Any, Array], Any], params: Any, block: Array) 
 def map_rows(function: Callable[[Any, Array], Any], params: Any, x: Any) -> Any:
     """`function(params, x)`, whose results are arrays [rows, ...]. It must be hashable."""
     rows, *shape = x.shape
-    size = TILE if rows <= 4 * TILE else BLOCK
+    tiles = min(BLOCK_CELLS // (TILE * math.prod(shape)) + 1, MOST_TILES)
+    size = TILE if rows <= 4 * TILE else tiles * TILE
 
     def on_block(first: int) -> Any:
         # Rows go last, as the encoder writes them and the models read them.
