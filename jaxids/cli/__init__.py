@@ -1,5 +1,7 @@
 """The `jaxids` command. A command imports what it needs when it runs, so that help is instant."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -56,6 +58,10 @@ def _jaxids(
 
 
 def main() -> None:
+    # Sweeping the objects that JAX and pandas import, again and again and once more at exit, took
+    # a third of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # A console that cannot show a character of a label should not end the command.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
