@@ -1,6 +1,7 @@
 """`minimize`: the loop in compiled chunks, with Python in between to watch, stop and resume."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -13,10 +14,6 @@ from jaxids.errors import InputError
 
 REPORTS = 100  # chunks in a run, unless that makes them longer than
 LONGEST_CHUNK = 256  # steps
-
-_initialize = jax.jit(loop.initialize, static_argnames="optimizer")
-_advance = jax.jit(loop.advance, static_argnames=("optimizer", "room"))
-_conclude = jax.jit(loop.conclude)
 
 
 class Progress(NamedTuple):
@@ -53,7 +50,7 @@ def minimize(
     """Minimise within a budget of evaluations. Ctrl-C returns the best so far."""
     steps = loop.steps_within(problem, optimizer, evaluations)
     chunk = min(-(-steps // REPORTS), LONGEST_CHUNK)
-    state = _initialize(problem, optimizer, key, steps, start)
+    state = _compiled(loop.initialize, "optimizer")(problem, optimizer, key, steps, start)
     first = np.array([state.record.fitness]), np.array([state.record.evaluations])
     progress = Progress(state, *first, steps)
     if resume is not None:
@@ -68,9 +65,10 @@ def minimize(
     except KeyboardInterrupt:
         interrupted = True
     record = progress.state.record
-    position, fitness, spent, _ = _conclude(problem, record) if problem.minibatched else record
+    if problem.minibatched:
+        record = _compiled(loop.conclude)(problem, record)
     curves: tuple[Any, Any] = progress.history, progress.spent
-    return loop.Result(position, fitness, spent, *curves, interrupted)
+    return loop.Result(record.position, record.fitness, record.evaluations, *curves, interrupted)
 
 
 def early_stopping(patience: int, tolerance: float = 1e-6) -> Callback:
@@ -85,11 +83,18 @@ def early_stopping(patience: int, tolerance: float = 1e-6) -> Callback:
     return has_stalled
 
 
+@cache
+def _compiled(function: Callable, *static: str) -> Callable:
+    # On a CPU, LLVM's higher levels add half to the compilation of a loop and nothing to its speed.
+    options = {"xla_backend_optimization_level": 1} if jax.default_backend() == "cpu" else None
+    return jax.jit(function, static_argnames=static, compiler_options=options)
+
+
 def _next_chunk(
     problem: Problem, optimizer: Optimizer, key: Array, progress: Progress, chunk: int
 ) -> Progress:
     count = min(chunk, progress.steps - progress.step)
-    state, history, spent = _advance(
+    state, history, spent = _compiled(loop.advance, "optimizer", "room")(
         problem, optimizer, key, progress.state, progress.step, count, LONGEST_CHUNK
     )
     return progress._replace(
