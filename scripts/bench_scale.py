@@ -3,6 +3,7 @@
     python scripts/bench_scale.py
 
 "Beyond the data" is the peak memory of the process less the caller's array and our one copy of it.
+"train" is the whole of `jaxids.train` with the config rnn-gd, from a DataFrame, compilation included.
 """
 
 import sys
@@ -18,15 +19,21 @@ CASES = [
     ("fitness", 10 * ROWS, 10),
     ("gradient", 10 * ROWS, 10),
     ("fitness", 80 * ROWS, 10),
+    ("train", 10 * ROWS, 1),
+    ("train", 80 * ROWS, 1),
 ]
 
 
 def measure(work, rows, candidates):
     import jax
+    import pandas as pd
 
     import jaxids
 
     x = np.random.default_rng(0).random((rows, 41), np.float32)
+    if work == "train":
+        frame = pd.DataFrame(x, copy=False).assign(label=x[:, 0] > 0.5)
+        return print(timed(lambda: jaxids.train(frame, "rnn-gd")))
     problem = jaxids.problems.training(jaxids.models.gelenbe(41), x, x[:, 0] > 0.5)
     population = problem.sample(jax.random.key(0), candidates)
 
