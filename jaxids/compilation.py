@@ -10,7 +10,7 @@ def cache_compilations() -> None:
     The place is JAX_COMPILATION_CACHE_DIR, or else the user's cache folder. Every command does
     this; in Python it is left to the caller, because it changes JAX's settings.
     """
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         folder = platformdirs.user_cache_path("jaxids") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

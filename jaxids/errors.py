@@ -23,5 +23,5 @@ def choose(kind: str, name: str, table: Mapping[str, Entry]) -> Entry:
 
 
 def plain(text: object) -> str:
-    """`text` with control characters spelt out, so that it cannot drive a terminal or break a page."""
+    """`text` with control characters spelt out, so that it cannot drive a terminal or a page."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))

@@ -3,7 +3,7 @@
     python scripts/bench_scale.py
 
 "Beyond the data" is the peak memory of the process less the caller's array and our one copy of it.
-"train" is the whole of `jaxids.train` with the config rnn-gd, from a DataFrame, compilation included.
+"train" is all of `jaxids.train` with rnn-gd, from a DataFrame, compilation included.
 """
 
 import sys

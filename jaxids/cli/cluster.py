@@ -14,7 +14,7 @@ HEARTBEAT = 30  # seconds of silence after which a process counts as lost
 
 
 def join(coordinator: str | None, share: tuple[int, int] | None) -> None:
-    """Must come before any computation. With no arguments, the cluster's variables say who is who."""
+    """Must come before any computation. Without arguments, the scheduler says who is who."""
     import jax
 
     if (coordinator is None) != (share is None):

@@ -8,7 +8,10 @@ from jaxids.cli import options
 from jaxids.cli.output import note_left_out, percent, print_json, print_table, say
 from jaxids.errors import InputError
 
-SEARCHES = {"gradient": {"name": "gradient", "rate": 0.1}, "swarm": {"name": "bee_colony"}}
+SEARCHES: dict[str, dict] = {
+    "gradient": {"name": "gradient", "rate": 0.1},
+    "swarm": {"name": "bee_colony"},
+}
 
 
 def evade(

@@ -109,8 +109,10 @@ def _restore(fresh: Progress, arrays: Sequence[np.ndarray]) -> Progress:
     leaves, structure = jax.tree.flatten(fresh.state)
     if [x.shape for x in saved] != [x.shape for x in fresh.arrays()[:-2]]:
         raise InputError("the checkpoint is from another problem or optimizer")
-    pairs = zip(saved, leaves, strict=True)
-    state = structure.unflatten(jax.random.wrap_key_data(x) if _is_key(y) else x for x, y in pairs)
+    pairs = zip(jax.device_put(saved), leaves, strict=True)
+    state = jax.tree.unflatten(
+        structure, [jax.random.wrap_key_data(x) if _is_key(y) else x for x, y in pairs]
+    )
     if state.steps != fresh.steps:
         raise InputError("the checkpoint is from a run with another budget")
     return Progress(state, history, spent, fresh.steps)

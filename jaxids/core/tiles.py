@@ -32,7 +32,7 @@ def row_mesh(rows: int) -> Mesh | None:
     """Every device of every process, or None if there is one, or too few rows to share out."""
     devices = jax.devices()
     is_shared = len(devices) > 1 and (rows > tile_size().rows or jax.process_count() > 1)
-    return Mesh(np.array(devices), ROWS) if is_shared else None
+    return Mesh(np.array(devices), tuple(ROWS)) if is_shared else None
 
 
 def whole_shares(tiles: int, mesh: Mesh | None) -> int:

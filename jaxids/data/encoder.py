@@ -147,7 +147,8 @@ def _fit_numbers(name: str, values: np.ndarray, scaling: str) -> Input:
         (warped.mean(), warped.std()) if "standard" in scaling else (warped[0], np.ptp(warped))
     )
     spread = min(spread, LARGEST) if warped[0] < warped[-1] else 1
-    return Input(name, *map(float, (raw[len(raw) // 2], raw[0], raw[-1], centre, spread)))
+    median, least, most = raw[[len(raw) // 2, 0, -1]].tolist()
+    return Input(name, median, least, most, float(centre), float(spread))
 
 
 def _fit_codes(name: str, values: pd.Categorical, attack: np.ndarray | None, scaling: str) -> Input:

@@ -179,7 +179,7 @@ def checked(table: Any, section: Any, prefix: str = "") -> Any:
     fields = {entry.name: entry for entry in msgspec.structs.fields(section)}
     if not isinstance(table, dict):
         raise InputError(f"{prefix[:-1]} is a table, with the keys: {', '.join(fields)}")
-    values = {}
+    values: Table = {}
     for key, value in table.items():
         kind = choose("setting", prefix + key, {prefix + k: f.type for k, f in fields.items()})
         options = (kind, *get_args(kind))

@@ -202,7 +202,7 @@ def load(path: str | os.PathLike, trust: bool = False) -> Detector:
     fixed = {name: leaf.shape for name, leaf in wanted.items() if leaf is not ...}
     if set(arrays) != set(wanted) or any(arrays[name].shape != fixed[name] for name in fixed):
         raise storage.damaged(path, "its arrays do not fit its model")
-    params = jax.tree.structure(shapes).unflatten(arrays[name] for name in wanted)
+    params = jax.tree.unflatten(jax.tree.structure(shapes), [arrays[name] for name in wanted])
     return Detector(**msgspec.structs.asdict(fields), params=jax.device_put(params))
 
 

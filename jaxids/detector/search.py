@@ -1,4 +1,4 @@
-"""The stages of one training run: each a `minimize`, watched, checkpointed and added to the bill."""
+"""The stages of one training run: each a `minimize`, watched, checkpointed and counted."""
 
 import time
 from collections.abc import Callable
@@ -35,7 +35,7 @@ class Search:
         """A new key, from the seed and how many came before it."""
         self._keys_drawn += 1
         words = np.array([self.seed, self._keys_drawn], np.uint32)
-        return jax.random.wrap_key_data(words, impl="threefry2x32")
+        return jax.random.wrap_key_data(jax.device_put(words), impl="threefry2x32")
 
     def stage(
         self,

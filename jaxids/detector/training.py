@@ -85,7 +85,8 @@ def _fit(flows: Flows, config: Config, search: Search, selector: "Selector | Non
     held, is_new = calibration.set_aside(flows, config.far, seed) if config.far else NONE_HELD
     rows = _training_rows(flows, held, config, seed)
 
-    scores, notes = {}, []
+    scores: dict[str, float] = {}
+    notes: list[str] = []
     if config.select:
         selector = selector or build("selector", config.select)
         watching = [partial(search.watch, "selection")] if search.watch else []

@@ -72,7 +72,7 @@ def keeps_honest_books(optimizer: Optimizer) -> None:
 
 
 def repeats_and_compiles_once(optimizer: Optimizer) -> None:
-    """A seed repeats bit for bit, also through a checkpoint; other seeds and data reuse the code."""
+    """A seed repeats bit for bit, also through a checkpoint; other runs reuse the code."""
     traces: list[None] = []
     problem = dataclasses.replace(bowl(0), on_trace=lambda: traces.append(None))
     key, budget = jax.random.key(0), cost_of(problem, optimizer, STEPS)

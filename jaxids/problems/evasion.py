@@ -1,4 +1,4 @@
-"""The score of one attack flow, as a function of how much an attacker adds to some of its columns."""
+"""The score of one attack flow, as a function of how much is added to some of its columns."""
 
 from collections.abc import Callable
 

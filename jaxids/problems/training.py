@@ -46,10 +46,11 @@ class Training(Problem):
             parameter_shapes(self.model, self.inputs, self.outputs)
         )
         ends = np.cumsum([leaf.size for leaf in leaves])
-        return structure.unflatten(
+        parts = (
             position[end - leaf.size : end].reshape(leaf.shape)
             for leaf, end in zip(leaves, ends, strict=True)
         )
+        return jax.tree.unflatten(structure, parts)
 
     def position(self, params: Params) -> Array:
         """The inverse of `params`."""

@@ -18,7 +18,8 @@ MEASURE = """
 import json, re, sys
 import jax, numpy as np
 if sys.argv[1:]:
-    jax.distributed.initialize(sys.argv[1], 2, int(sys.argv[2]), coordinator_bind_address=sys.argv[1])
+    address, rank = sys.argv[1:]
+    jax.distributed.initialize(address, 2, int(rank), coordinator_bind_address=address)
 import jaxids
 
 rng = np.random.default_rng(0)
