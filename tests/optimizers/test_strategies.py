@@ -55,5 +55,5 @@ def test_mistakes_are_named(monkeypatch):
     with pytest.raises(InputError, match="population_size >= 4"):
         minimize(PROBLEM, evosax("DifferentialEvolution", population=2), KEY, 100)
     monkeypatch.setitem(sys.modules, "evosax", None)
-    with pytest.raises(InputError, match=r"jaxids\[evosax\]"):
+    with pytest.raises(InputError, match="pip install evosax"):
         evosax()
