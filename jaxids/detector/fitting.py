@@ -13,7 +13,7 @@ from jaxids.data.encoder import Encoder
 from jaxids.detector.components import build
 from jaxids.detector.config import Config, Structure
 from jaxids.detector.inputs import Inputs
-from jaxids.detector.search import Search
+from jaxids.detector.search import Search, check_not_diverged
 from jaxids.errors import InputError
 from jaxids.problems.structure import structure
 from jaxids.problems.training import Training, training
@@ -74,8 +74,7 @@ def fit_network(
         optimizer = build("optimizer", tuning.optimizer)
         tuned = search.stage("fine-tuning", problem, optimizer, tuning.evaluations, result.position)
         result = min(result, tuned, key=lambda outcome: float(outcome.fitness))
-    if not np.isfinite(result.fitness):
-        raise InputError("training diverged: the loss is not finite; try a lower optimizer.rate")
+    check_not_diverged(result)
     params = jax.device_put(problem.params(np.asarray(result.position)))
     return Fitted(config, params, float(result.fitness))
 

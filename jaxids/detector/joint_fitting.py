@@ -12,8 +12,7 @@ from jaxids.detector.config import Config, JointSettings
 from jaxids.detector.inputs import Inputs
 from jaxids.detector.joint import Joint, Parts, Rarity
 from jaxids.detector.scoring import map_rows
-from jaxids.detector.search import Search
-from jaxids.errors import InputError
+from jaxids.detector.search import Search, check_not_diverged
 from jaxids.models import mixture, ramps, trees
 from jaxids.problems.contrast import contrast
 from jaxids.problems.losses import LOSSES
@@ -117,6 +116,5 @@ def _network(config: Config, x: np.ndarray, owners: np.ndarray, search: Search) 
     result = search.stage(
         "training", problem, optimizer, training.evaluations, patience=training.patience
     )
-    if not np.isfinite(result.fitness):
-        raise InputError("training diverged: the loss is not finite; try a lower optimizer.rate")
+    check_not_diverged(result)
     return problem.params(result.position)

@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxids.core import Callback, Optimizer, Problem, Progress, Result, early_stopping, minimize
 from jaxids.detector.checkpoint import Checkpoint
+from jaxids.errors import InputError
 
 Watch = Callable[[str, Progress], None]  # the stage's name, and how far it is
 
@@ -78,3 +79,8 @@ class Search:
         self.evaluations += int(result.evaluations)
         self.interrupted |= result.interrupted
         return result
+
+
+def check_not_diverged(result: Result) -> None:
+    if not np.isfinite(result.fitness):
+        raise InputError("training diverged: the loss is not finite; try a lower optimizer.rate")
