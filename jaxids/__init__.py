@@ -18,7 +18,7 @@ _HOMES = {
     "run": "core",
     "read": "data",
     "simulate": "data",
-    "Checkpoint": "detector.checkpoint",
+    "Checkpoint": "scorers.checkpoint",
     "Detector": "detector.detector",
     "disguise": "detector.evasion",
     "load": "detector.detector",

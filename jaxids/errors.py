@@ -22,6 +22,6 @@ def choose(kind: str, name: str, table: Mapping[str, Entry]) -> Entry:
     return table[name]
 
 
-def plain(text: object) -> str:
+def printable(text: object) -> str:
     """`text` with control characters spelt out, so that it cannot drive a terminal or a page."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))

@@ -9,7 +9,7 @@ from collections import defaultdict
 import numpy as np
 
 import jaxids
-from jaxids.detector.config import load_config
+from jaxids.config.loading import load_config
 from jaxids.detector.training import hold_out
 
 

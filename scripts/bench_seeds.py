@@ -10,9 +10,9 @@ import jax.numpy as jnp
 from benchmark import best_time, row
 
 import jaxids
+from jaxids.config.components import build
+from jaxids.config.loading import load_config
 from jaxids.data.encoder import Encoder
-from jaxids.detector.components import build
-from jaxids.detector.config import load_config
 from jaxids.studies.protocols import sample
 
 SEEDS, ROWS = 10, 60_000

@@ -19,11 +19,11 @@ import pandas as pd
 from benchmark import cicids2017, row
 
 import jaxids
+from jaxids.config.loading import parse_settings
 from jaxids.data import splits
 from jaxids.detector import calibration
-from jaxids.detector.config import parse_settings
-from jaxids.detector.joint import Rarity, fuse
-from jaxids.detector.scoring import map_rows
+from jaxids.scorers.joint.scorer import Rarity, fuse
+from jaxids.scorers.scoring import map_rows
 
 DATASETS = ("nsl-kdd", "unsw-nb15:test", cicids2017())
 FAR = 0.01

@@ -19,7 +19,7 @@ def calibrate(
     import msgspec
 
     import jaxids
-    from jaxids.data.atomic import check_writable
+    from jaxids.atomic import check_writable
     from jaxids.detector.calibration import check_rate
 
     check_writable(out, overwrite)

@@ -8,9 +8,9 @@ def catalogue(as_json: options.Json = False) -> None:
     """List datasets, configs, studies, models, optimizers and selectors."""
     import inspect
 
+    from jaxids.config.components import TABLES, table
+    from jaxids.config.loading import read_toml, shipped
     from jaxids.data import DATASETS
-    from jaxids.detector.components import TABLES, table
-    from jaxids.detector.config import read_toml, shipped
     from jaxids.studies.plan import shipped_studies
 
     sections = {

@@ -28,8 +28,8 @@ def demo(
 ) -> None:
     """Train, test and report on simulated flows, offline."""
     import jaxids
-    from jaxids.data.atomic import check_writable
-    from jaxids.detector.config import load_config, parse_settings
+    from jaxids.atomic import check_writable
+    from jaxids.config.loading import load_config, parse_settings
 
     if out:
         check_writable(out, overwrite)

@@ -14,8 +14,8 @@ from jaxids.errors import InputError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from jaxids.detector.detection import Detection
-    from jaxids.detector.incidents import Incident
+    from jaxids.alerts.detection import Detection
+    from jaxids.alerts.incidents import Incident
 
 INCIDENTS_SHOWN = 20
 INCIDENTS_IN_JSON = 200
@@ -42,9 +42,9 @@ def detect(
     A terminal shows incidents. Alerts go to --out, or as JSON Lines to a redirected output.
     """
     import jaxids
-    from jaxids.data.sources import is_live
-    from jaxids.detector.detection import Detection
-    from jaxids.detector.outputs import writing
+    from jaxids.alerts.detection import Detection
+    from jaxids.alerts.writers import writing
+    from jaxids.data.formats.sources import is_live
 
     if out and out.exists() and any(Path(p).exists() and out.samefile(p) for p in data):
         raise InputError(f"{out} is one of the inputs; choose another name for the alerts")
@@ -74,7 +74,7 @@ class _Announcer:
         self.known: set[str] = set()
 
     def __call__(self, table: "pa.Table") -> None:
-        from jaxids.detector.incidents import MOST_GROUPS
+        from jaxids.alerts.incidents import MOST_GROUPS
 
         alerts = table.filter(table["alert"]).select(["src_ip", "dest_ip", "family", "row"])
         for source, destination, family, row in zip(*alerts.to_pydict().values(), strict=True):

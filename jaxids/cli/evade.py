@@ -30,8 +30,8 @@ def evade(
 ) -> None:
     """Measure how far recall falls when attacks are padded or delayed."""
     import jaxids
+    from jaxids.config.loading import parse_settings
     from jaxids.data import official_test, splits
-    from jaxids.detector.config import parse_settings
     from jaxids.detector.evasion import disguise
 
     jaxids.cache_compilations()

@@ -5,18 +5,18 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from jaxids.errors import plain
+from jaxids.errors import printable
 
 if TYPE_CHECKING:
     from jaxids.data import Flows
 
 
 def say(text: object = "") -> None:
-    print(plain(text))
+    print(printable(text))
 
 
 def note(text: object) -> None:
-    print(plain(text), file=sys.stderr)
+    print(printable(text), file=sys.stderr)
 
 
 def fail(message: str) -> NoReturn:
@@ -30,7 +30,7 @@ def print_json(result: Any) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text: int = 1) -> None:
     """Aligned columns after an empty line: the first `text` to the left, the others right."""
-    lines = [[plain(cell) for cell in row] for row in (header, *rows)]
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     print()
     for line in lines:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def check_report(path: Path | None, overwrite: bool) -> None:
     """Refuse a place for the report before the work that is to fill it."""
-    from jaxids.data.atomic import check_writable
+    from jaxids.atomic import check_writable
 
     if path is None:
         return
@@ -32,7 +32,7 @@ def unused_name(stem: str) -> Path:
 
 
 def write_report(path: Path, detector: "Detector", test: "Flows", simulated: bool = False) -> None:
-    from jaxids.studies.report import write_run_report
+    from jaxids.studies.report.page import write_run_report
 
     write_run_report(detector, test, path, simulated)
     note(f"the report is {path}")

@@ -40,8 +40,8 @@ def select(
 
     import jaxids
     from jaxids.cli.progress import watching
-    from jaxids.detector.components import build, resolve
-    from jaxids.detector.config import nested, parse_settings
+    from jaxids.config.components import build, resolve
+    from jaxids.config.loading import nested, parse_settings
     from jaxids.selection.wrapper import Neighbours
 
     given = {key.removeprefix("select."): v for key, v in parse_settings(settings or []).items()}

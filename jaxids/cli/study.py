@@ -11,7 +11,7 @@ from jaxids.cli.train import INTERRUPTED
 from jaxids.errors import InputError
 
 if TYPE_CHECKING:
-    from jaxids.studies.results import Record, Results
+    from jaxids.studies.results import Results, StoredRun
 
 
 def study(
@@ -47,7 +47,7 @@ def study(
     jaxids.cache_compilations()
     plan = load_study(name, data or (), quick=quick, seeds=seeds, label=label, normal=normal)
 
-    def finished(record: "Record", done: int, total: int) -> None:
+    def finished(record: "StoredRun", done: int, total: int) -> None:
         run = ", ".join(filter(None, [record.data, f"seed {record.seed}", record.fold]))
         result, metric = f"failed: {record.error}", plan.question.metric
         if outcome := record.outcome:
@@ -75,7 +75,7 @@ def study(
 
 
 def _print(results: "Results") -> None:
-    from jaxids.studies import conclusions, tables
+    from jaxids.studies.report import conclusions, tables
 
     for comparison in results.comparisons:
         for sentence in conclusions.findings(comparison):
@@ -94,7 +94,7 @@ def _print(results: "Results") -> None:
 def _summary(results: "Results") -> dict:
     import json
 
-    from jaxids.studies import conclusions
+    from jaxids.studies.report import conclusions
 
     comparisons = [] if results.missing else results.comparisons
     return {

@@ -12,8 +12,8 @@ from jaxids.cli.output import note, note_left_out, print_json, say
 from jaxids.cli.report import check_report, write_report
 
 if TYPE_CHECKING:
+    from jaxids.config.schema import Config
     from jaxids.data import Flows
-    from jaxids.detector.config import Config
 
 INTERRUPTED = 130  # the exit status of a command that Ctrl-C ended
 
@@ -50,10 +50,10 @@ def train(
 ) -> None:
     """Train a detector, test it and save it."""
     import jaxids
+    from jaxids.atomic import check_writable
+    from jaxids.config.loading import load_config, parse_settings
     from jaxids.data import official_test
-    from jaxids.data.atomic import check_writable
     from jaxids.detector.calibration import check_rate
-    from jaxids.detector.config import load_config, parse_settings
 
     check_writable(out, overwrite)
     check_report(report, overwrite)

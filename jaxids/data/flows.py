@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import union_categoricals
 
-from jaxids.data import times
-from jaxids.data.batch import Column, Skipped, arrow, joined, tally
-from jaxids.data.layouts import key
+from jaxids.data.columns import times
+from jaxids.data.columns.batch import Column, Skipped, arrow, joined, tally
+from jaxids.data.columns.layouts import key
 from jaxids.errors import InputError, unknown
 
 NORMAL = "normal"

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxids.data import labels, limits, roles, sources, values
-from jaxids.data.batch import NO_JSON, WRONG_WIDTH, Batch, Skipped, arrow, tally
+from jaxids.data.columns import labels, limits, roles, values
+from jaxids.data.columns.batch import NO_JSON, WRONG_WIDTH, Batch, Skipped, arrow, tally
 from jaxids.data.flows import Flows, Schema, concatenate, lookup
+from jaxids.data.formats import sources
 from jaxids.errors import InputError
 
 

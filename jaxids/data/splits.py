@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from jaxids.data.columns.layouts import key
 from jaxids.data.flows import NORMAL, Flows
-from jaxids.data.layouts import key
 from jaxids.errors import InputError
 
 

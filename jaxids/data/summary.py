@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from jaxids.data import splits
+from jaxids.data.columns.layouts import LAYOUTS, TABLE
 from jaxids.data.flows import Flows
-from jaxids.data.layouts import LAYOUTS, TABLE
 
 STRONG = 0.7  # a column is listed from this balanced accuracy up,
 GIVEAWAY = 0.95  # and from this one it nearly gives the label away

@@ -10,20 +10,20 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from jaxids.config.components import build, is_imported
+from jaxids.config.schema import Config
 from jaxids.core import Model, Params
 from jaxids.data import Schema, read
 from jaxids.data.encoder import Encoder
 from jaxids.detector import calibration, metrics, storage
 from jaxids.detector.calibration import Calibration
-from jaxids.detector.components import build, is_imported
-from jaxids.detector.config import Config
-from jaxids.detector.inputs import Inputs
-from jaxids.detector.joint import Joint
-from jaxids.detector.network import Network
 from jaxids.detector.profile import Profile
-from jaxids.detector.reasons import Strongest
-from jaxids.detector.scoring import map_rows
 from jaxids.errors import InputError
+from jaxids.scorers.inputs import Inputs
+from jaxids.scorers.joint.scorer import Joint
+from jaxids.scorers.network import Network
+from jaxids.scorers.reasons import Strongest
+from jaxids.scorers.scoring import map_rows
 
 UNKNOWN = "unknown"  # the family of an alert that is like no attack in training
 

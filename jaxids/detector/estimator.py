@@ -14,9 +14,9 @@ from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
+from jaxids.config.loading import ConfigSource, load_config
 from jaxids.data import NORMAL, read
-from jaxids.data.labels import is_normal
-from jaxids.detector.config import ConfigSource, load_config
+from jaxids.data.columns.labels import is_normal
 from jaxids.detector.training import train
 from jaxids.errors import InputError, unknown
 

@@ -13,14 +13,14 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxids.config.components import Spec, build
 from jaxids.core import Optimizer, run
 from jaxids.data import Flows, read
 from jaxids.data.flows import find, lookup
-from jaxids.detector.components import Spec, build
 from jaxids.detector.detector import Detector
-from jaxids.detector.scoring import map_rows
 from jaxids.errors import InputError
 from jaxids.problems.evasion import evasion
+from jaxids.scorers.scoring import map_rows
 
 KNOTS = 17
 CURVE = 3  # position t adds t³ of the limit, so that small additions get their share of the search

@@ -16,7 +16,7 @@ import numpy as np
 import safetensors.numpy
 
 from jaxids import __version__
-from jaxids.data.atomic import writing_folder
+from jaxids.atomic import writing_folder
 from jaxids.errors import InputError
 
 FORMAT = 1

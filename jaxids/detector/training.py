@@ -12,21 +12,22 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from jaxids.config.components import build
+from jaxids.config.loading import ConfigSource, load_config
+from jaxids.config.schema import Config
 from jaxids.data import NORMAL, Flows, read, splits
 from jaxids.data.encoder import Encoder
 from jaxids.data.flows import find
 from jaxids.detector import calibration
-from jaxids.detector.components import build
-from jaxids.detector.config import Config, ConfigSource, load_config
 from jaxids.detector.detector import Detector, Run, scorer_for
 from jaxids.detector.evasion import check_additions, with_disguises
-from jaxids.detector.fitting import fit_network
-from jaxids.detector.inputs import Inputs
-from jaxids.detector.joint_fitting import fit_joint
 from jaxids.detector.profile import Profile
-from jaxids.detector.scoring import map_rows
-from jaxids.detector.search import Search, Watch
 from jaxids.errors import InputError
+from jaxids.scorers.inputs import Inputs
+from jaxids.scorers.joint.fitting import fit_joint
+from jaxids.scorers.network_fitting import fit_network
+from jaxids.scorers.scoring import map_rows
+from jaxids.scorers.search import Search, Watch
 
 if TYPE_CHECKING:
     from jaxids.selection import Selector

@@ -5,7 +5,7 @@
 """
 
 from jaxids.studies.plan import Study, load_study
-from jaxids.studies.report import write_report
+from jaxids.studies.report.page import write_report
 from jaxids.studies.results import Results
 from jaxids.studies.runner import run_study
 

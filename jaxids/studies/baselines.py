@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from jaxids.config.components import convert
 from jaxids.core.settings import Count
 from jaxids.data import Flows
 from jaxids.data.encoder import Encoder
 from jaxids.detector import calibration, metrics
-from jaxids.detector.components import convert
 from jaxids.detector.training import NONE_HELD
 from jaxids.errors import InputError, choose
 from jaxids.studies.outcome import Outcome, curves, squared_error

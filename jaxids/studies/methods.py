@@ -10,9 +10,10 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from jaxids.config.components import build
+from jaxids.config.loading import SPECS, load_config, shipped
+from jaxids.config.schema import Config, Settings
 from jaxids.core.settings import Count
-from jaxids.detector.components import build
-from jaxids.detector.config import SPECS, Config, Table, load_config, shipped
 from jaxids.errors import InputError, unknown
 from jaxids.studies.baselines import BASELINES, Baseline, baseline
 
@@ -29,8 +30,8 @@ class Entry(Struct, frozen=True):
     name: str = ""
     config: str | None = None
     baseline: str | None = None
-    set: Table = {}
-    grid: Table = {}
+    set: Settings = {}
+    grid: Settings = {}
     evaluations: Budget | None = None
 
 
@@ -117,7 +118,7 @@ def _grid(entry: Entry, budget: Budget, folder: Path) -> Iterator[Method]:
         yield Method(name, recipe)
 
 
-def _recipe(entry: Entry, settings: Table, budget: Budget, folder: Path) -> Config | Baseline:
+def _recipe(entry: Entry, settings: Settings, budget: Budget, folder: Path) -> Config | Baseline:
     if entry.config is None:
         return baseline(str(entry.baseline), settings)
     is_file = entry.config not in shipped() and Path(entry.config).suffix
@@ -149,9 +150,9 @@ def _caption(key: str, value: Any) -> str:
     return str(value) if key in SPECS else f"{key.rpartition('.')[2]} {value}"
 
 
-def _dotted(table: Table, prefix: str = "") -> Table:
+def _dotted(table: Settings, prefix: str = "") -> Settings:
     """TOML's nested tables as the dotted keys that `--set` takes."""
-    flat: Table = {}
+    flat: Settings = {}
     for key, value in table.items():
         flat |= (
             _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}

@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
+from jaxids.config.components import convert
+from jaxids.config.loading import CONFIGS, checked, read_toml
+from jaxids.config.schema import Fraction, Settings
 from jaxids.core.settings import Count, NonNegative
-from jaxids.detector.components import convert
-from jaxids.detector.config import CONFIGS, Fraction, Table, checked, read_toml
 from jaxids.errors import InputError, choose
 from jaxids.studies import methods as grids
 from jaxids.studies.methods import Budget, Entry, Method
@@ -24,8 +25,8 @@ MOST_RUNS = 100_000
 
 
 class StudyFile(Struct, frozen=True):
-    methods: Annotated[list[Table], Meta(min_length=1)]
-    data: list[Table] = []
+    methods: Annotated[list[Settings], Meta(min_length=1)]
+    data: list[Settings] = []
     title: str = ""
     description: str = ""
     seeds: Annotated[int, Meta(ge=1, le=MOST_RUNS)] = 10
@@ -86,7 +87,7 @@ def load_study(
     return Study(name, _question(file, name, methods, quick), seeds, sources, methods)
 
 
-def _read(source: str | os.PathLike | Mapping[str, Any]) -> tuple[str, Path, Table]:
+def _read(source: str | os.PathLike | Mapping[str, Any]) -> tuple[str, Path, Settings]:
     if isinstance(source, Mapping):
         return "study", Path(), dict(source)
     path = Path(source)

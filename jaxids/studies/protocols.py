@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 from msgspec import Meta, Struct
 
+from jaxids.config.schema import Fraction
 from jaxids.core.settings import Count
 from jaxids.data import DATASETS, Flows, official_test, read, simulate, splits
 from jaxids.data.datasets import is_name
-from jaxids.detector.config import Fraction
 from jaxids.errors import InputError
 from jaxids.studies.results import About
 
@@ -69,7 +69,7 @@ def settled(entry: Source, folder: Path) -> Source:
     )
 
 
-class Dataset:
+class StudyData:
     """The labelled rows of a settled source."""
 
     def __init__(self, source: Source) -> None:

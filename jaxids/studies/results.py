@@ -67,7 +67,7 @@ class About(Struct, frozen=True):
     notes: list[str] = []
 
 
-class Record(Struct, frozen=True, kw_only=True):
+class StoredRun(Struct, frozen=True, kw_only=True):
     """One run as it is stored: all that decided it, and its outcome or its error."""
 
     data: str
@@ -87,7 +87,7 @@ class Comparison:
 
     question: Question
     about: About
-    records: list[Record]
+    records: list[StoredRun]
 
     @cached_property
     def outcomes(self) -> dict[str, list[Outcome]]:
@@ -144,7 +144,7 @@ class Comparison:
 class Results:
     question: Question
     data: list[About]
-    records: list[Record]
+    records: list[StoredRun]
     missing: int = 0  # runs that other workers have still to do
 
     @cached_property
@@ -155,7 +155,7 @@ class Results:
         ]
 
     @property
-    def failed(self) -> list[Record]:
+    def failed(self) -> list[StoredRun]:
         return [record for record in self.records if record.outcome is None]
 
     def frame(self) -> pd.DataFrame:

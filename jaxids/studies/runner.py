@@ -16,10 +16,10 @@ import jax
 import msgspec
 import numpy as np
 
+from jaxids.config.components import Spec, build
 from jaxids.core import Callback
 from jaxids.data import Flows, splits
 from jaxids.detector import storage
-from jaxids.detector.components import Spec, build
 from jaxids.detector.training import train
 from jaxids.errors import InputError
 from jaxids.selection import Selection
@@ -27,15 +27,15 @@ from jaxids.studies.baselines import Baseline, run_baseline
 from jaxids.studies.methods import Method
 from jaxids.studies.outcome import Chosen, Outcome, assess
 from jaxids.studies.plan import Study
-from jaxids.studies.protocols import Dataset, Split
-from jaxids.studies.results import Record, Results
+from jaxids.studies.protocols import Split, StudyData
+from jaxids.studies.results import Results, StoredRun
 from jaxids.studies.store import INDEX, Store, by_content, file_for
 
-Finished = Callable[[Record, int, int], None]  # a new record, runs finished and runs in all
+Finished = Callable[[StoredRun, int, int], None]  # a new record, runs finished and runs in all
 
 
 class Job(NamedTuple):
-    dataset: Dataset
+    dataset: StudyData
     seed: int
     fold: str
     method: Method
@@ -59,15 +59,15 @@ def run_study(
     if jax.process_count() > 1:
         raise InputError("a study needs no distributed runtime; give each process a --share K/N")
     store = Store(folder, study.name)
-    datasets = [Dataset(source) for source in study.data]
+    datasets = [StudyData(source) for source in study.data]
     jobs = _jobs(study, datasets)
     store.write(INDEX, study)
 
     # Neighbouring jobs share a split and its selections, so a worker takes a stretch of them.
     own = jobs[len(jobs) * (part - 1) // parts : len(jobs) * part // parts]
-    splits_of = functools.lru_cache(maxsize=1)(Dataset.splits)
+    splits_of = functools.lru_cache(maxsize=1)(StudyData.splits)
     for number, job in enumerate(own, 1):
-        stored = store.read(job.file, Record)
+        stored = store.read(job.file, StoredRun)
         if stored is None or stored.outcome is None:
             record = _attempt(job, splits_of(job.dataset, job.seed), store)
             store.write(job.file, record)
@@ -77,7 +77,7 @@ def run_study(
     records = [
         msgspec.structs.replace(stored, data=job.dataset.source.name, method=job.method.name)
         for job in jobs
-        if (stored := store.read(job.file, Record))
+        if (stored := store.read(job.file, StoredRun))
     ]
     about = [dataset.about() for dataset in datasets]
     return Results(study.question, about, records, missing=len(jobs) - len(records))
@@ -88,7 +88,7 @@ def versions() -> dict[str, str]:
     return storage.versions() | {name: version(name) for name in ("scikit-learn", "scipy")}
 
 
-def _jobs(study: Study, datasets: list[Dataset]) -> list[Job]:
+def _jobs(study: Study, datasets: list[StudyData]) -> list[Job]:
     """Seed by seed, so that equal stretches of the list are equal work."""
     recipes = [by_content(msgspec.to_builtins(method.recipe)) for method in study.methods]
     return [
@@ -100,12 +100,12 @@ def _jobs(study: Study, datasets: list[Dataset]) -> list[Job]:
     ]
 
 
-def _split_by(dataset: Dataset) -> tuple:
+def _split_by(dataset: StudyData) -> tuple:
     source = dataset.source
     return dataset.hash, source.protocol, source.share, source.folds, source.time, source.rows
 
 
-def _attempt(job: Job, folds: list[Split], store: Store) -> Record:
+def _attempt(job: Job, folds: list[Split], store: Store) -> StoredRun:
     split = next(split for split in folds if split.fold == job.fold)
     rows = job.dataset.flows.take(split.train), job.dataset.test_flows.take(split.test)
     outcome, error = None, None
@@ -113,7 +113,7 @@ def _attempt(job: Job, folds: list[Split], store: Store) -> Record:
         outcome = _run(job.method.recipe, *rows, job.seed, store)
     except Exception as failure:  # whatever a user's component raises, the other runs go on
         error = f"{type(failure).__name__}: {failure}".removeprefix("InputError: ")
-    return Record(
+    return StoredRun(
         data=job.dataset.source.name,
         method=job.method.name,
         seed=job.seed,

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from jaxids.data.atomic import check_writable, writing_file
-from jaxids.detector.components import is_imported, source_of
+from jaxids.atomic import check_writable, writing_file
+from jaxids.config.components import is_imported, source_of
 from jaxids.errors import InputError
 
 FORMAT = 1

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import jaxids
-from jaxids.data import lines, simulate
+from jaxids.data import simulate
+from jaxids.data.formats import lines
 
 QUICK = {"joint.trees": 30, "training.evaluations": 300}
 TODAY = simulate(1500, seed=1)

@@ -1,7 +1,7 @@
 import pytest
 
+from jaxids.config.loading import load_config
 from jaxids.data import read, simulate
-from jaxids.detector.config import load_config
 
 
 @pytest.mark.parametrize("sample", ["iotid20_tabs.csv", "cic2017_flows85_friday.csv"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jaxids.data.layouts import key
+from jaxids.data.columns.layouts import key
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxids.data import limits, read, simulate
-from jaxids.data.layouts import LAYOUTS
+from jaxids.data import read, simulate
+from jaxids.data.columns import limits
+from jaxids.data.columns.layouts import LAYOUTS
 from jaxids.errors import InputError
 
 FRAME = simulate(80, seed=3)

@@ -4,9 +4,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import jaxids
-from jaxids.detector.config import Sequences, load_config
-from jaxids.detector.inputs import windows
+from jaxids.config.loading import load_config
+from jaxids.config.schema import Sequences
 from jaxids.detector.training import hold_out
+from jaxids.scorers.inputs import windows
 
 FRAME = jaxids.simulate(3000, seed=1)
 SMALL_ICSO = {

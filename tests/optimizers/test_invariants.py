@@ -3,8 +3,8 @@
 import jax
 import pytest
 
+from jaxids.config.components import build
 from jaxids.core import Optimizer, begin, evaluate
-from jaxids.detector.components import build
 from jaxids.optimizers import OPTIMIZERS, invariants
 
 PUBLISHED = [

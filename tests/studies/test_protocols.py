@@ -6,11 +6,11 @@ import pytest
 
 import jaxids
 from jaxids.errors import InputError
-from jaxids.studies.protocols import Dataset, Source, content_hash, sample, settled
+from jaxids.studies.protocols import Source, StudyData, content_hash, sample, settled
 
 
 def dataset(source="simulated", **settings):
-    return Dataset(settled(Source(str(source), **settings), Path()))
+    return StudyData(settled(Source(str(source), **settings), Path()))
 
 
 def test_each_seed_holds_out_other_rows():

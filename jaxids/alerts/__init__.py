@@ -1,0 +1,1 @@
+"""A stream of flows to alerts and incidents, and their writers."""

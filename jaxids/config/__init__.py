@@ -1,0 +1,1 @@
+"""What a config can say, how it is loaded, and components by name."""

@@ -1,0 +1,109 @@
+"""What a config can say."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from jaxids.config.components import Spec
+from jaxids.core.settings import Count, NonNegative, Positive
+from jaxids.data.encoder import Categories, Scaling
+from jaxids.errors import InputError
+
+Fraction = Annotated[float, Meta(gt=0, lt=1)]
+Settings = dict[str, Any]
+
+
+class Data(Struct, frozen=True):
+    categories: Categories = "codes"
+    scaling: Scaling = "log"
+    drop: tuple[str, ...] = ()  # columns that are no features here
+    identifiers: tuple[str, ...] = ()  # identifier columns that are features here
+    balance: Count | None = None  # train on as many normal rows as attacks, at most this many each
+    holdout: Fraction = 0.2  # the share of rows tested on when no test rows are given
+
+
+class TrainingSettings(Struct, frozen=True):
+    loss: Literal["mse", "cross-entropy"] = "mse"
+    batch: Count | None = None  # rows; all of them if unset
+    evaluations: Count = 20_000
+    epochs: Count | None = None  # passes over the rows; if set, it decides the budget instead
+    patience: Count | None = None  # stop after this many evaluations without gain
+
+
+class Finetune(Struct, frozen=True):
+    """A second optimizer, which starts where the first ended."""
+
+    optimizer: Spec
+    evaluations: Count = 1_000
+    batch: Count | None = None
+
+
+class StructureSettings(Struct, frozen=True):
+    """The search for hidden nodes. The config's own optimizer trains under each mask."""
+
+    optimizer: Spec = field(default_factory=lambda: {"name": "chicken_swarm", "birds": 10})
+    steps: Count = 3
+    evaluations: Count = 2_000  # for each mask
+    beta: NonNegative = 0.01
+    validation: Fraction = 0.2
+
+
+class Sequences(Struct, frozen=True):
+    """Judge each flow together with its host's flows just before it."""
+
+    host: str
+    time: str
+    window: Count = 8
+
+
+class Adversarial(Struct, frozen=True):
+    """Train again each round, with copies of attacks disguised against the last detector."""
+
+    add: dict[str, NonNegative]  # column -> the most that an attacker may add
+    rounds: Count = 2
+    rows: Count = 10_000  # attacks disguised in each round
+    optimizer: Spec = field(default_factory=lambda: {"name": "bee_colony"})
+    evaluations: Count = 100  # for each of them
+
+
+class JointSettings(Struct, frozen=True):
+    """Trees joined with novelty. The config's model then tells normal rows from forged ones."""
+
+    trees: Count = 300
+    rate: Positive = 0.2  # of the boosting
+    ramps: Count = 8  # at most, for each number
+    components: Count = 128  # of the mixture
+    least_variance: Positive = 0.002
+    swapped: Fraction = 0.2  # the mean share of a forged row's columns that are another row's
+
+
+class Config(Struct, frozen=True):
+    model: Spec
+    optimizer: Spec
+    name: str = "custom"
+    description: str = ""
+    classes: Literal["binary", "families"] = "binary"
+    data: Data = Data()
+    training: TrainingSettings = TrainingSettings()
+    select: Spec | None = None
+    structure: StructureSettings | None = None
+    finetune: Finetune | None = None
+    sequence: Sequences | None = None
+    adversarial: Adversarial | None = None
+    joint: JointSettings | None = None
+    far: Fraction | None = None  # the false-alarm rate to set the threshold for
+
+    def __post_init__(self) -> None:
+        if (self.data.scaling == "log-only") != bool(self.joint):
+            raise InputError("data.scaling must be log-only with a [joint] table, and only then")
+        conflicts = {
+            "structure": self.structure,
+            "finetune": self.finetune,
+            "sequence": self.sequence,
+            "training.epochs": self.training.epochs,
+            "one-hot categories": self.data.categories == "one-hot",
+        }
+        if self.joint and (used := [name for name, is_set in conflicts.items() if is_set]):
+            raise InputError(
+                f"the config {self.name} has a [joint] table, so it takes no {used[0]}"
+            )

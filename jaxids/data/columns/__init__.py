@@ -1,0 +1,1 @@
+"""Names and values to roles, labels and times; and the known layouts."""

@@ -1,0 +1,123 @@
+"""Cells to numbers and categories, so that every way of writing a value gives the same one."""
+
+import math
+import re
+import unicodedata
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jaxids.data.columns import limits
+from jaxids.data.columns.batch import Column, arrow, text
+
+UNSET = "-"  # the category of a cell with no value
+MISSING = frozenset(["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "(empty)"])
+_WORDS = {"t": 1.0, "true": 1.0, "f": 0.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
+_DECIMAL = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
+_FEW_ROWS = 32  # below this, Python's own loops beat a call into Arrow
+
+
+def plain(value: object) -> str:
+    """`value` as text without padding, quotes or typographic forms. 6.0 is written 6."""
+    if value is None:
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    cell = _INVISIBLE.sub("", unicodedata.normalize("NFKC", str(value))).replace("−", "-")
+    cell = " ".join(cell.split()).strip("'\"")
+    return cell if len(cell) <= limits.CELL_CHARACTERS else cell[: limits.CELL_CHARACTERS] + "…"
+
+
+def number(value: object, decimal: str = ".") -> float | None:
+    """The number that `value` spells, NaN if it is unset, or None if it is no number."""
+    cell = plain(value).lower()
+    if cell in MISSING:
+        return math.nan
+    if decimal == ",":
+        cell = cell.translate({ord(","): ".", ord("."): ","})
+    if _DECIMAL.fullmatch(cell):
+        return float(cell)
+    if re.fullmatch(r"0x[0-9a-f]{1,16}", cell):  # Argus writes ICMP's ports so
+        return float(int(cell, 16))
+    return _WORDS.get(cell)
+
+
+def is_numeric(column: Column) -> bool:
+    if isinstance(column, np.ndarray):
+        return column.dtype.kind in "fiub"
+    kinds = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null
+    return any(is_kind(column.type) for is_kind in kinds)
+
+
+def without_unset(column: Column) -> pa.Array | pa.ChunkedArray:
+    """The column as text, with nulls for the usual marks of an unset cell."""
+    cells = text(column)
+    return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
+
+
+def distinct(column: Column) -> tuple[np.ndarray, list[Any]]:
+    """The distinct values of `column`, and for each row the position of its value among them."""
+    if len(column) <= _FEW_ROWS:
+        cells = column.tolist() if isinstance(column, np.ndarray) else column.to_pylist()
+        return np.arange(len(cells)), [c if isinstance(c, float | None) else str(c) for c in cells]
+    column = arrow(column)
+    if not pa.types.is_dictionary(column.type):
+        is_flat = is_numeric(column) or column.type == pa.large_string()
+        column = pc.dictionary_encode(column if is_flat else text(column))
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    codes, values = column.indices, column.dictionary.to_pylist()
+    if codes.null_count:
+        codes, values = codes.cast(pa.int32()).fill_null(len(values)), [*values, None]
+    return codes.to_numpy(), values
+
+
+def numbers(column: Column, decimal: str = ".") -> tuple[np.ndarray, np.ndarray | None]:
+    """The column's numbers at full width, and a mask of the cells that hold none (or None)."""
+    if not is_numeric(column) and len(column) > _FEW_ROWS:
+        column = arrow(column)
+        if decimal == "." and not is_numeric(column):
+            with suppress(pa.ArrowException):
+                column = without_unset(column).cast(pa.float64())
+    if is_numeric(column):
+        if isinstance(column, np.ndarray):
+            return column, None
+        return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), None
+    codes, values = distinct(column)
+    parsed = [v if isinstance(v, float) else number(v, decimal) for v in values]
+    unreadable = np.array([value is None for value in parsed], bool)[codes]
+    return np.array(parsed, float)[codes], unreadable if unreadable.any() else None
+
+
+@lru_cache(maxsize=65_536)
+def _category(value: object) -> str:
+    name = plain(value).casefold().rstrip(". ")
+    # A column of codes is "02" as text and 2.0 once any program has taken it for numbers.
+    name = re.sub(r"^0*(\d+)(\.0*)?$", r"\1", name)
+    return UNSET if name in MISSING else name
+
+
+@lru_cache(maxsize=256)
+def _dtype(names: tuple[str, ...]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.Index(names, dtype=object))
+
+
+def categorical(codes: np.ndarray, names: list[Any]) -> pd.Categorical:
+    """Rows that point into `names`, which may repeat or be None. The categories are sorted."""
+    ordered = tuple(sorted({name for name in names if name is not None}))
+    positions = {name: position for position, name in enumerate(ordered)}
+    width = np.int8 if len(ordered) < 127 else np.int32
+    recoded = np.array([positions.get(name, -1) for name in names], width).take(codes)
+    return pd.Categorical.from_codes(recoded, dtype=_dtype(ordered), validate=False)
+
+
+def categories(column: Column) -> pd.Categorical:
+    """The column's values in lower case without padding. No row is NaN: unset ones are UNSET."""
+    codes, values = distinct(column)
+    return categorical(codes, [_category(str(v) if isinstance(v, bool) else v) for v in values])

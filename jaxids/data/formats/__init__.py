@@ -1,0 +1,1 @@
+"""Bytes to batches of cells: one module for each file format."""

@@ -1,0 +1,99 @@
+"""A table of the report, and its CSV and LaTeX forms. In both, users' text stays text."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+
+from jaxids.alerts.writers import for_spreadsheets
+from jaxids.errors import printable
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: "{" + character + "}" for character in "[]*"}  # or they join what is before
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+        "±": r"$\pm$",
+        "−": "$-$",
+    }
+)
+
+
+class Number(NamedTuple):
+    value: float | None
+    form: str = ".2f"
+    margin: float | None = None  # half of its interval
+    bold: bool = False
+    shade: float = 0.0  # of its cell, from 0 to 1
+
+    @property
+    def text(self) -> str:
+        return "–" if self.value is None else format(self.value, self.form).replace("-", "−")
+
+    @property
+    def margin_text(self) -> str:
+        return "" if self.margin is None else f" ± {self.margin:{self.form.lstrip('+')}}"
+
+
+Cell = str | Number
+
+
+class Table(NamedTuple):
+    name: str  # of its files
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+    @property
+    def is_numeric(self) -> list[bool]:
+        return [any(isinstance(cell, Number) for cell in c) for c in zip(*self.rows, strict=True)]
+
+    def csv(self) -> str:
+        """Numbers at full precision, each margin in a column after its mean."""
+        columns = []
+        for title, *cells in zip(self.header, *self.rows, strict=True):
+            values = [cell.value if isinstance(cell, Number) else cell for cell in cells]
+            margins = [cell.margin if isinstance(cell, Number) else None for cell in cells]
+            columns.append(pd.Series(values, name=title, dtype=object))
+            if any(margin is not None for margin in margins):
+                columns.append(pd.Series(margins, name=f"{title} margin"))
+        return to_csv(pd.concat(columns, axis=1))
+
+    def latex(self) -> str:
+        """A `table` that needs the packages booktabs and graphicx, and shrinks to fit the line."""
+        lines = [" & ".join(map(_in_latex, row)) + r" \\" for row in (self.header, *self.rows)]
+        alignment = "".join("r" if is_numeric else "l" for is_numeric in self.is_numeric)
+        return "\n".join(
+            [
+                r"\begin{table}\centering",
+                rf"\caption{{{_in_latex(self.caption)}}}\label{{tab:{self.name}}}",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                rf"\begin{{tabular}}{{{alignment}}}",
+                *(r"\toprule", lines[0], r"\midrule", *lines[1:], r"\bottomrule"),
+                r"\end{tabular}}",
+                "\\end{table}\n",
+            ]
+        )
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    def as_text(cell: object) -> object:
+        return for_spreadsheets(pa.array([cell]))[0].as_py() if isinstance(cell, str) else cell
+
+    safe = frame.astype(object).map(as_text).rename(columns=as_text)
+    return safe.to_csv(index=False, lineterminator="\n")
+
+
+def _in_latex(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return printable(cell).translate(_LATEX).replace("--", "-{}-")
+    text = _in_latex(cell.text + cell.margin_text)
+    return rf"\textbf{{{text}}}" if cell.bold else text

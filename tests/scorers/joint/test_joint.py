@@ -1,0 +1,141 @@
+"""The default detector, on simulated flows unless a test asks for `real_data`."""
+
+import copy
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxids
+from jaxids.errors import InputError
+from jaxids.scorers.joint.fitting import fit_rarity
+from jaxids.scorers.joint.scorer import GAIN, OFFSET, Parts, fuse
+
+QUICK = {"joint.trees": 40, "training.evaluations": 900}
+FLOWS, FRESH = jaxids.simulate(6000, 0), jaxids.simulate(8000, 1)
+NORMAL = FRESH[FRESH.label == "normal"]
+
+
+def train(frame, **options):
+    return jaxids.train(frame, settings=QUICK, **options)
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return train(FLOWS[FLOWS.label != "brute-force"])
+
+
+@pytest.fixture(scope="module")
+def unsupervised():
+    return train(FLOWS[FLOWS.label == "normal"].drop(columns="label"), all_normal=True)
+
+
+def test_it_catches_seen_and_unseen_attacks_at_the_rate_asked(detector):
+    metrics = detector.evaluate(FRESH)
+    assert metrics["recall_seen"] > 0.98 and metrics["recall_unseen"] > 0.6
+    assert 0.002 < metrics["far"] < 0.02
+
+
+def test_it_names_known_attacks_and_no_others(detector):
+    verdicts = detector.assess(FRESH)
+    named = pd.Series(np.asarray(verdicts.family), FRESH.label)[verdicts.attack]
+    seen = named.drop(["normal", "brute-force"], errors="ignore")
+    assert (seen == seen.index).mean() > 0.95
+    assert (named["brute-force"] == "unknown").mean() > 0.8
+
+
+def test_normal_traffic_alone_is_enough(unsupervised, tmp_path):
+    unsupervised.save(tmp_path / "ids")
+    verdicts = jaxids.load(tmp_path / "ids").assess(FRESH)
+    assert verdicts.attack[FRESH.label == "flood"].mean() > 0.8
+    assert verdicts.attack[FRESH.label == "normal"].mean() < 0.02
+    assert set(verdicts.family) == {"normal", "unknown"}
+
+
+@pytest.mark.parametrize("kind", ["detector", "unsupervised"])
+@pytest.mark.parametrize(("column", "value"), [("bytes_sent", 1e15), ("ttl", 255)])
+def test_a_wild_value_is_an_alert_and_its_own_reason(request, kind, column, value):
+    wild = NORMAL[:300].assign(**{column: value})
+    reasons = request.getfixturevalue(kind).explain(wild)
+    own = reasons[reasons["column"] == column]
+    assert len(own) > 0.9 * len(wild)
+    assert own["value"].iloc[0] == np.float32(value) and " to " in own["usual"].iloc[0]
+
+
+def test_a_score_is_the_same_in_any_batch_and_after_saving(detector, tmp_path):
+    scores, order = detector.score(FRESH), np.random.default_rng(0).permutation(len(FRESH))
+    detector.save(tmp_path / "ids")
+    assert (jaxids.load(tmp_path / "ids").score(FRESH.iloc[order]) == scores[order]).all()
+    assert (copy.deepcopy(detector).score(FRESH[77:78]) == scores[77]).all()
+
+
+def test_the_order_of_training_rows_plays_no_part(detector):
+    shuffled = train(FLOWS[FLOWS.label != "brute-force"].sample(frac=1, random_state=0))
+    assert (shuffled.score(FRESH) == detector.score(FRESH)).all()
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, -1, 1e300])
+def test_scores_are_finite_whatever_the_values(detector, value):
+    odd = NORMAL[:5].assign(duration=value, bytes_sent=value, service="never seen")
+    assert np.isfinite(detector.score(odd)).all() and (detector.reasons(odd)[:, 0] >= 0).all()
+
+
+def test_that_a_value_is_missing_can_be_learnt():
+    frame = NORMAL.assign(label=np.arange(len(NORMAL)) % 5 == 0)
+    frame["duration"] = frame["duration"].mask(frame.label)
+    assert train(frame[:4000]).evaluate(frame[4000:])["recall"] == 1
+
+
+@pytest.mark.parametrize(("normal", "attacks"), [(4000, 25), (250, 1700), (140, 60)])
+def test_few_rows_of_either_class(normal, attacks):
+    is_normal = FLOWS.label == "normal"
+    detector = train(pd.concat([FLOWS[is_normal][:normal], FLOWS[~is_normal][:attacks]]))
+    metrics = detector.evaluate(FRESH)
+    assert metrics["recall"] > 0.7 and metrics["far"] < 0.04
+    assert any("rate that holds" in note for note in detector.run.notes) == (normal < 198)
+
+
+def test_its_size_does_not_grow_with_the_rows(detector):
+    more = jaxids.simulate(18_000, 2)
+    sizes = [
+        sum(leaf.nbytes for leaf in jax.tree.leaves(each.params))
+        for each in (detector, train(more[more.label != "brute-force"]))
+    ]
+    assert sizes[0] == sizes[1]
+
+
+def test_rarity_is_minus_log_p_beyond_the_rows_that_it_saw():
+    scores = np.random.default_rng(0).exponential(3, (8000, 1))
+    parts = Parts(None, None, None, fit_rarity(scores))
+    scores = fuse(parts, np.array([[0, 6, 12, 45.0]]).T, 0)
+    rarity = (np.where(scores > 0, np.expm1(scores), scores) + OFFSET) / GAIN
+    np.testing.assert_allclose(rarity, [0, 2, 4, 15], rtol=0.15, atol=0.01)
+
+
+def test_a_freak_among_normal_flows_does_not_hide_known_attacks(detector):
+    freak = NORMAL[:1].assign(bytes_sent=1e15, ttl=255)
+    recalibrated = detector.calibrate(pd.concat([NORMAL[:100], freak]))
+    assert recalibrated.evaluate(FRESH[FRESH.label == "flood"])["recall"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("frame", "settings", "message"),
+    [
+        (FLOWS[FLOWS.label == "flood"], {}, "needs normal rows"),
+        (NORMAL, {"data.balance": 100}, "needs both"),
+        (NORMAL[:1], {}, "at least 2 normal rows"),
+        (FLOWS, {"data.scaling": "log"}, "must be log-only"),
+        (FLOWS, {"training.epochs": 3}, "takes no training.epochs"),
+    ],
+)
+def test_refusals(frame, settings, message):
+    with pytest.raises(InputError, match=message):
+        jaxids.train(frame, settings=settings)
+
+
+def test_an_attack_left_out_of_nsl_kdd_is_caught(real_data):
+    """Trees alone catch almost none of `back`, whose flows are ordinary but for their size."""
+    flows = jaxids.read(real_data / "nsl-kdd" / "KDDTrain+_20Percent.txt")
+    is_back = np.asarray(flows.labels == "back")
+    assert jaxids.train(flows.take(~is_back)).predict(flows.take(is_back)).mean() > 0.8

@@ -1,0 +1,138 @@
+import base64
+import csv
+import io
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+
+import jaxids
+from jaxids.studies import Results, load_study, run_study, write_report
+from jaxids.studies.outcome import Outcome
+from jaxids.studies.report import conclusions
+from jaxids.studies.report.exports import Number, Table
+from jaxids.studies.results import About, Question, StoredRun
+
+COLUMN = r"<img src=x onerror=alert(1)> 100% \input{x}"
+FAMILY = "=cmd|<script>a&b_$x$</script>"
+METHOD = r"[_<i>$\frac$ #1 ~^"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.texts = set(), [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+@pytest.fixture(scope="module")
+def folder(home, table, tmp_path_factory):
+    """The report of a study in which a column, a class and a method have markup for names."""
+    folder = tmp_path_factory.mktemp("report")
+    frame = jaxids.simulate(600, 0).rename(columns={"recent_flows": COLUMN})
+    frame.replace({"label": {"scan": FAMILY}}).to_csv(folder / "a&b.csv", index=False)
+    select = {"name": "information-gain", "keep": 12}
+    method = {"name": METHOD, "config": str(home / "linear.toml"), "set": {"select": select}}
+    changes = {"data": [{"source": str(folder / "a&b.csv")}], "baselines": ["naive-bayes"]}
+    study = load_study(table(methods=[method], claims={METHOD: {"f1": 0.999}}, **changes))
+    return write_report(run_study(study, folder / "out"), folder / "out").parent
+
+
+def test_the_page_stands_alone_and_shows_markup_as_text(folder):
+    page = Page(folder / "report.html")
+    assert {COLUMN, FAMILY, METHOD} <= set(page.texts)
+    assert not page.tags & {"script", "i", "link"}
+    assert all(link.startswith(("data:", "#")) for link in page.links)
+    headings = ["Conclusion", "Results", "Convergence", "Thresholds", "Families", "Features"]
+    assert sorted(headings, key=page.texts.index) == headings
+    embedded = {base64.b64decode(link.partition(",")[2]) for link in page.links}
+    assert {file.read_bytes() for file in folder.glob("[tf]*/*")} <= embedded
+
+
+@pytest.mark.parametrize("name", ["overview", "convergence", "curves", "confusion"])
+def test_figures_show_markup_as_text(folder, name):
+    assert METHOD in ElementTree.parse(folder / f"figures/{name}.svg").getroot().itertext()
+
+
+def test_latex_shows_markup_as_text(folder):
+    assert (
+        r"=cmd\textbar{}\textless{}script\textgreater{}a\&b\_\$x\$\textless{}/script"
+        in (folder / "tables/families.tex").read_text()
+    )
+    assert (
+        r"100\% \textbackslash{}input\{x\} & 100 \\" in (folder / "tables/features.tex").read_text()
+    )
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_every_table_compiles(folder, tmp_path):
+    tables = "".join(file.read_text() for file in folder.glob("tables/*.tex"))
+    (tmp_path / "paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{tables}"
+        r"\end{document}"
+    )
+    subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, check=True, input=b"")
+
+
+def test_csv_keeps_numbers_whole_and_formulas_inert():
+    rows = [["@SUM(1)", Number(-1 / 3, margin=0.5)], ["a,\x1b", Number(None)]]
+    assert list(csv.reader(io.StringIO(Table("t", "", ["method", "=x"], rows).csv()))) == [
+        ["method", "'=x", "'=x margin"],
+        ["'@SUM(1)", str(-1 / 3), "0.5"],
+        ["a,\ufffd", "", ""],
+    ]
+
+
+def results_of(rates, seeds, **question):
+    """Methods with the given false-alarm rates, each a little higher with every seed."""
+    facts = {
+        "curves": None,
+        "threshold": 0.5,
+        "rows": 1,
+        "features": [],
+        "seconds": 1,
+        "device": "",
+    }
+    about = {"data": "d", "data_hash": "", "config": {"far": None}, "versions": {}}
+    records = [
+        StoredRun(method=method, seed=seed, outcome=Outcome(metrics={"far": far}, **facts), **about)
+        for seed in range(seeds)
+        for method, rate in rates.items()
+        for far in [rate * (1 + seed / 100)]
+    ]
+    question = Question("t", metric="far", reference="ours", **question)
+    return Results(question, [About("d", "", "")], records)
+
+
+def test_the_conclusion_knows_which_way_is_better():
+    rates = {"ours": 0.02, "noisy": 0.04, "quiet": 0.008, "twin": 0.02}
+    results = results_of(rates, 10, claims={"ours": {"far": 0.01}, "quiet": {"far": 0.05}})
+    assert conclusions.findings(results.comparisons[0]) == [
+        "On d, quiet has the best mean false-alarm rate: 0.84% ± 0.02.",
+        "The reference, ours, has 2.09% ± 0.04.",
+        "ours is better than noisy, by 2.09 points.",
+        "ours is worse than quiet, by 1.25 points.",
+        "No significant difference was found between ours and twin, which does not show that "
+        "there is none.",
+        "The paper's claimed false-alarm rate is reached in 1 of 2 settings. "
+        "The shortfall is 1.09 points.",
+    ]
+    assert conclusions.cautions(results) == []
+
+
+def test_too_few_seeds_are_said_to_be_too_few():
+    results = results_of({"ours": 0.02, "noisy": 0.4}, 3)
+    assert len(conclusions.findings(results.comparisons[0])) == 1
+    assert conclusions.cautions(results) == [
+        "Too few seeds: with 3, no difference can be significant at level 0.05. "
+        "Testing 1 against the reference takes 6 or more."
+    ]
