@@ -42,6 +42,12 @@ class Model(NamedTuple):
     prune: Callable[[Params, Array, Array], Params] | None = None
     hidden: int = 0  # how many nodes `prune` chooses from
     sequences: bool = False  # whether `apply` also takes [rows, time, inputs]
+    # Optional, for a model whose `apply` caps its outputs: the same outputs before the cap.
+    before_cap: Callable[[Params, Array], Array] | None = None
+
+    def uncapped(self, params: Params, x: Array) -> Array:
+        """[rows, outputs] that keep their order at the extremes, where probabilities tie at 1."""
+        return (self.before_cap or self.apply)(params, x)
 
     def probabilities(self, params: Params, x: Array) -> Array:
         """[rows, outputs] in [0, 1]. A single output is the probability of class 1."""

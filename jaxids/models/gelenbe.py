@@ -50,7 +50,7 @@ def gelenbe(
             layers[-1] = layers[-1].at[0].set(layers[-1][1])
         return {"layers": layers, "loops": loops}
 
-    def apply(params: Params, x: Array) -> Array:
+    def before_cap(params: Params, x: Array) -> Array:
         if weights == "log":
             params = jax.tree.map(lambda p: jnp.exp(LOG_RANGE * (p - 1)), params)
         first, *later = params["layers"]
@@ -66,13 +66,16 @@ def gelenbe(
             else:
                 q = _excitation(signals, rate)
             incoming = outgoing
-        return _excitation(_signals(incoming, q), output_rate).T
+        return _ratio(_signals(incoming, q), output_rate).T
+
+    def apply(params: Params, x: Array) -> Array:
+        return jnp.minimum(1, before_cap(params, x))
 
     def narrow(params: Params, columns: Array) -> Params:
         first, *later = params["layers"]
         return params | {"layers": [first[:, columns], *later]}
 
-    return Model(init, apply, 0.0, 1.0, logits=False, narrow=narrow)
+    return Model(init, apply, 0.0, 1.0, logits=False, narrow=narrow, before_cap=before_cap)
 
 
 def _outgoing(weights: Array) -> Array:
@@ -85,8 +88,12 @@ def _signals(weights: Array, q: Array) -> Array:
     return (weights.swapaxes(1, 2).reshape(2 * targets, sources) @ q).reshape(2, targets, -1)
 
 
+def _ratio(signals: Array, rate: Array | float) -> Array:
+    return signals[0] / (rate + signals[1])
+
+
 def _excitation(signals: Array, rate: Array | float) -> Array:
-    return jnp.minimum(1, signals[0] / (rate + signals[1]))
+    return jnp.minimum(1, _ratio(signals, rate))
 
 
 def _with_feedback(operands: tuple[Array, Array, Array], q: Array) -> Array:

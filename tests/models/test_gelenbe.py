@@ -75,3 +75,11 @@ def test_no_output_starts_saturated(weights):
     model = gelenbe(41, weights=weights)
     params = jax.vmap(lambda key: model.init(key, 122, 1))(jax.random.split(jax.random.key(0), 50))
     assert jax.vmap(model.apply, (0, None))(params, np.ones((1, 122))).max() < 1
+
+
+def test_saturated_outputs_keep_their_order_before_the_cap():
+    model = gelenbe(hidden=(), weights="linear")
+    params = {"layers": [np.array([[[1.0]], [[0.0]]])], "loops": []}
+    x = np.array([[0.05], [0.5], [0.9]])
+    assert_allclose(model.probabilities(params, x)[:, 0], [0.5, 1, 1], 1e-6)
+    assert_allclose(model.uncapped(params, x)[:, 0], [0.5, 5, 9], 1e-6)
