@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import sys
 from typing import Annotated
 
 import typer
@@ -20,7 +19,8 @@ from jaxids.cli import (
     study,
     train,
 )
-from jaxids.cli.output import fail
+from jaxids.cli.output import fail, open_streams, say
+from jaxids.cli.signals import interruptible
 from jaxids.errors import InputError
 
 app = typer.Typer(
@@ -44,7 +44,7 @@ app.command("list")(catalogue.catalogue)
 
 def _show_version(is_asked: bool) -> None:
     if is_asked:
-        print(f"jaxids {__version__}")
+        say(f"jaxids {__version__}")
         raise typer.Exit
 
 
@@ -62,10 +62,10 @@ def main() -> None:
     # a third of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # A console that cannot show a character of a label should not end the command.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    open_streams()
     try:
-        app(prog_name="jaxids")
+        with interruptible():
+            app(prog_name="jaxids")
     except InputError as error:
         fail(str(error))
     except OSError as error:

@@ -1,9 +1,11 @@
 """Results go to standard output and notes to standard error, with users' text kept as text."""
 
+import errno
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 from jaxids.errors import printable
 
@@ -11,12 +13,45 @@ if TYPE_CHECKING:
     from jaxids.data import Flows
 
 
+def open_streams() -> None:
+    """Make the standard streams safe to use, whatever the command was started with."""
+    for name, mode in [("stdin", "r"), ("stdout", "w"), ("stderr", "w")]:
+        if getattr(sys, name) is None:  # closed, as by >&-
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
+    # A console that cannot show a character of a label should not end the command.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def silence_lost_terminal() -> None:
+    """After a hang-up every write to the terminal fails, which would stop work from being saved."""
+    for descriptor in (1, 2):
+        try:
+            os.write(descriptor, b"")
+        except OSError:
+            _silence(descriptor)
+
+
+def _silence(descriptor: int) -> None:
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), descriptor)
+
+
+def _print(line: str, stream: TextIO) -> None:
+    """A reader that has gone, such as `head`, ends the printing and not the work."""
+    try:
+        print(line, file=stream, flush=True)
+    except OSError as error:
+        _silence(stream.fileno())
+        if error.errno not in (errno.EPIPE, errno.EIO):
+            raise
+
+
 def say(text: object = "") -> None:
-    print(printable(text))
+    _print(printable(text), sys.stdout)
 
 
 def note(text: object) -> None:
-    print(printable(text), file=sys.stderr)
+    _print(printable(text), sys.stderr)
 
 
 def fail(message: str) -> NoReturn:
@@ -25,17 +60,17 @@ def fail(message: str) -> NoReturn:
 
 
 def print_json(result: Any) -> None:
-    print(json.dumps(result, allow_nan=False))
+    _print(json.dumps(result, allow_nan=False), sys.stdout)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text: int = 1) -> None:
     """Aligned columns after an empty line: the first `text` to the left, the others right."""
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    print()
+    say()
     for line in lines:
         cells = (f"{cell:{'<' if n < text else '>'}{widths[n]}}" for n, cell in enumerate(line))
-        print("  ".join(cells).rstrip())
+        say("  ".join(cells).rstrip())
 
 
 def percent(share: float | None) -> str:
