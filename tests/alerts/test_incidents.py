@@ -1,7 +1,7 @@
 import pyarrow as pa
 
-from jaxids.alerts import incidents
-from jaxids.alerts.incidents import Incident, Incidents
+from jaxids.alerts.incidents import released as incidents
+from jaxids.alerts.incidents.released import Incident, Incidents
 from jaxids.alerts.table import COLUMNS
 
 
