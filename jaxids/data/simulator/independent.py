@@ -1,4 +1,4 @@
-"""Simulated flows, for the demo and for tests. They imitate no real network.
+"""Simulated flows that are drawn one by one, with no habits over time.
 
 Each kind of traffic draws its sizes and timings from log-normal distributions. The attacks use
 the services that normal traffic uses, and each has a normal look-alike (failed connections,
