@@ -1,10 +1,10 @@
-"""Flows in memory, and the schema by which a detector asks for the same columns again."""
+"""Flows in memory."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -12,40 +12,14 @@ from pandas.api.types import union_categoricals
 
 from jaxids.data.columns import times
 from jaxids.data.columns.batch import Column, Skipped, arrow, joined, tally
-from jaxids.data.columns.layouts import key
-from jaxids.errors import InputError, unknown
+from jaxids.data.columns.fields import Fields
+from jaxids.data.columns.layouts import LAYOUTS, Layout, identify
+from jaxids.data.columns.names import find, key
+from jaxids.data.columns.names import lookup as lookup
+from jaxids.data.columns.schema import Schema
+from jaxids.errors import InputError
 
 NORMAL = "normal"
-Kind = Literal["number", "category"]
-
-
-class Schema(msgspec.Struct, frozen=True):
-    """The feature columns in order, with the label options that the user gave, if any."""
-
-    layout: str
-    columns: dict[str, Kind]
-    label: str | None = None
-    normal: str | None = None
-
-    def keep(self, names: Iterable[str]) -> "Schema":
-        """The schema that requires only these columns. They stay in their present order."""
-        wanted = {find(name, self.columns) for name in names}
-        columns = {name: kind for name, kind in self.columns.items() if name in wanted}
-        return msgspec.structs.replace(self, columns=columns)
-
-
-def lookup(name: str, names: Iterable[str]) -> str | None:
-    """The one of `names` that is `name`, or else the first that is another spelling of it."""
-    names = list(names)
-    return name if name in names else next((n for n in names if key(n) == key(name)), None)
-
-
-def find(name: str, names: Iterable[str]) -> str:
-    names = list(names)
-    found = lookup(str(name), names)
-    if found is None:
-        raise unknown("column", name, names)
-    return found
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,6 +36,7 @@ class Flows:
     skipped: tuple[Skipped, ...] = ()
     roles: dict[str, str] = field(default_factory=dict)  # of every column, in the source's order
     unlabelled_because: str = "no label column was found"
+    zone: str | None = None  # of the times that are written without one; UTC if None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -108,6 +83,34 @@ class Flows:
             families=families,
         )
 
+    def keep(self, names: Iterable[str]) -> "Flows":
+        """The same flows with only these features, in their present order.
+
+        The other features are still carried along, and the schema no longer requires them.
+
+        Example:
+            >>> flows.keep(["duration", "src_bytes"])
+        """
+        schema = self.schema.keep(names)
+        if not schema.columns:
+            raise InputError("no feature column is left")
+        others = {
+            name: pa.array(column) if isinstance(column, pd.Categorical) else column
+            for name, column in self.features.items()
+            if name not in schema.columns
+        }
+        features = {name: self.features[name] for name in schema.columns}
+        return replace(self, features=features, context=self.context | others, schema=schema)
+
+    @cached_property
+    def fields(self) -> Fields:
+        """Times, endpoints and volumes under the same names and units for every flow meter."""
+        return Fields(self.features | self.context, self.roles, self._layout, self.zone)
+
+    @property
+    def _layout(self) -> Layout:
+        return LAYOUTS.get(self.schema.layout) or identify(tuple(self.roles))
+
     def column(self, name: str) -> Any:
         """Any column, feature or not, by any spelling of its name."""
         name = find(name, [*self.features, *self.context])
@@ -119,7 +122,7 @@ class Flows:
         """A column as seconds since 1970. Refuses times that can be read in two ways."""
         name = find(name, [*self.features, *self.context])
         column = self.context[name] if name in self.context else np.asarray(self.features[name])
-        return times.seconds(column, name)
+        return times.certain_seconds(column, self._layout.convention(self.zone), name)
 
     def frame(self) -> pd.DataFrame:
         """The flows as a table that `read` reads back the same."""

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxids.data.columns import labels, limits, roles, values
-from jaxids.data.columns.batch import NO_JSON, WRONG_WIDTH, Batch, Skipped, arrow, tally
+from jaxids.data.columns import labels, limits, roles, times, values
+from jaxids.data.columns.batch import Batch, Skipped, arrow, tally
 from jaxids.data.flows import Flows, Schema, concatenate, lookup
 from jaxids.data.formats import sources
 from jaxids.errors import InputError
@@ -23,6 +23,7 @@ def read(
     all_normal: bool = False,
     schema: Schema | None = None,
     keep: Sequence[str] = (),
+    zone: str | None = None,
 ) -> Flows:
     """Read flows from paths, folders, "-", a dataset name, a DataFrame or other Flows.
 
@@ -31,12 +32,15 @@ def read(
     its columns are found by name, and a source that lacks one is refused.
     """
     label, normal = (None if given is None else str(given) for given in (label, normal))
+    times.check_zone(zone)
     if isinstance(source, Flows):
         flows = _again(source, schema, label, keep)
+        flows = flows if zone is None else replace(flows, zone=zone)
         if label is None and normal is None and not all_normal:
             return flows
     else:
         flows = concatenate(list(_parts(source, schema, label, keep, strict=True)))
+        flows = replace(flows, zone=zone)
         for name, column in flows.features.items():
             if isinstance(column, pd.Categorical):
                 _check_categories(name, column)
@@ -49,15 +53,16 @@ def read(
     return labels.attach_if_clear(flows, label, schema.normal if normal is None else normal)
 
 
-def stream(source: Any, *, schema: Schema) -> Iterator[Flows]:
+def stream(source: Any, *, schema: Schema, zone: str | None = None) -> Iterator[Flows]:
     """Unlabelled flows in bounded memory, and from a pipe as they arrive. A part may be empty.
 
     Where `read` refuses a file for one cell that is no number, this skips and counts the line, so
     that one bad record cannot end the watch.
     """
     if isinstance(source, Flows):
-        return iter([_again(source, schema, None, ())])
-    return _parts(source, schema, None, (), strict=False)
+        return iter([read(source, schema=schema, zone=zone)])
+    times.check_zone(zone)
+    return (replace(part, zone=zone) for part in _parts(source, schema, None, (), strict=False))
 
 
 def _parts(
@@ -71,7 +76,6 @@ def _parts(
         if isinstance(batch, Skipped):
             pending += (batch,)
             continue
-        _check_damage(batch)
         if len(batch.rows) and batch.names not in names:
             is_own = schema is not None and next(iter(schema.columns)) in batch.names
             names[batch.names] = batch.names if is_own else roles.named(batch)
@@ -98,21 +102,6 @@ def _titled(source: Any) -> str:
     return ", ".join(sources.STANDARD_INPUT if str(p) == "-" else str(p) for p in parts) or "[]"
 
 
-def _is_many(bad: int, rows: int) -> bool:
-    """Whether so many bad rows mean a misread file, and not a few damaged lines."""
-    return bad > max(5, rows / 10)
-
-
-def _check_damage(batch: Batch) -> None:
-    for record in batch.skipped:
-        is_damage = record.reason in (WRONG_WIDTH, NO_JSON)
-        if is_damage and _is_many(record.count, record.count + len(batch.rows)):
-            raise InputError(
-                f"{batch.file} is not one table of {len(batch.names)} columns: line "
-                f"{record.lines[0]} and {record.count - 1:,} more cannot be read ({record.reason})"
-            )
-
-
 def _check_categories(name: str, column: pd.Categorical) -> None:
     limits.check(len(column.categories), limits.CATEGORIES, f"distinct values in column {name!r}")
 
@@ -135,7 +124,7 @@ def _converted(batch: Batch, schema: Schema, strict: bool) -> Flows:
                 unreadable[position] = bad
     if unreadable:
         bad = np.logical_or.reduce(list(unreadable.values()))
-        if strict or batch.unit != "line" or _is_many(bad.sum(), len(bad)):
+        if strict or batch.unit != "line":
             raise _misfit(batch, unreadable)
         return _converted(batch.without(bad, "text where a number belongs"), schema, strict)
     used = {batch.names[position] for position in positions}

@@ -1,5 +1,7 @@
 """What `jaxids inspect` reports: roles, classes, duplicates and shortcuts to the label."""
 
+from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,11 +9,24 @@ import pandas as pd
 
 from jaxids.data import splits
 from jaxids.data.columns.layouts import LAYOUTS, TABLE
-from jaxids.data.flows import Flows
+from jaxids.data.columns.names import listed
+from jaxids.data.flows import NORMAL, Flows
 
 STRONG = 0.7  # a column is listed from this balanced accuracy up,
 GIVEAWAY = 0.95  # and from this one it nearly gives the label away
+REASONS = {
+    "time": "time",
+    "address": "address",
+    "identifier": "identifier",
+    "index": "counter",
+    "label": "another label",
+    "copy": "copy of the label",
+    "empty": "empty",
+    "other": "not a measurement of this layout",
+}
 _MOST_ROWS = 200_000
+_ROWS_FOR_A_GLANCE = 10_000
+_NAMES_SHOWN = 6
 _FEW_VALUES = 256
 _FEWEST_IN_A_CLASS = 10
 
@@ -42,6 +57,36 @@ def summarise(flows: Flows) -> dict[str, Any]:
     }
 
 
+def describe_columns(flows: Flows) -> list[str]:
+    """A few lines on how `flows` were read, for whatever trains on them to show.
+
+    They say which column is the label, what was left out and why, and which single columns nearly
+    give the label away. They hold users' text, which is not escaped.
+
+    Example:
+        >>> describe_columns(jaxids.read("flows.csv"))
+        ["Label: column 'class'.", "Left out: 'ts' (time); 'src_ip', 'dst_ip' (address)."]
+    """
+    lines = []
+    if flows.labels is not None and flows.schema.label is not None:
+        lines.append(f"Label: column {flows.schema.label!r}.")
+    left_out = defaultdict(list)
+    for name, role in flows.roles.items():
+        if role in REASONS and name != flows.schema.label:
+            left_out[REASONS[role]].append(name)
+    if left_out:
+        groups = (f"{listed(names, _NAMES_SHOWN)} ({why})" for why, names in left_out.items())
+        lines.append(f"Left out: {'; '.join(groups)}.")
+    if flows.labels is not None and flows.labels.notna().any():
+        scores = shortcuts(flows, _ROWS_FOR_A_GLANCE)
+        if giveaways := [name for name, score in scores.items() if score >= GIVEAWAY]:
+            best, others = giveaways[0], giveaways[1:]
+            line = f"Column {best!r} alone nearly gives the label away"
+            line += f" ({scores[best]:.1%} balanced accuracy)"
+            lines.append(line + (f"; also {listed(others, _NAMES_SHOWN)}." if others else "."))
+    return lines
+
+
 def _counts(classes: pd.Categorical | None) -> dict[str, int]:
     if classes is None:
         return {}
@@ -49,15 +94,18 @@ def _counts(classes: pd.Categorical | None) -> dict[str, int]:
     return {str(name): int(count) for name, count in counts.items() if count}
 
 
-def shortcuts(flows: Flows) -> dict[str, float]:
+def shortcuts(flows: Flows, most_rows: int = _MOST_ROWS) -> dict[str, float]:
     """The features that alone tell attacks from normal flows, with their balanced accuracy.
 
     The rule is one threshold, or a verdict for each value where there are few. It is fitted on half
     of the rows and scored on the rest.
     """
-    flows = flows.labelled()
+    classes = [np.flatnonzero(rows) for rows in (flows.labels == NORMAL, flows.attack)]
+    draw = np.random.default_rng(0).choice
+    drawn = [draw(rows, min(len(rows), most_rows // 2), replace=False) for rows in classes]
+    flows = replace(flows, context={}).take(np.concatenate(drawn))
     order = splits.canonical(flows)
-    sides = [order[flows.attack[order] == side][: _MOST_ROWS // 2] for side in (False, True)]
+    sides = [order[flows.attack[order] == side] for side in (False, True)]
     if min(map(len, sides)) < _FEWEST_IN_A_CLASS:
         return {}
     scores = {}

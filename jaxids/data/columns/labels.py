@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from jaxids.data.columns import limits, values
 from jaxids.data.columns.batch import Column, arrow, text
-from jaxids.data.columns.layouts import KNOWN, LAYOUTS, TABLE, Layout
-from jaxids.data.columns.roles import listed
-from jaxids.data.flows import NORMAL, Flows, find, lookup
+from jaxids.data.columns.layouts import LAYOUTS, TABLE, Layout
+from jaxids.data.columns.names import KNOWN, find, listed, lookup
+from jaxids.data.flows import NORMAL, Flows
 from jaxids.errors import InputError
 
 _RULES = KNOWN["labels"]
@@ -164,7 +164,8 @@ def _with_labels(
 def attach(flows: Flows, label: str | None, normal: str | None) -> Flows:
     """Label flows for training. The schema remembers the options, for test files."""
     flows = _with_labels(flows, label, normal, must_occur=normal is not None)
-    return replace(flows, schema=msgspec.structs.replace(flows.schema, normal=normal))
+    label = flows.schema.label or (None if flows.labels is None else _label_column(flows))
+    return replace(flows, schema=msgspec.structs.replace(flows.schema, label=label, normal=normal))
 
 
 def attach_if_clear(flows: Flows, label: str | None, normal: str | None) -> Flows:

@@ -1,46 +1,20 @@
-"""The known flow layouts, read from layouts.toml, and the matching of column names."""
+"""The known flow layouts, read from layouts.toml."""
 
 import itertools
 import re
 import tomllib
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from importlib import resources
 from typing import Any
 
-from jaxids.data.columns import limits
+from jaxids.data.columns.names import key, role_by_name, words
+from jaxids.data.columns.times import Convention
 
-KNOWN = tomllib.loads(resources.files(__package__).joinpath("layouts.toml").read_text("utf-8"))
-_LONG_WORDS = re.compile("|".join(f"(?P<{s}>{w})" for s, w in KNOWN["abbreviations"].items()))
+_ENTRIES = tomllib.loads(resources.files(__package__).joinpath("layouts.toml").read_text("utf-8"))
 _PLACEHOLDER = re.compile(r"(column|col|field|var|[cfvx])? ?\d+")
 _FEWEST_MATCHES = 6
-
-
-def words(name: str) -> str:
-    """`name` as lower-case words: "SrcAddr" and "src_addr" give "src addr"."""
-    name = unicodedata.normalize("NFKC", name[: limits.CELL_CHARACTERS])
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
-
-
-def _abbreviated(name: str) -> str:
-    return _LONG_WORDS.sub(lambda word: str(word.lastgroup), words(name).replace(" ", ""))
-
-
-_USUAL = {
-    _abbreviated(spelling): usual
-    for usual, others in KNOWN["spellings"].items()
-    for spelling in (usual, *others)
-}
-
-
-@lru_cache(maxsize=8192)
-def key(name: str) -> str:
-    """What all spellings of a column's name have in common."""
-    short = _abbreviated(name)
-    return _USUAL.get(short, short)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +33,18 @@ class Layout:
     flows: Sequence[str] = ()
     not_flows: Sequence[str] = ()
     families: dict[str, str] = field(default_factory=dict)
+    fields: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    one_way: bool = False
+    duration_unit: float | None = None
+    day_first: bool = False
+    hexadecimal_flags: bool = False
     start: str = "time"
     marks: tuple[str, ...] = ()
     unlike: tuple[str, ...] = ()
+
+    def convention(self, zone: str | None) -> Convention:
+        """How the meter writes times, on a machine in `zone`."""
+        return Convention(zone, "day", twelve_hours=True) if self.day_first else Convention(zone)
 
     @cached_property
     def roles(self) -> dict[str, str]:
@@ -76,34 +59,25 @@ class Layout:
 def _names(listing: str) -> tuple[str, ...]:
     """The names in "a, b_{x,y}", with braces expanded as a shell does."""
     names = []
-    for pattern in re.split(r",\s+", listing):
+    for pattern in filter(None, re.split(r",\s+", listing)):
         choices = [part.split(",") for part in re.split(r"[{}]", pattern)]
         names += ["".join(parts) for parts in itertools.product(*choices)]
     return tuple(names)
 
 
 def _layout(name: str, entry: dict[str, Any]) -> Layout:
-    fields = KNOWN["layouts"].get(entry.get("like"), {}) | entry
+    fields = _ENTRIES["layouts"].get(entry.get("like"), {}) | entry
     fields.pop("like", None)
     if "headerless" in fields:
         fields["headerless"] = fields["headerless"].replace("*", fields["features"])
     listings = {"features", "categories", "carried", "headerless", "marks", "unlike"}
     lists = {part: _names(fields[part]) for part in listings & set(fields)}
-    return replace(Layout(name, ""), **(fields | lists))
+    named = {part: _names(listing) for part, listing in fields.get("fields", {}).items()}
+    return replace(Layout(name, ""), **(fields | lists | {"fields": named}))
 
 
 TABLE = Layout("table", "a table of no known layout")
-LAYOUTS = {name: _layout(name, entry) for name, entry in KNOWN["layouts"].items()}
-
-
-@lru_cache(maxsize=8192)
-def role_by_name(name: str) -> str | None:
-    """The role that keeps a column called `name` out of the features, if any."""
-    spellings = {words(name), words(name.lower()), words(_USUAL.get(_abbreviated(name), name))}
-    for role, pattern in KNOWN["roles"].items():
-        if any(re.fullmatch(pattern, spelling) for spelling in spellings):
-            return role
-    return None
+LAYOUTS = {name: _layout(name, entry) for name, entry in _ENTRIES["layouts"].items()}
 
 
 def _bears_marks(layout: Layout, names: Sequence[str]) -> bool:

@@ -8,8 +8,9 @@ import numpy as np
 
 from jaxids.data.columns import layouts, values
 from jaxids.data.columns.batch import NO_FLOW, Batch, Column, arrow
-from jaxids.data.columns.layouts import KNOWN, LAYOUTS, TABLE, key
-from jaxids.data.flows import Kind, Schema, find, lookup
+from jaxids.data.columns.layouts import LAYOUTS, TABLE
+from jaxids.data.columns.names import KNOWN, find, key, listed, lookup, role_by_name
+from jaxids.data.columns.schema import Kind, Schema
 from jaxids.errors import InputError
 
 _SAMPLE = 2000
@@ -69,7 +70,7 @@ def named(batch: Batch) -> tuple[str, ...]:
     """The batch's names, or a known layout's where they only number the columns."""
     if not _are_placeholders(batch.names):
         return batch.names
-    start = int(batch.names[0] != "c0" and layouts.role_by_name(batch.names[0]) == "index")
+    start = int(batch.names[0] != "c0" and role_by_name(batch.names[0]) == "index")
     is_text = [kind_of(column, batch.decimal) == "category" for column in batch.columns[start:]]
     known = layouts.headerless_names(is_text)
     if known is None and not _cells(batch.columns[-1]):  # each row ends in a separator
@@ -88,12 +89,12 @@ def infer(batch: Batch, label: str | None, keep: Sequence[str]) -> tuple[Schema,
     label = None if label is None else find(label, batch.names)
     kept = {find(name, batch.names) for name in keep}
     # In a bare matrix the user has chosen the columns, and no name marks one as an identifier.
-    bare = [n for n in batch.names if n != label and layouts.role_by_name(n) != "label"]
+    bare = [n for n in batch.names if n != label and role_by_name(n) != "label"]
     if layouts.are_placeholders(bare):
         kept |= {n for n in bare if n and values.is_numeric(batch.columns[batch.names.index(n)])}
     roles: dict[str, str] = {}
     for name, column in zip(batch.names, batch.columns, strict=True):
-        role = layout.roles.get(key(name)) or layouts.role_by_name(name)
+        role = layout.roles.get(key(name)) or role_by_name(name)
         if name in roles:
             continue
         if name == label:
@@ -119,7 +120,7 @@ def misfits(batch: Batch) -> list[str]:
     """What is wrong with each column whose values belie its name, as under a wrong header."""
     layout, found = layouts.identify(batch.names), []
     for name, column in zip(batch.names, batch.columns, strict=True):
-        expected = layout.roles.get(key(name)) or layouts.role_by_name(name)
+        expected = layout.roles.get(key(name)) or role_by_name(name)
         held = _role_by_values(column, batch.decimal)
         if expected in ("number", "identifier", "index") and held == "address":
             found.append(f"{name!r} holds addresses")
@@ -130,11 +131,6 @@ def misfits(batch: Batch) -> list[str]:
         elif key(name) == "label" and held == "number" and set(_cells(column)) - {"0", "1"}:
             found.append(f"{name!r} holds a count")
     return found
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(repr(name[:60]) for name in names[:most]) + more
 
 
 @lru_cache(maxsize=256)
@@ -154,7 +150,7 @@ def _matched(
             f"lacks {len(missing)} of the {len(found)} columns needed: {listed(missing)}"
         )
     kinds = {found[name]: kind for name, kind in wanted}
-    roles = {name: kinds.get(name) or layouts.role_by_name(name) or "other" for name in names}
+    roles = {name: kinds.get(name) or role_by_name(name) or "other" for name in names}
     return [names.index(str(match)) for match in found.values()], roles
 
 

@@ -1,6 +1,8 @@
-"""Times as flow meters write them, to seconds since 1970. Ambiguous ones are refused."""
+"""Times as flow meters write them, to seconds since 1970. Each is read from its own cell alone."""
 
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,61 +17,159 @@ _YEAR_LAST = (
     r"^(?P<first>\d\d?)[/.-](?P<second>\d\d?)[/.-](?P<year>\d{4})"
     r"[ T]+(?P<hour>\d\d?)(?P<rest>:[\d:.]+) ?(?P<half>[AaPp][Mm])?$"
 )
+# As Wireshark writes it. A zone's abbreviation other than UTC does not say which zone it is.
+_MONTH_NAMED = (
+    r"^(?P<month>[A-Z][a-z]{2}) +(?P<day>\d\d?),? (?P<year>\d{4}) (?P<clock>[\d:.]+) ?(?P<zone>.*)$"
+)
+_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+_HAS_ZONE = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
 _YEAR_5000 = 1e11  # larger numbers count milli-, micro- or nanoseconds
 
 
-def seconds(column: Column, name: str) -> np.ndarray:
-    """Float64 seconds for each row, NaN where unset. Times without a zone are taken as UTC."""
+@dataclass(frozen=True)
+class Convention:
+    """What a cell may leave unsaid about its time."""
+
+    zone: str | None = None  # of times written without one; UTC if None
+    first: Literal["day", "month"] | None = None  # in a date such as 05/03/2024
+    twelve_hours: bool = False  # whether such a date's 3:30, without AM or PM, may be 15:30
+
+
+def check_zone(zone: str | None) -> None:
+    try:
+        _in_utc(pa.array([0], pa.timestamp("ns")), zone)
+    except (pa.ArrowException, TypeError):
+        raise InputError(
+            f"unknown time zone {zone!r}; give a name such as Europe/Prague, or an offset such "
+            "as +01:00"
+        ) from None
+
+
+def seconds(column: Column, convention: Convention) -> np.ndarray:
+    """Float64 seconds for each row: NaN where the time is unset, or cannot be known."""
     column = arrow(column)
-    if not pa.types.is_temporal(column.type):
-        counts, unreadable = values.numbers(column.slice(0, 32))
-        if unreadable is None:
-            counts, unreadable = values.numbers(column)
-        if unreadable is None:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                steps = np.ceil(np.log10(np.abs(counts) / _YEAR_5000) / 3)
-                return counts / 1000.0 ** np.clip(steps, 0, 3)
-    cells = values.without_unset(pc.utf8_trim_whitespace(text(column)))
+    if values.is_numeric(column):
+        return _from_counts(values.numbers(column)[0])
+    if pa.types.is_timestamp(column.type):
+        return _in_utc(column, convention.zone)
+    cells = _cells(column)
+    with suppress(pa.ArrowInvalid):
+        return _from_counts(_cast(cells, pa.float64()).to_numpy(zero_copy_only=False))
+    dashed = pc.replace_substring(cells, "/", "-")
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
-            cells[:1].cast(pa.timestamp("us", zone))  # a cast that fails on every row is slow
-            micros = cells.cast(pa.timestamp("us", zone)).cast(pa.int64())
-            return micros.to_numpy(zero_copy_only=False) / 1e6
+            return _in_utc(_cast(dashed, pa.timestamp("ns", zone)), convention.zone)
     codes, written = values.distinct(cells)
-    return _parsed(pa.array(written, pa.string()), name)[codes]
+    return _from_any_text(pa.array(written, pa.string()), convention)[codes]
 
 
-def _parsed(cells: pa.Array, name: str) -> np.ndarray:
-    parts = pc.extract_regex(cells, _YEAR_LAST)
-    if parts.null_count == cells.null_count < len(cells):
-        written = _year_first(pa.Table.from_struct_array(parts).to_pandas(), name)
-    else:
-        written = cells.to_pandas()
-    moments = pd.to_datetime(written, format="ISO8601", utc=True, errors="coerce")
-    failed = np.flatnonzero(moments.isna() & written.notna())
+def certain_seconds(column: Column, convention: Convention, name: str) -> np.ndarray:
+    """The same for a whole column that rows are ordered by. Any doubt is an error."""
+    if values.is_numeric(column) or pa.types.is_timestamp(arrow(column).type):
+        return seconds(column, convention)
+    cells = _cells(column)
+    advice = "write times as 2017-07-07 15:30:00 or as seconds since 1970"
+    if pc.any(pc.match_substring_regex(cells.drop_null()[:1], _YEAR_LAST)).as_py():
+        dates = _year_last(pc.unique(cells))
+        hours = dates["hour"]
+        is_doubtful = (dates["half"] == "").all() and hours.between(1, 12).all()
+        if is_doubtful:
+            raise InputError(
+                f"column {name!r} has only the hours 1 to 12 and no AM or PM, so the order of its "
+                f"times is not known; {advice}"
+            )
+        convention = replace(convention, twelve_hours=False)
+        if dates["first"].max() > 12:
+            convention = replace(convention, first="day")
+        elif dates["second"].max() > 12:
+            convention = replace(convention, first="month")
+        elif convention.first is None and (dates["first"] != dates["second"]).any():
+            raise InputError(f"the dates in column {name!r} may be day or month first; {advice}")
+    found = seconds(cells, convention)
+    failed = np.flatnonzero(np.isnan(found) & cells.is_valid().to_numpy(zero_copy_only=False))
     if len(failed):
         raise InputError(
             f"column {name!r} holds {cells[failed[0]].as_py()[:40]!r}, which is no time that "
-            "jaxids reads; write times as 2017-07-07 15:30:00 or as seconds since 1970"
+            f"jaxids can place; {advice}"
         )
-    return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(float)
+    return found
 
 
-def _year_first(parts: pd.DataFrame, name: str) -> pd.Series:
-    """Rewrite 14/02/2018 1:30 PM in ISO 8601, if the column as a whole allows one reading."""
-    first, second, hour = (pd.to_numeric(parts[part]) for part in ("first", "second", "hour"))
-    half = parts["half"].str.lower()
-    has_half = half.isin(["am", "pm"])
-    advice = "write them as 2017-07-07 15:30:00"
-    if not has_half.any() and hour.min() >= 1 and hour.max() <= 12:
-        raise InputError(
-            f"column {name!r} has only the hours 1 to 12 and no AM or PM, so the order of its "
-            f"times is not known; {advice}"
+def _cells(column: Column) -> pa.Array:
+    return values.without_unset(pc.utf8_trim_whitespace(text(column)))
+
+
+def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    cells[:32].cast(kind)  # a cast that fails on every row is slow
+    return cells.cast(kind)
+
+
+def _from_counts(counts: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        steps = np.ceil(np.log10(np.abs(counts, dtype=float) / _YEAR_5000) / 3)
+        return np.where(np.isinf(counts), np.nan, counts / 1000.0 ** np.clip(steps, 0, 3))
+
+
+def _in_utc(moments: pa.Array, zone: str | None) -> np.ndarray:
+    """Seconds for Arrow's timestamps. The hour that repeats when clocks go back is not known."""
+    if zone is not None and moments.type.tz is None:
+        early, late = (
+            _in_utc(pc.assume_timezone(moments, zone, ambiguous=side, nonexistent=side), None)
+            for side in ("earliest", "latest")
         )
-    if first.max() <= 12 and second.max() <= 12 and (first != second)[first.notna()].any():
-        raise InputError(f"the dates in column {name!r} may be day or month first; {advice}")
-    day, month = ("second", "first") if second.max() > 12 else ("first", "second")
-    hour = hour.where(~has_half, hour % 12 + 12 * (half == "pm"))
-    clock = hour.astype("Int64").astype("string").str.zfill(2) + parts["rest"]
-    date = parts["year"] + "-" + parts[month].str.zfill(2) + "-" + parts[day].str.zfill(2)
-    return date + " " + clock
+        return np.where(early == late, early, np.nan)
+    micros = moments.cast(pa.timestamp("us", moments.type.tz), safe=False).cast(pa.int64())
+    return micros.to_numpy(zero_copy_only=False) / 1e6
+
+
+def _from_any_text(cells: pa.Array, convention: Convention) -> np.ndarray:
+    """Cells of mixed forms, each rewritten in ISO 8601 first."""
+    is_dated = pc.match_substring_regex(cells, r"^\d{4}[/-]\d\d?[/-]\d")
+    written = pc.if_else(is_dated, pc.replace_substring(cells, "/", "-"), None).to_pandas()
+    for rewritten in (_year_first(_year_last(cells), convention), _month_numbered(cells)):
+        written = written.astype("string").fillna(rewritten.astype("string"))
+    written = pc.replace_substring_regex(pa.array(written), " ?(UTC|GMT)$", "Z")
+    has_zone = pc.match_substring_regex(written, _HAS_ZONE).fill_null(False)
+    is_count = pc.match_substring_regex(cells, r"^-?\d+([.,]\d*)?([eE][-+]?\d+)?$")
+    counts = pc.if_else(is_count, pc.replace_substring(cells, ",", "."), None).cast(pa.float64())
+    found = _from_counts(counts.to_numpy(zero_copy_only=False))
+    for rows, zone in ((has_zone, None), (pc.invert(has_zone), convention.zone)):
+        chosen = pc.if_else(rows, written, None).to_pandas()
+        moments = pd.to_datetime(chosen, format="ISO8601", utc=True, errors="coerce")
+        found = np.fmax(found, _in_utc(pa.array(moments.dt.tz_localize(None)), zone))
+    return found
+
+
+def _parts(cells: pa.Array, pattern: str) -> pd.DataFrame:
+    """The groups of `pattern` for the cells that match it, indexed by their positions."""
+    matches = pc.extract_regex(cells, pattern)
+    return pa.Table.from_struct_array(matches).to_pandas().dropna().astype("string")
+
+
+def _year_last(cells: pa.Array) -> pd.DataFrame:
+    return _parts(cells, _YEAR_LAST).astype({"first": int, "second": int, "hour": int})
+
+
+def _year_first(dates: pd.DataFrame, convention: Convention) -> pd.Series:
+    """14/02/2018 1:30 PM in ISO 8601, for the cells that allow one reading."""
+    first, second, hour, half = dates["first"], dates["second"], dates["hour"], dates["half"]
+    is_month_first = (second > 12) | ((first <= 12) & (convention.first == "month"))
+    day, month = first.mask(is_month_first, second), second.mask(is_month_first, first)
+    is_known = (first > 12) | (second > 12) | (first == second) | (convention.first is not None)
+    if convention.twelve_hours:
+        is_known &= (half != "") | ~hour.between(1, 12)
+    hour = hour.where(half == "", hour % 12 + np.where(half.str.lower() == "pm", 12, 0))
+    date = dates["year"] + "-" + _padded(month) + "-" + _padded(day)
+    return (date + " " + _padded(hour) + dates["rest"])[is_known]
+
+
+def _month_numbered(cells: pa.Array) -> pd.Series:
+    dates = _parts(cells, _MONTH_NAMED)
+    month = dates["month"].map({name: number for number, name in enumerate(_MONTHS, 1)})
+    date = dates["year"] + "-" + _padded(month) + "-" + _padded(dates["day"])
+    zone = dates["zone"].str.replace(r"^(?!UTC$|GMT$|[+-]\d).*", "", regex=True)
+    return date + " " + dates["clock"] + zone
+
+
+def _padded(numbers: pd.Series) -> pd.Series:
+    return numbers.astype("Int64").astype("string").str.zfill(2)

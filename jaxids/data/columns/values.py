@@ -2,7 +2,9 @@
 
 import math
 import re
+import socket
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -14,12 +16,14 @@ import pyarrow.compute as pc
 
 from jaxids.data.columns import limits
 from jaxids.data.columns.batch import Column, arrow, text
+from jaxids.data.columns.names import KNOWN
 
 UNSET = "-"  # the category of a cell with no value
 MISSING = frozenset(["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "(empty)"])
 _WORDS = {"t": 1.0, "true": 1.0, "f": 0.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
 _DECIMAL = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
+_SCALES = {"K": 3, "M": 6, "G": 9, "T": 12}
 _FEW_ROWS = 32  # below this, Python's own loops beat a call into Arrow
 
 
@@ -36,11 +40,14 @@ def plain(value: object) -> str:
 
 def number(value: object, decimal: str = ".") -> float | None:
     """The number that `value` spells, NaN if it is unset, or None if it is no number."""
-    cell = plain(value).lower()
-    if cell in MISSING:
-        return math.nan
+    cell = plain(value)
     if decimal == ",":
         cell = cell.translate({ord(","): ".", ord("."): ","})
+    if scaled := re.fullmatch(r"(\d+(?:\.\d+)?) ([KMGT])", cell):  # nfdump writes 2.1 M
+        return float(f"{scaled[1]}e{_SCALES[scaled[2]]}")
+    cell = cell.lower()
+    if cell in MISSING:
+        return math.nan
     if _DECIMAL.fullmatch(cell):
         return float(cell)
     if re.fullmatch(r"0x[0-9a-f]{1,16}", cell):  # Argus writes ICMP's ports so
@@ -61,6 +68,15 @@ def without_unset(column: Column) -> pa.Array | pa.ChunkedArray:
     return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
 
 
+def whole_text(column: Column) -> pa.Array | pa.ChunkedArray:
+    """The column as text, with whole numbers written out in full."""
+    column = arrow(column)
+    if pa.types.is_floating(column.type):
+        with suppress(pa.ArrowInvalid):
+            column = column.cast(pa.int64())
+    return text(column)
+
+
 def distinct(column: Column) -> tuple[np.ndarray, list[Any]]:
     """The distinct values of `column`, and for each row the position of its value among them."""
     if len(column) <= _FEW_ROWS:
@@ -78,7 +94,9 @@ def distinct(column: Column) -> tuple[np.ndarray, list[Any]]:
     return codes.to_numpy(), values
 
 
-def numbers(column: Column, decimal: str = ".") -> tuple[np.ndarray, np.ndarray | None]:
+def numbers(
+    column: Column, decimal: str = ".", read: Callable[[object, str], float | None] = number
+) -> tuple[np.ndarray, np.ndarray | None]:
     """The column's numbers at full width, and a mask of the cells that hold none (or None)."""
     if not is_numeric(column) and len(column) > _FEW_ROWS:
         column = arrow(column)
@@ -90,9 +108,26 @@ def numbers(column: Column, decimal: str = ".") -> tuple[np.ndarray, np.ndarray 
             return column, None
         return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), None
     codes, values = distinct(column)
-    parsed = [v if isinstance(v, float) else number(v, decimal) for v in values]
+    parsed = [v if isinstance(v, float) else read(v, decimal) for v in values]
     unreadable = np.array([value is None for value in parsed], bool)[codes]
     return np.array(parsed, float)[codes], unreadable if unreadable.any() else None
+
+
+@lru_cache(maxsize=65_536)
+def _port(value: object, decimal: str) -> float | None:
+    """A port's number, also from its name. One that this system does not know is unset."""
+    found, name = number(value, decimal), plain(value).lower()
+    if found is not None or not re.fullmatch(r"\d?[a-z][a-z\d_+.-]*\*?", name):
+        return found
+    try:
+        return KNOWN["ports"].get(name) or socket.getservbyname(name)
+    except OSError:
+        return math.nan
+
+
+def ports(column: Column, decimal: str = ".") -> tuple[np.ndarray, np.ndarray | None]:
+    """`numbers` for a column of ports."""
+    return numbers(column, decimal, _port)
 
 
 @lru_cache(maxsize=65_536)
@@ -121,3 +156,9 @@ def categories(column: Column) -> pd.Categorical:
     """The column's values in lower case without padding. No row is NaN: unset ones are UNSET."""
     codes, values = distinct(column)
     return categorical(codes, [_category(str(v) if isinstance(v, bool) else v) for v in values])
+
+
+def protocols(column: Column) -> pd.Categorical:
+    """`categories` for a column of IP protocols, by name where they are written as numbers."""
+    found = categories(column)
+    return categorical(found.codes, [KNOWN["protocols"].get(n, n) for n in found.categories])

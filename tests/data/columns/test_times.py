@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from jaxids.data.columns.times import seconds
+from jaxids.data.columns.times import Convention, certain_seconds, seconds
 from jaxids.errors import InputError
 
 MOMENT = datetime(2018, 2, 14, 13, 30, tzinfo=UTC)
@@ -23,11 +23,13 @@ MOMENT = datetime(2018, 2, 14, 13, 30, tzinfo=UTC)
         "2018/02/14 13:30:00.000000",
         "14/02/2018 13:30:00",
         "2/14/2018 1:30 PM",
+        "Feb 14, 2018 13:30:00.000000000 UTC",
+        "2018-02-14 13:30:00 UTC",
         "14.02.2018 01:30:00 pm",
     ],
 )
 def test_one_moment_however_written(written, rows):
-    found = seconds(pa.array([written] * rows + [None]), "time")
+    found = seconds(pa.array([written] * rows + [None]), Convention())
     np.testing.assert_equal(found, [MOMENT.timestamp()] * rows + [np.nan])
 
 
@@ -41,4 +43,4 @@ def test_one_moment_however_written(written, rows):
 )
 def test_doubtful_times_are_refused(written, cause):
     with pytest.raises(InputError, match=cause):
-        seconds(pa.array(written), "time")
+        certain_seconds(pa.array(written), Convention(), "time")

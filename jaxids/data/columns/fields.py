@@ -1,0 +1,259 @@
+"""The standard fields of flows, whatever their meter calls them and whichever units it uses."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jaxids.data.columns import times, values
+from jaxids.data.columns.batch import Column
+from jaxids.data.columns.layouts import Layout
+from jaxids.data.columns.names import KNOWN, lookup, squeezed, words
+
+_IDS = ("uid", "flow_id", "community_id")
+_SYN, _RST, _ACK = 0x02, 0x04, 0x10
+
+
+@dataclass(frozen=True, eq=False)
+class Fields:
+    """When flows took place, between whom, and how much they carried: `flows.fields`.
+
+    Each field has a value for every row, or is None if the source has no such column. It is worked
+    out when first asked for, from each row alone. Numbers are float arrays with NaN for an unset
+    cell, and addresses and ids are Arrow strings with nulls.
+
+    Example:
+        >>> fields = jaxids.read("conn.log").fields
+        >>> unanswered = fields.take(fields.answered == 0)
+        >>> unanswered.src_ip, unanswered.dest_port
+    """
+
+    columns: Mapping[str, Any]
+    roles: Mapping[str, str]
+    layout: Layout
+    zone: str | None = None
+    rows: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Fields":
+        """The fields of these rows, given as positions or as a mask. No other row is worked out."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return replace(self, rows=rows if self.rows is None else self.rows[rows])
+
+    @property
+    def one_way(self) -> bool:
+        """Whether a record is one direction of a connection, so that the reply is another."""
+        return self.layout.one_way
+
+    @cached_property
+    def start(self) -> np.ndarray | None:
+        """Seconds since 1970, and NaN where the time cannot be known."""
+        return self._seconds("start")
+
+    @cached_property
+    def start_text(self) -> pa.Array | None:
+        """The start as the source writes it."""
+        return self._text("start")
+
+    @cached_property
+    def end(self) -> np.ndarray | None:
+        """Seconds since 1970: the start plus the duration, or else as written."""
+        if self.start is not None and self.sources["duration"]:
+            return self.start + self.duration
+        return self._seconds("end")
+
+    @cached_property
+    def duration(self) -> np.ndarray | None:
+        """Seconds: as written, or else from the start to the end."""
+        for name in self.sources["duration"]:
+            unit = self.layout.duration_unit or _unit_in_name(name)
+            return values.numbers(self._column(name))[0].astype(float) * unit
+        return None if self.start is None or self.end is None else self.end - self.start
+
+    @cached_property
+    def src_ip(self) -> pa.Array | None:
+        return self._text("src_ip")
+
+    @cached_property
+    def dest_ip(self) -> pa.Array | None:
+        return self._text("dest_ip")
+
+    @cached_property
+    def src_port(self) -> np.ndarray | None:
+        return self._numbers("src_port", values.ports)
+
+    @cached_property
+    def dest_port(self) -> np.ndarray | None:
+        return self._numbers("dest_port", values.ports)
+
+    @cached_property
+    def proto(self) -> pd.Categorical | None:
+        """In lower case and by name, such as "tcp" for 6. Unset is "-"."""
+        return self._categories("proto", values.protocols)
+
+    @cached_property
+    def service(self) -> pd.Categorical | None:
+        """The application protocol in lower case. Unset is "-"."""
+        return self._categories("service", values.categories)
+
+    @cached_property
+    def bytes_sent(self) -> np.ndarray | None:
+        """From the source to the destination, or both ways if the meter gives only that."""
+        return self._sent("bytes")
+
+    @cached_property
+    def bytes_received(self) -> np.ndarray | None:
+        return self._received("bytes")
+
+    @cached_property
+    def packets_sent(self) -> np.ndarray | None:
+        return self._sent("packets")
+
+    @cached_property
+    def packets_received(self) -> np.ndarray | None:
+        return self._received("packets")
+
+    @cached_property
+    def ids(self) -> dict[str, pa.Array]:
+        """Those of "uid", "flow_id" and "community_id" that the source has, as text."""
+        return {field: self._text(field) for field in _IDS if self.sources[field]}
+
+    @cached_property
+    def answered(self) -> np.ndarray | None:
+        """1 if the destination took the connection up, 0 if it was silent or refused, else NaN.
+
+        The meter's own state decides where it can, then the replies, and then the TCP flags.
+        """
+        evidence = [self._by_state(), self._by_replies(), self._by_flags()]
+        return _coalesced([each for each in evidence if each is not None])
+
+    @cached_property
+    def sources(self) -> dict[str, tuple[str, ...]]:
+        """The names of the columns that each field comes from, best first."""
+        found = dict(field_columns(tuple(self.columns), self.layout))
+        # Names that say nothing may still have been given a role by their values.
+        clocks = [name for name, role in self.roles.items() if role == "time"]
+        addresses = [name for name, role in self.roles.items() if role == "address"]
+        if not found["start"]:
+            found["start"] = tuple(name for name in clocks if name not in found["end"])[:1]
+        if not found["src_ip"] and not found["dest_ip"] and len(addresses) == 2:
+            found["src_ip"], found["dest_ip"] = (addresses[0],), (addresses[1],)
+        return found
+
+    def _column(self, name: str) -> Column:
+        column = self.columns[name]
+        if self.rows is not None:
+            column = column.take(self.rows)
+        return pa.array(column) if isinstance(column, pd.Categorical) else column
+
+    def _text(self, field: str) -> pa.Array | None:
+        columns = [
+            values.without_unset(pc.ascii_trim_whitespace(values.whole_text(self._column(name))))
+            for name in self.sources[field]
+        ]
+        return pc.coalesce(*columns) if columns else None
+
+    def _numbers(self, field: str, read: Callable = values.numbers) -> np.ndarray | None:
+        return _coalesced([read(self._column(name))[0] for name in self.sources[field]])
+
+    def _categories(self, field: str, read: Callable) -> pd.Categorical | None:
+        return next((read(self._column(name)) for name in self.sources[field]), None)
+
+    def _seconds(self, field: str) -> np.ndarray | None:
+        convention = self.layout.convention(self.zone)
+        return next((times.seconds(self._column(n), convention) for n in self.sources[field]), None)
+
+    def _sent(self, what: str) -> np.ndarray | None:
+        return self._numbers(f"{what}_sent" if self.sources[f"{what}_sent"] else what)
+
+    def _received(self, what: str) -> np.ndarray | None:
+        if self.sources[f"{what}_received"]:
+            return self._numbers(f"{what}_received")
+        both, sent = self._numbers(what), self._numbers(f"{what}_sent")
+        return None if both is None or sent is None else both - sent
+
+    def _state_is(self, meaning: str) -> np.ndarray | None:
+        states = self._categories("state", values.categories)
+        if states is None:
+            return None
+        pattern = re.compile(KNOWN["states"][meaning])
+        return np.array([bool(pattern.fullmatch(s)) for s in states.categories], bool)[states.codes]
+
+    def _by_state(self) -> np.ndarray | None:
+        yes, no = self._state_is("answered"), self._state_is("unanswered")
+        return None if yes is None or no is None else np.where(yes | no, yes, np.nan)
+
+    def _by_replies(self) -> np.ndarray | None:
+        replies = self.packets_received
+        if replies is None:
+            replies = self.bytes_received
+        if replies is None:
+            return None
+        is_reset = np.zeros(len(replies), bool)
+        for resets in (self._state_is("reset"), self._numbers("resets"), self._flag(_RST)):
+            if resets is not None:
+                is_reset |= resets > 0
+        is_answered = (replies > 0) & ~(is_reset & (replies == 1))
+        # A record of one direction counts no replies, even where there were some.
+        is_known = replies > 0 if self.one_way else ~np.isnan(replies)
+        return np.where(is_known, is_answered, np.nan)
+
+    def _by_flags(self) -> np.ndarray | None:
+        """A SYN that no ACK followed was not answered, and nor was a lone reset."""
+        syn, ack, reset = self._flag(_SYN), self._flag(_ACK), self._flag(_RST)
+        if syn is None or ack is None or reset is None:
+            return None
+        return np.where(syn | (ack & ~reset), ack, np.nan)
+
+    def _flag(self, bit: int) -> np.ndarray | None:
+        return None if self._tcp_flags is None else self._tcp_flags & bit > 0
+
+    @cached_property
+    def _tcp_flags(self) -> np.ndarray | None:
+        for name in self.sources["tcp_flags"]:
+            codes, written = values.distinct(self._column(name))
+            return np.array([_flag_bits(cell, self.layout) for cell in written], np.uint8)[codes]
+        return None
+
+
+@lru_cache(maxsize=256)
+def field_columns(names: tuple[str, ...], layout: Layout) -> dict[str, tuple[str, ...]]:
+    """For each field, the columns that hold it: the layout's own, or those of the usual names."""
+    found = {}
+    for field, patterns in KNOWN["fields"].items():
+        if field in layout.fields:
+            matches = [lookup(name, names) for name in layout.fields[field]]
+        else:
+            choices = ([n for n in names if re.fullmatch(p, squeezed(n))] for p in patterns)
+            matches = list(next(filter(None, choices), []))
+        found[field] = tuple(name for name in matches if name is not None)
+    return found
+
+
+def _unit_in_name(name: str) -> float:
+    units = KNOWN["units"].items()
+    return next((unit for word, unit in units if re.search(rf"\b({word})\b", words(name))), 1.0)
+
+
+def _coalesced(columns: list[np.ndarray]) -> np.ndarray | None:
+    """For each row, the first of these numbers that is set."""
+    if not columns:
+        return None
+    merged = columns[0].astype(float)
+    for column in columns[1:]:
+        np.copyto(merged, column, where=np.isnan(merged))
+    return merged
+
+
+def _flag_bits(cell: object, layout: Layout) -> int:
+    """TCP's flags from a number, or from letters such as nfdump's "...AP.SF"."""
+    written = values.plain(cell).upper()
+    number = values.number("0x" + written if layout.hexadecimal_flags else written)
+    if number is not None and written not in ("F", "T"):
+        return int(number) & 0xFF if np.isfinite(number) else 0
+    return sum(bit for letter, bit in (("S", _SYN), ("R", _RST), ("A", _ACK)) if letter in written)

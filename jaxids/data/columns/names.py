@@ -1,0 +1,71 @@
+"""Column names: what their spellings have in common, and what they suggest."""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from importlib import resources
+
+from jaxids.data.columns import limits
+from jaxids.errors import unknown
+
+KNOWN = tomllib.loads(resources.files(__package__).joinpath("names.toml").read_text("utf-8"))
+_LONG_WORDS = re.compile("|".join(f"(?P<{s}>{w})" for s, w in KNOWN["abbreviations"].items()))
+
+
+def words(name: str) -> str:
+    """`name` as lower-case words: "SrcAddr" and "src_addr" give "src addr"."""
+    name = unicodedata.normalize("NFKC", name[: limits.CELL_CHARACTERS])
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+@lru_cache(maxsize=8192)
+def squeezed(name: str) -> str:
+    """`name` abbreviated, as one word: "Source Packets" gives "srcpkt"."""
+    return _LONG_WORDS.sub(lambda word: str(word.lastgroup), words(name).replace(" ", ""))
+
+
+_USUAL = {
+    squeezed(spelling): usual
+    for usual, others in KNOWN["spellings"].items()
+    for spelling in (usual, *others)
+}
+
+
+@lru_cache(maxsize=8192)
+def key(name: str) -> str:
+    """What all spellings of a column's name have in common."""
+    short = squeezed(name)
+    return _USUAL.get(short, short)
+
+
+def lookup(name: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that is `name`, or else the first that is another spelling of it."""
+    names = list(names)
+    return name if name in names else next((n for n in names if key(n) == key(name)), None)
+
+
+def find(name: str, names: Iterable[str]) -> str:
+    """The same, with an error that lists the names if there is none."""
+    names = list(names)
+    found = lookup(str(name), names)
+    if found is None:
+        raise unknown("column", name, names)
+    return found
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(name[:60]) for name in names[:most]) + more
+
+
+@lru_cache(maxsize=8192)
+def role_by_name(name: str) -> str | None:
+    """The role that keeps a column called `name` out of the features, if any."""
+    spellings = {words(name), words(name.lower()), words(_USUAL.get(squeezed(name), name))}
+    for role, pattern in KNOWN["roles"].items():
+        if any(re.fullmatch(pattern, spelling) for spelling in spellings):
+            return role
+    return None

@@ -1,0 +1,42 @@
+"""The schema, by which a detector asks for the same columns again and reads them the same way."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from jaxids.data.columns.names import find
+
+Kind = Literal["number", "category"]
+Reading = Literal["cased", "set", "protocol", "words-unset"]
+
+
+class Schema(msgspec.Struct, frozen=True):
+    """What was decided about the columns of some flows, once, when they were first read.
+
+    Attributes:
+        layout: The name of the flow meter's layout, or "table".
+        columns: The feature columns in order, each a "number" or a "category".
+        label: The column that held the labels, whether the user named it or not.
+        normal: The labels of normal traffic, if the user gave them.
+        readings: The features that are not read as their kind usually is. A "cased" category keeps
+            its case, a "set" has members in no order, a "protocol" may be a number or a name, and
+            in a "words-unset" column of numbers any text means that the cell is unset.
+        carried: The role of each column that was no feature.
+    """
+
+    layout: str
+    columns: dict[str, Kind]
+    label: str | None = None
+    normal: str | None = None
+    readings: dict[str, Reading] = {}
+    carried: dict[str, str] = {}
+
+    def keep(self, names: Iterable[str]) -> "Schema":
+        """The schema that requires only these columns. They stay in their present order."""
+        wanted = {find(name, self.columns) for name in names}
+        return msgspec.structs.replace(
+            self,
+            columns={name: kind for name, kind in self.columns.items() if name in wanted},
+            readings={name: how for name, how in self.readings.items() if name in wanted},
+        )
