@@ -1,10 +1,11 @@
 """Writes that leave either the old content or the new, even after a kill or on a full disk."""
 
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from jaxids.errors import InputError
@@ -26,11 +27,13 @@ def writing_file(path: str | os.PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def writing_folder(path: str | os.PathLike, overwrite: bool = False) -> Iterator[Path]:
+def writing_folder(
+    path: str | os.PathLike, overwrite: bool = False, replacing: re.Pattern | None = None
+) -> Iterator[Path]:
     """Yield an empty folder, whose files appear at `path` if the block ends well.
 
-    A new folder appears whole. In an existing one the files are replaced one by one, in the order
-    of their names, and other files stay.
+    They appear one by one, in the order of their names, and writers take turns. Earlier files
+    stay, unless their names match `replacing`.
     """
     check_writable(path, overwrite)
     target = Path(path).resolve()
@@ -38,16 +41,32 @@ def writing_folder(path: str | os.PathLike, overwrite: bool = False) -> Iterator
     draft.mkdir()
     try:
         yield draft
-        files = sorted(draft.iterdir())
-        for file in files:
-            _flush(file)
-        if target.exists():
-            for file in files:
-                file.replace(target / file.name)
-        else:
-            draft.rename(target)
+        names = sorted(file.name for file in draft.iterdir())
+        for name in names:
+            _flush(draft / name)
+        target.mkdir(exist_ok=True)
+        with locked(target):
+            check_writable(path, overwrite)  # another writer may have come first
+            for name in names:
+                (draft / name).replace(target / name)
+            for file in target.iterdir():
+                if replacing and replacing.fullmatch(file.name) and file.name not in names:
+                    file.unlink()
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other readers and writers out of `folder`, where the system has such locks."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def check_writable(path: str | os.PathLike, overwrite: bool) -> None:
@@ -58,8 +77,12 @@ def check_writable(path: str | os.PathLike, overwrite: bool) -> None:
         raise InputError(f"{nearest} is a file, where a folder is needed")
     if not os.access(nearest, os.W_OK):
         raise InputError(f"{nearest} cannot be written to")
-    if nearest == target and not overwrite and any(target.iterdir()):
+    if nearest == target and not overwrite and _holds_files(target):
         raise InputError(f"{path} already exists; choose another folder, or ask for --overwrite")
+
+
+def _holds_files(folder: Path) -> bool:
+    return any(not file.match(".new.*.part") for file in folder.iterdir())
 
 
 def _beside(target: Path, suffix: str) -> Path:

@@ -10,7 +10,7 @@ import numpy as np
 
 import jaxids
 from jaxids.config.loading import load_config
-from jaxids.detector.training import hold_out
+from jaxids.detector.holdout import hold_out
 
 
 def detectors(flows, config, seed, models):

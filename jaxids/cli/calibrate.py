@@ -36,7 +36,7 @@ def calibrate(
         note("these flows have no labels, so all are taken as normal")
     elif attacks := int(flows.attack.sum()):
         note(f"left out {attacks:,} rows that are labelled as attacks")
-    for text in after.calibration.shortfall():
+    for text in (*after.calibration.notes, *after.calibration.shortfall()):
         note(text)
     after.save(out, overwrite)
     note(f"saved the detector to {out}")

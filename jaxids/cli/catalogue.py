@@ -5,10 +5,10 @@ from jaxids.cli.output import print_json, print_table
 
 
 def catalogue(as_json: options.Json = False) -> None:
-    """List datasets, configs, studies, models, optimizers and selectors."""
+    """List datasets, configs, studies, models, optimizers, selectors and scorers."""
     import inspect
 
-    from jaxids.config.components import TABLES, table
+    from jaxids.config.components import KINDS, table
     from jaxids.config.loading import read_toml, shipped
     from jaxids.data import DATASETS
     from jaxids.studies.plan import shipped_studies
@@ -18,10 +18,10 @@ def catalogue(as_json: options.Json = False) -> None:
         "configs": {name: read_toml(path)["description"] for name, path in shipped().items()},
         "studies": {name: read_toml(path)["title"] for name, path in shipped_studies().items()},
     }
-    for kind in TABLES:
+    for kind in KINDS:
         settings = {name: inspect.signature(make).parameters for name, make in table(kind).items()}
         sections[f"{kind}s"] = {name: ", ".join(keys) for name, keys in settings.items()}
     if as_json:
         return print_json(sections)
     for title, entries in sections.items():
-        print_table((title.upper(), "SETTINGS" * (title[:-1] in TABLES)), entries.items(), text=2)
+        print_table((title.upper(), "SETTINGS" * (title[:-1] in KINDS)), entries.items(), text=2)

@@ -21,6 +21,8 @@ def join(coordinator: str | None, share: tuple[int, int] | None) -> None:
         raise InputError("--coordinator and --share go together")
     # Without this, losing a process aborts the others from C++, before they can say why.
     jax.config.update("jax_enable_recoverability", True)
+    # That service would catch SIGTERM, and wait for a signal from the training loop.
+    jax.config.update("jax_enable_preemption_service", False)
     try:
         jax.distributed.initialize(
             coordinator,
@@ -38,7 +40,9 @@ def join(coordinator: str | None, share: tuple[int, int] | None) -> None:
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
     os.dup2(2, 1)
     # A process that stopped early by itself would leave the others waiting in a sum.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is not signal.SIG_IGN:
+            signal.signal(ending, signal.SIG_DFL)
 
 
 def leave_unless_first() -> None:

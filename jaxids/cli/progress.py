@@ -8,7 +8,7 @@ from rich.console import Console
 
 from jaxids.cli.output import note
 from jaxids.core import Progress
-from jaxids.scorers.search import Watch
+from jaxids.scorers.stages import Watch
 
 LINES = 4  # for each stage, in a log
 

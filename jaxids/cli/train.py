@@ -1,12 +1,13 @@
 """`jaxids train`."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jaxids.cli import cluster, options
+from jaxids.cli import cluster, options, signals
 from jaxids.cli.evaluate import print_metrics
 from jaxids.cli.output import note, note_left_out, print_json, say
 from jaxids.cli.report import check_report, write_report
@@ -14,6 +15,8 @@ from jaxids.cli.report import check_report, write_report
 if TYPE_CHECKING:
     from jaxids.config.schema import Config
     from jaxids.data import Flows
+    from jaxids.detector.detector import Detector
+    from jaxids.scorers import Stages
 
 INTERRUPTED = 130  # the exit status of a command that Ctrl-C ended
 
@@ -34,7 +37,7 @@ def train(
     seed: options.Seed = 0,
     checkpoints: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Keep progress here; the same command then resumes."),
+        typer.Option(metavar="DIR", help="Save progress here as it goes, to survive a kill."),
     ] = None,
     distributed: Annotated[
         bool, typer.Option("--distributed", help="Be one process of a Slurm or MPI job.")
@@ -51,31 +54,48 @@ def train(
     """Train a detector, test it and save it."""
     import jaxids
     from jaxids.atomic import check_writable
-    from jaxids.config.loading import load_config, parse_settings
+    from jaxids.config.loading import parse_settings
     from jaxids.data import official_test
-    from jaxids.detector.calibration import check_rate
+    from jaxids.detector.storage import is_unfinished
+    from jaxids.detector.training import settled, without_dropped
 
-    check_writable(out, overwrite)
+    # The same command goes on from where it was interrupted, and replaces what it saved then.
+    is_resuming = is_unfinished(out) and (checkpoints or beside(out)).exists()
+    check_writable(out, overwrite or is_resuming)
     check_report(report, overwrite)
-    check_rate(far)
-    chosen = load_config(config, parse_settings(settings or []) | ({"far": far} if far else {}))
     guard: AbstractContextManager = nullcontext()
     if distributed or coordinator or share:
-        checkpoints = checkpoints or out.with_name(f"{out.name}.checkpoints")
+        checkpoints = checkpoints or beside(out)
         cluster.join(coordinator, options.parse_share(share) if share else None)
         guard = cluster.ending_if_a_process_is_lost(checkpoints)
+    if checkpoints:
+        check_writable(checkpoints, overwrite=True)
+    chosen = settled(config, parse_settings(settings or []), far)
     naming = {"label": label, "normal": normal}
     flows = jaxids.read(data, **naming, all_normal=all_normal, keep=chosen.data.identifiers)
     note_left_out(flows)
     test_flows = None
     if source := test or official_test(data):
-        test_flows = jaxids.read(source, **naming, schema=flows.schema)
+        test_flows = jaxids.read(source, **naming, schema=without_dropped(flows, chosen).schema)
         note_left_out(test_flows)
         test_flows = test_flows.labelled()
     with guard:
         train_and_report(
-            flows, test_flows, chosen, seed, out, overwrite, as_json, checkpoints, report
+            flows,
+            test_flows,
+            chosen,
+            seed,
+            out,
+            overwrite or is_resuming,
+            as_json,
+            checkpoints,
+            report,
         )
+
+
+def beside(out: Path) -> Path:
+    """The folder for the progress of a run that names none."""
+    return out.absolute().with_name(f"{out.absolute().name}.checkpoints")
 
 
 def train_and_report(
@@ -89,47 +109,93 @@ def train_and_report(
     checkpoints: Path | None = None,
     report: Path | None = None,
     **about: Any,
-) -> None:
-    """`about` joins the JSON result."""
-    import msgspec
-
+) -> "Detector":
+    """Train, save, test and print. `about` joins the JSON result."""
     import jaxids
     from jaxids.cli.progress import watching
-    from jaxids.detector.training import hold_out
+    from jaxids.detector.training import Trainer
+    from jaxids.scorers import Stages
 
     jaxids.cache_compilations()
-    if test is None:
-        flows, test = hold_out(flows, config, seed)
-        note(f"holding out {len(test):,} rows to test on")
     with watching() as watch:
-        detector = jaxids.train(flows, config, seed, watch=watch, checkpoints=checkpoints)
-    cluster.leave_unless_first()
-    run = detector.run
-    for text in run.notes:
+        stages = Stages(watch, checkpoints or (out and beside(out)), temporary=not checkpoints)
+        trainer = Trainer(flows, config, seed, stages)
+        with _keeping_progress(stages):
+            if test is None:
+                final, tested, test = trainer.train_and_hold_out()
+            else:
+                final = tested = trainer.train(trainer.flows)
+            cluster.leave_unless_first()
+            detector = trainer.with_habits(final, None)
+            if out:
+                _save(detector, out, overwrite)
+    if tested is not final:
+        note("the test rows held recurring flows, so the detector was trained again on all rows")
+    for text in detector.run.notes:
         note(text)
-    if out:
+    _print(detector, tested.evaluate(test), as_json, about)
+    if detector.run.interrupted:
+        raise typer.Exit(INTERRUPTED)
+    if report:
+        write_report(report, tested, test, about.get("simulated", False))
+    return detector
+
+
+@contextmanager
+def _keeping_progress(stages: "Stages") -> Iterator[None]:
+    """Progress is kept after Ctrl-C or a failure to save, and discarded once the run is saved."""
+    try:
+        yield
+    except (KeyboardInterrupt, OSError):
+        stages.interrupted = True
+        raise
+    finally:
+        if stages.interrupted:
+            with signals.uninterrupted(), suppress(OSError):
+                if stages.save():
+                    note(f"progress is kept in {stages.folder}, and the same command resumes")
+    if not stages.interrupted:
+        stages.discard()
+
+
+def _save(detector: "Detector", out: Path, overwrite: bool) -> None:
+    from jaxids.detector.storage import INDEX, is_unfinished
+
+    if detector.run.interrupted and (out / INDEX).exists() and not is_unfinished(out):
+        return note(f"the finished detector in {out} stays, as this one is only part-trained")
+    with signals.uninterrupted():
         detector.save(out, overwrite)
-        note(f"saved {'the best so far' if run.interrupted else 'the detector'} to {out}")
-    metrics = detector.evaluate(test)
+    note(f"saved {'the best so far' if detector.run.interrupted else 'the detector'} to {out}")
+
+
+def _print(detector: "Detector", metrics: dict[str, Any], as_json: bool, about: dict) -> None:
+    import msgspec
+
+    run, config = detector.run, detector.config
     if as_json:
-        facts = ("train_loss", "evaluations", "seconds", "rows", "seed", "device", "interrupted")
-        print_json(
+        facts = (
+            "train_loss",
+            "loss",
+            "evaluations",
+            "seconds",
+            "rows",
+            "seed",
+            "device",
+            "interrupted",
+        )
+        return print_json(
             {"metrics": metrics, "features": detector.features, "threshold": detector.threshold}
-            | {"config": config.name, "model": detector.config.model}
+            | {"config": config.name, "model": config.model}
             | {"calibration": msgspec.to_builtins(detector.calibration)}
             | {fact: getattr(run, fact) for fact in facts}
             | about
         )
-    else:
-        say(f"Trained {config.name} on {run.rows:,} flows and {len(detector.features)} features.")
+    say(f"Trained {config.name} on {run.rows:,} flows and {len(detector.features)} features.")
+    if run.train_loss is not None:
         say(
-            f"Training loss ({config.training.loss}) {run.train_loss:.4f} after "
-            f"{run.evaluations:,} evaluations, in {run.seconds:.1f} s on {run.device}."
+            f"Training loss ({run.loss}) {run.train_loss:.4f} after {run.evaluations:,} "
+            f"evaluations, in {run.seconds:.1f} s on {run.device}."
         )
-        if detector.calibration:
-            say(detector.calibration)
-        print_metrics(metrics, detector.threshold)
-    if report:
-        write_report(report, detector, test, about.get("simulated", False))
-    if run.interrupted:
-        raise typer.Exit(INTERRUPTED)
+    if detector.calibration:
+        say(detector.calibration)
+    print_metrics(metrics, detector.threshold)

@@ -1,35 +1,65 @@
-"""Models, optimizers and selectors from a config's tables, checked against their signatures."""
+"""Models, optimizers, selectors and scorers from a config's tables, checked by their signatures."""
 
 import functools
 import inspect
 import pkgutil
-import runpy
-from collections.abc import Callable
-from importlib import import_module
-from pathlib import Path
-from typing import Any, get_args
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
-from jaxids.core import Optimizer
-from jaxids.errors import InputError, choose, unknown
+from jaxids.config.imports import factory_at, is_import_path, source_of  # noqa: F401
+from jaxids.config.objects import given, is_object
+from jaxids.core import Model, Optimizer
+from jaxids.core.settings import convert
+from jaxids.errors import InputError, choose
 
 Spec = dict[str, Any]  # "name", and the settings of the factory so named
-TABLES = {
-    "model": ("jaxids.models", "MODELS"),
-    "optimizer": ("jaxids.optimizers", "OPTIMIZERS"),
-    "selector": ("jaxids.selection", "SELECTORS"),
+
+
+class Kind(NamedTuple):
+    """Import paths, so that only the kinds in use are imported."""
+
+    table: str  # the factories that jaxids has, by name
+    made: str  # the class of what they make
+
+
+KINDS = {
+    "model": Kind("jaxids.models:MODELS", "jaxids.core:Model"),
+    "optimizer": Kind("jaxids.optimizers:OPTIMIZERS", "jaxids.core:Optimizer"),
+    "selector": Kind("jaxids.selection:SELECTORS", "jaxids.selection:Selector"),
+    "scorer": Kind("jaxids.scorers:SCORERS", "jaxids.scorers:Scorer"),
 }
 
 
 def table(kind: str) -> dict[str, Callable[..., Any]]:
-    module, name = TABLES[kind]
-    return getattr(import_module(module), name)
+    return pkgutil.resolve_name(KINDS[kind].table)
 
 
-def build(kind: str, spec: Spec | str) -> Any:
-    """The component. Equal specs give the same object, so nothing compiles twice for them."""
-    return _build(kind, msgspec.json.encode(resolve(kind, spec), order="sorted"))
+def build(kind: str, spec: Spec | str | None, model: Spec | None = None) -> Any:
+    """The component. Equal specs give the same object, so nothing compiles twice for them.
+
+    A factory with a parameter of the type Model, as a scorer's may have, is given `model`.
+    """
+    if spec is None:
+        raise InputError(f"the config must also set {kind}")
+    spec = resolve(kind, spec)
+    factory = _factory(kind, spec["name"])
+    parts: dict[str, Any] = {}
+    for name, parameter in _parameters(factory).items():
+        if parameter.annotation is Model:
+            parts[name] = build("model", model)
+        elif is_object(spec.get(name)):
+            parts[name] = given(spec[name])
+        elif _is_optimizer(parameter.annotation) and spec.get(name) is not None:
+            parts[name] = build("optimizer", spec[name])
+    # Parts count by identity, as they do for compilation. The entry keeps them alive.
+    key = factory, msgspec.json.encode(spec, order="sorted"), *map(id, parts.values())
+    if key not in _built:
+        settings = _settings(kind, spec) | parts
+        del settings["name"]
+        _built[key] = _checked(kind, spec["name"], factory(**settings)), parts
+    return _built[key][0]
 
 
 def resolve(kind: str, spec: Spec | str) -> Spec:
@@ -38,54 +68,45 @@ def resolve(kind: str, spec: Spec | str) -> Spec:
 
 
 def is_imported(spec: Spec) -> bool:
-    """Whether building it runs code from outside jaxids."""
-    return ":" in str(spec.get("name"))
+    """Whether the component's own factory is code from outside jaxids."""
+    return is_import_path(spec.get("name"))
 
 
-def source_of(name: str) -> bytes:
-    """The file that defines an imported component, or nothing if it is defined in none."""
-    code = getattr(inspect.unwrap(_imported(name)), "__code__", None)
-    return Path(code.co_filename).read_bytes() if code and Path(code.co_filename).is_file() else b""
+def names_in(spec: Any) -> Iterator[str]:
+    """The name of a component, and of every component among its settings."""
+    if isinstance(spec, dict):
+        if "name" in spec:
+            yield str(spec["name"])
+        for value in spec.values():
+            yield from names_in(value)
 
 
-def convert(value: Any, annotation: Any, where: str) -> Any:
-    """`value` as the annotated type, or an error that names the valid choices."""
-    try:
-        return msgspec.convert(value, annotation)
-    except msgspec.ValidationError as error:
-        options = (annotation, *get_args(annotation))
-        choices = [x for option in options for x in get_args(option) if isinstance(x, str)]
-        if choices and not isinstance(value, int | float):
-            raise unknown(where, value, choices) from None
-        raise InputError(f"{where} cannot be {value!r}: {str(error).replace('`', '')}") from None
-
-
-@functools.cache
-def _build(kind: str, encoded: bytes) -> Any:
-    settings = _settings(kind, msgspec.json.decode(encoded))
-    factory = _factory(kind, settings.pop("name"))
-    for name, parameter in _parameters(factory).items():
-        if _is_optimizer(parameter.annotation) and settings.get(name) is not None:
-            settings[name] = build("optimizer", settings[name])
-    return factory(**settings)
+_built: dict[tuple, tuple[Any, dict[str, Any]]] = {}
 
 
 def _settings(kind: str, spec: Spec | str) -> Spec:
-    given = dict(spec) if isinstance(spec, dict) else {"name": spec}
-    title = str(given.pop("name", ""))
-    parameters = _parameters(_factory(kind, title))
-    for name in given:
+    stated = dict(spec) if isinstance(spec, dict) else {"name": spec}
+    title = str(stated.pop("name", ""))
+    parameters = {
+        name: parameter
+        for name, parameter in _parameters(_factory(kind, title)).items()
+        if parameter.annotation is not Model
+    }
+    for name in stated:
         choose(f"{title} setting", name, parameters)
     settings: Spec = {"name": title}
     for name, parameter in parameters.items():
-        value = given.get(name, parameter.default)
+        value = stated.get(name, parameter.default)
         if value is parameter.empty:
             raise InputError(f"the {kind} {title} needs the setting {name!r}")
         if _is_optimizer(parameter.annotation) and value is not None:
             settings[name] = resolve("optimizer", value)
-        elif name in given and parameter.annotation is not parameter.empty:
-            settings[name] = convert(value, parameter.annotation, f"{title} {name}")
-        elif name in given or isinstance(value, int | float | str | tuple | None):
+        elif name in stated and parameter.annotation is not parameter.empty:
+            where = f"{title} {name}"
+            settings[name] = (
+                value if is_object(value) else convert(value, parameter.annotation, where)
+            )
+        elif name in stated or isinstance(value, int | float | str | tuple | None):
             settings[name] = value
     return settings
 
@@ -101,16 +122,31 @@ def _is_optimizer(annotation: Any) -> bool:
 
 
 def _factory(kind: str, name: str) -> Callable[..., Any]:
-    return _imported(name) if is_imported({"name": name}) else choose(kind, name, table(kind))
+    if is_import_path(name):
+        return factory_at(name, KINDS[kind].made.partition(":")[2])
+    if not is_object(name):
+        return choose(kind, name, table(kind))
+    value = given(name)
+    if inspect.isfunction(value) and kind != "selector":  # a selector is itself a function
+        return value
+    return _returning(kind, name, id(value))
 
 
 @functools.cache
-def _imported(name: str) -> Callable[..., Any]:
-    """`package.module:function` or `path/file.py:function`."""
-    source, _, function = name.rpartition(":")
-    try:
-        if source.endswith(".py"):
-            return runpy.run_path(source)[function]
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, KeyError, OSError, ValueError) as error:
-        raise InputError(f"cannot import {name}: {error!r}") from None
+def _returning(kind: str, name: str, identity: int) -> Callable[[], Any]:
+    """A factory without settings for a Python object, which may come from optax or Flax."""
+    value = given(name)
+    if kind == "optimizer" and hasattr(value, "update"):
+        value = table(kind)["gradient"](value)
+    elif kind == "model" and not isinstance(value, Model):
+        from jaxids.models.flax_module import from_flax
+
+        value = from_flax(value)
+    return lambda: value
+
+
+def _checked(kind: str, name: str, component: Any) -> Any:
+    made = pkgutil.resolve_name(KINDS[kind].made)
+    if not (callable(component) if kind == "selector" else isinstance(component, made)):
+        raise InputError(f"the {kind} {name} gives {type(component).__name__}, not {made.__name__}")
+    return component

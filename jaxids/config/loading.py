@@ -6,19 +6,29 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
+import jax
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from jaxids.config.components import convert, resolve
+from jaxids.config.objects import is_object, name_for
 from jaxids.config.schema import Config, Settings
 from jaxids.errors import InputError, choose
+from jaxids.problems.losses import LOSSES
 
 # A wheel holds the configs inside the package; a checkout has them beside it.
 _PACKAGE = Path(__file__).parents[1]
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 ConfigSource = str | os.PathLike | Mapping[str, Any] | Config
-SPECS = {"model": "model", "optimizer": "optimizer", "select": "selector"}  # key -> kind
+# The keys that hold a component, and its kind.
+SPECS = {
+    "model": "model",
+    "optimizer": "optimizer",
+    "select": "selector",
+    "scorer": "scorer",
+}
 
 
 def shipped() -> dict[str, Path]:
@@ -27,15 +37,16 @@ def shipped() -> dict[str, Path]:
 
 def load_config(source: ConfigSource, settings: Mapping[str, Any] | None = None) -> Config:
     """A config by name, file or table, with `settings` such as {"model.hidden": 21} on top."""
-    overrides = nested(settings or {})
+    overrides = nested(_plain(settings or {}))
     table = _with_parents(source)
     methods = table.pop("methods", {})
     if method := overrides.pop("method", None) or table.get("method"):
         table = merge(table, choose("method", str(method), methods))
     table.pop("method", None)
-    if "training.evaluations" in (settings or {}):  # or `epochs` would overrule it
-        table = merge(table, {"training": {"epochs": None}})
-    return checked(merge(table, overrides), Config)
+    config = checked(merge(table, overrides), Config)
+    if not is_object(config.training.loss):
+        choose("training.loss", config.training.loss, LOSSES)
+    return config
 
 
 def parse_settings(pairs: Iterable[str]) -> Settings:
@@ -60,6 +71,14 @@ def read_toml(path: Path) -> Settings:
 
 
 def merge(base: Settings, changes: Mapping[str, Any]) -> Settings:
+    """`changes` laid over `base`. A budget in evaluations replaces an earlier one in epochs."""
+    training = changes.get("training")
+    if isinstance(training, Mapping) and "evaluations" in training:
+        base = _overlaid(base, {"training": {"epochs": None}})
+    return _overlaid(base, changes)
+
+
+def _overlaid(base: Settings, changes: Mapping[str, Any]) -> Settings:
     """Tables merge key by key, but one that names another component starts afresh."""
     merged = dict(base)
     for key, value in changes.items():
@@ -68,7 +87,7 @@ def merge(base: Settings, changes: Mapping[str, Any]) -> Settings:
         old = base.get(key)
         if isinstance(value, Mapping):
             is_same = isinstance(old, dict) and value.get("name") in (None, old.get("name"))
-            value = merge(old if is_same else {}, value)  # type: ignore[arg-type]
+            value = _overlaid(old if is_same else {}, value)  # type: ignore[arg-type]
         merged[key] = value
     return merged
 
@@ -104,15 +123,30 @@ def nested(settings: Mapping[str, Any]) -> Settings:
         value = settings[key]
         for part in reversed(key.split(".")):
             value = {part: value}
-        table = merge(table, value)
+        table = _overlaid(table, value)
     return table
+
+
+def _plain(value: Any) -> Any:
+    """Settings from Python as plain data, in which any other object stands under a name."""
+    if isinstance(value, Mapping):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if type(value) in (list, tuple):
+        return [_plain(inner) for inner in value]
+    if isinstance(value, np.generic | np.ndarray | jax.Array):
+        return value.tolist()
+    if isinstance(value, Struct):
+        return msgspec.to_builtins(value)
+    if isinstance(value, str | int | float | None):
+        return value
+    return name_for(value)
 
 
 def _with_parents(source: ConfigSource, children: tuple[Path, ...] = ()) -> Settings:
     if isinstance(source, Config):
         return msgspec.to_builtins(source)
     if isinstance(source, Mapping):
-        table = dict(source)
+        table = _plain(source)
     else:
         path = Path(children[-1].parent if children else "", source)
         if str(source) in shipped() or not (path.suffix or path.is_file()):

@@ -7,7 +7,6 @@ from msgspec import Meta, Struct, field
 from jaxids.config.components import Spec
 from jaxids.core.settings import Count, NonNegative, Positive
 from jaxids.data.encoder import Categories, Scaling
-from jaxids.errors import InputError
 
 Fraction = Annotated[float, Meta(gt=0, lt=1)]
 Settings = dict[str, Any]
@@ -23,7 +22,7 @@ class Data(Struct, frozen=True):
 
 
 class TrainingSettings(Struct, frozen=True):
-    loss: Literal["mse", "cross-entropy"] = "mse"
+    loss: str = "mse"  # a key of `LOSSES`, or a Python function
     batch: Count | None = None  # rows; all of them if unset
     evaluations: Count = 20_000
     epochs: Count | None = None  # passes over the rows; if set, it decides the budget instead
@@ -53,14 +52,14 @@ class Sequences(Struct, frozen=True):
 
     host: str
     time: str
-    window: Count = 8
+    window: Annotated[int, Meta(ge=1, le=1024)] = 8
 
 
 class Adversarial(Struct, frozen=True):
     """Train again each round, with copies of attacks disguised against the last detector."""
 
     add: dict[str, NonNegative]  # column -> the most that an attacker may add
-    rounds: Count = 2
+    rounds: Annotated[int, Meta(ge=1, le=100)] = 2
     rows: Count = 10_000  # attacks disguised in each round
     optimizer: Spec = field(default_factory=lambda: {"name": "bee_colony"})
     evaluations: Count = 100  # for each of them
@@ -69,17 +68,18 @@ class Adversarial(Struct, frozen=True):
 class JointSettings(Struct, frozen=True):
     """Trees joined with novelty. The config's model then tells normal rows from forged ones."""
 
-    trees: Count = 300
+    trees: Annotated[int, Meta(ge=1, le=20_000)] = 300
     rate: Positive = 0.2  # of the boosting
-    ramps: Count = 8  # at most, for each number
-    components: Count = 128  # of the mixture
+    ramps: Annotated[int, Meta(ge=1, le=256)] = 8  # at most, for each number
+    components: Annotated[int, Meta(ge=1, le=4096)] = 128  # of the mixture
     least_variance: Positive = 0.002
     swapped: Fraction = 0.2  # the mean share of a forged row's columns that are another row's
 
 
 class Config(Struct, frozen=True):
-    model: Spec
-    optimizer: Spec
+    model: Spec | None = None
+    optimizer: Spec | None = None
+    scorer: Spec | None = None  # if unset, "joint" with a [joint] table and else "network"
     name: str = "custom"
     description: str = ""
     classes: Literal["binary", "families"] = "binary"
@@ -92,18 +92,3 @@ class Config(Struct, frozen=True):
     adversarial: Adversarial | None = None
     joint: JointSettings | None = None
     far: Fraction | None = None  # the false-alarm rate to set the threshold for
-
-    def __post_init__(self) -> None:
-        if (self.data.scaling == "log-only") != bool(self.joint):
-            raise InputError("data.scaling must be log-only with a [joint] table, and only then")
-        conflicts = {
-            "structure": self.structure,
-            "finetune": self.finetune,
-            "sequence": self.sequence,
-            "training.epochs": self.training.epochs,
-            "one-hot categories": self.data.categories == "one-hot",
-        }
-        if self.joint and (used := [name for name, is_set in conflicts.items() if is_set]):
-            raise InputError(
-                f"the config {self.name} has a [joint] table, so it takes no {used[0]}"
-            )

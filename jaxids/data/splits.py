@@ -4,9 +4,12 @@ Rows are ordered by a seeded hash of their features, so a shuffled copy of a fil
 rows in the same order. Every function returns positions for `Flows.take`.
 """
 
+import hashlib
 import zlib
 from collections.abc import Iterator
+from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -41,6 +44,28 @@ def fingerprints(flows: Flows) -> np.ndarray:
     return total
 
 
+def repeats(prints: np.ndarray) -> np.ndarray:
+    """For each of these `fingerprints`, how many of them are the same."""
+    codes = pd.factorize(prints)[0]
+    return np.bincount(codes)[codes]
+
+
+def content_hash(*parts: Flows) -> str:
+    """SHA-256 over the columns and rows, labels included, whatever the order of the rows."""
+    digest = hashlib.sha256()
+    for flows in parts:
+        rows = pd.util.hash_pandas_object(flows.frame(), index=False)
+        digest.update(msgspec.json.encode(flows.schema.columns) + np.sort(rows).tobytes())
+    return digest.hexdigest()
+
+
+def seed_of(key: Any) -> int:
+    """A seed for the functions here, from a JAX key."""
+    import jax
+
+    return int.from_bytes(np.asarray(jax.random.key_data(key)).tobytes()[-8:], "little")
+
+
 def _ordered(flows: Flows, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """All rows in seeded content order, and which of them start a run of identical rows."""
     hashes = _mix(fingerprints(flows) ^ _mix(np.array([(seed + 1) % 2**64], np.uint64)))
@@ -63,8 +88,25 @@ def distinct(flows: Flows) -> np.ndarray:
     return order[is_first]
 
 
+def sample(flows: Flows, most: int | None, seed: int) -> np.ndarray:
+    """A stratified sample of at most `most` rows, or all of them, in random order."""
+    rows = np.random.default_rng(seed).permutation(canonical(flows, seed))
+    if most is None or len(flows) <= most:
+        return rows
+    by_label = np.argsort(pd.Categorical(flows.labels).codes[rows], kind="stable")
+    evenly = (2 * np.arange(most) + 1) * len(rows) // (2 * most)
+    return rows[np.sort(by_label[evenly])]
+
+
+def balanced(flows: Flows, most: int, seed: int) -> np.ndarray:
+    """A `sample` of the attacks and then as many normal rows, at most `most` of each."""
+    sides = np.flatnonzero(flows.attack), np.flatnonzero(~flows.attack)
+    each = min(most, *map(len, sides))
+    return np.concatenate([side[sample(flows.take(side), each, seed)] for side in sides])
+
+
 def _places(flows: Flows, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows in content order, each with a place from 0 to 1 in its class. Twins share theirs."""
+    """Rows in content order, each with a place from 0 to 1 in its class. Duplicates share one."""
     order, is_first = _ordered(flows, seed)
     starts = np.flatnonzero(is_first)
     sizes = pd.Series(np.diff(np.r_[starts, len(order)]))

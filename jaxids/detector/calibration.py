@@ -2,28 +2,28 @@
 
 Of n normal scores that nothing was fitted on, take the k-th highest as the threshold, where
 k = ⌊far × (n + 1)⌋. A further normal flow from the same source is as likely to rank anywhere among
-them, so it scores above the threshold with a chance of at most k / (n + 1) ≤ far, whatever the
-model and however small n is.
+them, so it scores above the threshold with a probability of at most k / (n + 1) ≤ far, whatever
+the model and however small n is.
 """
 
 import math
+from typing import Any
 
 import msgspec
 import numpy as np
-import pandas as pd
 
-from jaxids.data import Flows, splits
 from jaxids.errors import InputError
 
-SHARE = 0.25  # of the normal training rows, held out to set the threshold
-MOST_SHARE = 0.5  # when `SHARE` is too few rows for the rate
 DEFAULT_RATE = 0.01
 
 
-class Calibration(msgspec.Struct, frozen=True):
+class Calibration(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How a threshold was set."""
+
     asked: float
     holds: float  # the rate that is guaranteed: `asked` or less, given rows enough
     rows: int
+    notes: tuple[str, ...] = ()  # on rows that were left out, or that decided the threshold
 
     def __str__(self) -> str:
         return (
@@ -47,60 +47,58 @@ def check_rate(far: float | None) -> None:
         raise InputError(f"the false-alarm rate must be between 0 and 1, as 0.01 for 1%; got {far}")
 
 
-def normal_rows(flows: Flows) -> np.ndarray:
-    """A mask of the rows labelled as normal, or of all rows if there is no label column."""
-    if flows.labels is None and flows.unlabelled_because == Flows.unlabelled_because:
-        return np.ones(len(flows), bool)
-    return ~flows.attack & pd.notna(flows.labels)
-
-
 def rows_needed(far: float) -> int:
     return math.ceil(1 / far - 1e-9) - 1
 
 
 def threshold(scores: np.ndarray, far: float) -> float:
     """The threshold for these normal scores. With too few of them, it is the highest."""
-    return float(np.sort(scores)[-_rank(len(scores), far)])
+    return calibrate(scores, far)[0]
 
 
-def calibrate(scores: np.ndarray, far: float) -> tuple[float, Calibration]:
-    rows = len(scores)
-    return threshold(scores, far), Calibration(far, _rank(rows, far) / (rows + 1), rows)
+def calibrate(
+    scores: np.ndarray, far: float, weights: np.ndarray | None = None
+) -> tuple[float, Calibration]:
+    """The threshold and its guarantee. A score of weight w stands for w flows."""
+    check_rate(far)
+    if not len(scores):
+        raise InputError("there is no normal row to set the threshold on")
+    if np.isnan(scores).any():
+        raise InputError(f"the detector gives no score for {np.isnan(scores).sum():,} normal flows")
+    order = np.argsort(-scores)
+    weights = np.ones(len(scores)) if weights is None else weights[order]
+    # With each score as the threshold: the weight above it, and that of the flow still to come.
+    rates = (weights.cumsum() - weights + weights.max()) / (weights.sum() + weights.max())
+    place = max(int(np.searchsorted(rates, far * (1 + 1e-9), "right")) - 1, 0)
+    return float(scores[order[place]]), Calibration(far, float(rates[place]), len(scores))
 
 
-def calibrate_held(scores: np.ndarray, is_new: np.ndarray, far: float) -> tuple[float, Calibration]:
-    """For rows from `set_aside`: the rate holds for all traffic, and for its new flows alone.
+def calibrate_with_duplicates(
+    scores: np.ndarray, is_recurring: np.ndarray, is_learnt: np.ndarray, far: float
+) -> tuple[float, Calibration]:
+    """The threshold where some rows are duplicates of training rows, and so score too well.
 
-    A row with a twin in training scores too well to speak for new flows, and new flows alone
-    could understate how often the common ones are flagged. So take the higher threshold.
+    A recurring flow will come again, and speaks for itself. Any other duplicate may be a mere
+    copy, so the new rows speak for it too, unless counting it gives the higher threshold.
     """
     of_all = calibrate(scores, far)
+    is_new = ~is_recurring & ~is_learnt
     if not is_new.any():
         return of_all
-    of_new, calibration = calibrate(scores[is_new], far)
-    return max(of_all[0], of_new), calibration
+    weights = np.where(is_new, (~is_recurring).sum() / is_new.sum(), 1)
+    speaks = is_new | is_recurring
+    of_new, outcome = calibrate(scores[speaks], far, weights[speaks])
+    return max(of_all[0], of_new), outcome
 
 
-def set_aside(flows: Flows, far: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Normal rows drawn at random to calibrate on, and which have no twin among the other rows.
-
-    Twins are not kept together: a flow that makes up much of the traffic must be trained on.
-    """
-    rows = splits.canonical(flows, seed)
-    normal = np.random.default_rng(seed).permutation(rows[~flows.attack[rows]])
-    if len(normal) < 2:
-        raise InputError(
-            "a false-alarm rate needs at least 2 normal rows, to train on and to set the "
-            f"threshold on; there are {len(normal)}"
-        )
-    wanted = max(math.ceil(SHARE * len(normal)), math.ceil(1.1 * rows_needed(far)))
-    held = normal[: min(wanted, int(MOST_SHARE * len(normal)))]
-    fingerprints = splits.fingerprints(flows)
-    return held, ~np.isin(fingerprints[held], np.delete(fingerprints, held))
+# For studies/baselines.py, until it is a scorer.
+def calibrate_held(scores: np.ndarray, is_new: np.ndarray, far: float) -> tuple[float, Calibration]:
+    return calibrate_with_duplicates(scores, np.zeros_like(is_new), ~is_new, far)
 
 
-def _rank(rows: int, far: float) -> int:
-    check_rate(far)
-    if not rows:
-        raise InputError("there is no normal row to set the threshold on")
-    return min(max(math.floor(far * (rows + 1) + 1e-9), 1), rows)
+def set_aside(flows: Any, far: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    from jaxids.config.schema import Config
+    from jaxids.detector import holdout
+
+    held = holdout.set_aside(flows, Config(far=far), seed)[1]
+    return held, np.ones(len(held), bool)

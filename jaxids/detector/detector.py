@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -10,22 +10,25 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from jaxids.config.components import build, is_imported
+from jaxids.behaviour import Habits
+from jaxids.config.components import build, names_in
+from jaxids.config.imports import is_import_path
+from jaxids.config.objects import is_object, name_for
 from jaxids.config.schema import Config
 from jaxids.core import Model, Params
-from jaxids.data import Schema, read
+from jaxids.data import Flows, Schema, read
 from jaxids.data.encoder import Encoder
-from jaxids.detector import calibration, metrics, storage
+from jaxids.detector import calibration, metrics, migration, recalibration, storage
 from jaxids.detector.calibration import Calibration
 from jaxids.detector.profile import Profile
 from jaxids.errors import InputError
+from jaxids.scorers import Scorer, scorer_for
 from jaxids.scorers.inputs import Inputs
-from jaxids.scorers.joint.scorer import Joint
-from jaxids.scorers.network import Network
+from jaxids.scorers.protocol import named_arrays
 from jaxids.scorers.reasons import Strongest
-from jaxids.scorers.scoring import map_rows
 
 UNKNOWN = "unknown"  # the family of an alert that is like no attack in training
+PROBES = 1024  # flows on which a doubtful threshold is tried
 
 
 class Verdicts(NamedTuple):
@@ -39,11 +42,13 @@ class Run(msgspec.Struct, frozen=True):
 
     seed: int
     rows: int
-    train_loss: float  # over all training rows
+    train_loss: float | None  # over all training rows
+    loss: str | None  # its name
     evaluations: int  # of every stage
     seconds: float
     device: str
     curve: list[tuple[int, float, float | None]]  # evaluations, seconds and best loss so far
+    data: str = ""  # a short name for the training files
     feature_scores: dict[str, float] = {}  # from the selector
     notes: list[str] = []
     interrupted: bool = False
@@ -55,28 +60,37 @@ class Description(msgspec.Struct, frozen=True):
     config: Config
     schema: Schema
     encoder: Encoder
-    classes: tuple[str, ...]  # NORMAL first
-    seen: tuple[str, ...]  # the attacks among the training rows
-    threshold: float
-    calibration: Calibration | None  # if the threshold was set for a false-alarm rate
-    profile: Profile
-    run: Run
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Detector:
-    """Methods that take `data` accept whatever `jaxids.read` does."""
-
-    config: Config
-    schema: Schema
-    encoder: Encoder
     classes: tuple[str, ...]
     seen: tuple[str, ...]
     threshold: float
     calibration: Calibration | None
     profile: Profile
     run: Run
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Detector:
+    """What `jaxids.train` and `jaxids.load` give.
+
+    Its methods take as `data` whatever `jaxids.read` does: paths, a DataFrame or flows.
+
+    Example:
+        >>> detector = jaxids.train(jaxids.simulate(5000))
+        >>> detector.assess(jaxids.simulate(100, seed=1)).family
+    """
+
+    config: Config
+    schema: Schema
+    encoder: Encoder
+    classes: tuple[str, ...]  # NORMAL first
+    seen: tuple[str, ...]  # the attacks among the training rows
+    threshold: float
+    calibration: Calibration | None  # if the threshold was set for a false-alarm rate
+    profile: Profile
+    run: Run
     params: Params
+    learnt: np.ndarray  # fingerprints by which `calibrate` knows the training rows
+    habits: Habits | None = None  # of hosts, if the flows had addresses and times
 
     def __repr__(self) -> str:
         return f"<Detector {self.config.name}: {len(self.features)} {self.schema.layout} features>"
@@ -87,54 +101,65 @@ class Detector:
 
     @property
     def features(self) -> list[str]:
+        """The columns that it reads."""
         return list(self.schema.columns)
 
     @cached_property
     def model(self) -> Model:
+        """The config's network."""
         return build("model", self.config.model)
 
     @cached_property
-    def scorer(self) -> Joint | Network:
+    def scorer(self) -> Scorer:
+        """Its pure functions of `params` and encoded rows."""
         return scorer_for(self.config)
 
     def score(self, data: Any) -> np.ndarray:
-        """One number a row; higher is more suspect."""
-        return map_rows(self.scorer.score, self.params, self._inputs(data))
+        """One real number a row; higher is more suspect. A network's is its log-odds."""
+        return self._map(self.scorer.score, data)
+
+    def probability(self, data: Any) -> np.ndarray:
+        """A network's probability that each row is an attack. The default detector has none."""
+        return self._map(self.scorer.probability, data)
 
     def predict(self, data: Any) -> np.ndarray:
-        """True for an attack."""
+        """True for each row whose score is above the threshold."""
         return self.score(data) > self.threshold
 
     def assess(self, data: Any) -> Verdicts:
-        """Scores, verdicts and families."""
-        flows = read(data, schema=self.schema)
+        """Each row's `score`, whether it is an `attack`, and its `family`."""
+        flows = self.read(data)
         score = self.score(flows)
         attack = score > self.threshold
         classes = np.zeros(len(score), int)
         if attack.any():
             classes[attack] = 1 + self.family_scores(flows, attack).argmax(axis=1)
-        codes, names = pd.factorize(np.array(self.classes + (UNKNOWN,) * bool(self.config.joint)))
+        codes, names = pd.factorize(np.array([*self.classes, UNKNOWN]))
         return Verdicts(score, attack, pd.Categorical.from_codes(codes[classes], names))
 
     def family_scores(self, data: Any, rows: Any = slice(None)) -> np.ndarray:
         """[rows, families] on a log scale, for `classes[1:]` and, if it can say so, the unknown."""
-        return map_rows(self.scorer.families, self.params, self._inputs(data, rows))
+        return self._map(self.scorer.families, data, rows)
 
-    def reasons(self, data: Any, count: int = 3) -> np.ndarray:
-        """[rows, count]: the `features` that raised each score most, by position; -1 for none."""
+    def reasons(self, data: Any, count: int = 3, rows: Any = slice(None)) -> np.ndarray:
+        """[rows, count]: the `features` that raised each score most, by position; -1 for none.
+
+        `rows` picks some of the flows, by position or by a mask.
+        """
         if count < 1:
             raise InputError(f"the number of reasons must be at least 1; got {count}")
-        strongest = Strongest(self.scorer.blame, count)
-        return map_rows(strongest, (self.params, *self._for_reasons), self._inputs(data))
+        strongest = Strongest(self.scorer.attributions, count)
+        arguments = (self.params, *self._for_reasons)
+        return self.scorer.map_rows(strongest, arguments, self._inputs(data).take(rows))
 
     def explain(self, data: Any, count: int = 3) -> pd.DataFrame:
-        """Each alert's reasons, one a line: its row in `data`, column, value and usual range."""
-        flows = read(data, schema=self.schema)
+        """Up to `count` reasons for each alert: its `row`, a `column`, its `value` and `usual`."""
+        flows = self.read(data)
         rows = np.flatnonzero(self.predict(flows))
         usual = {name: self.profile.usual(name) for name in self.features}
         lines = [
             (row, name, flows.features[name][row], usual[name])
-            for row, positions in zip(rows, self.reasons(flows.take(rows), count), strict=True)
+            for row, positions in zip(rows, self.reasons(flows, count, rows), strict=True)
             for name in np.array(self.features)[positions[positions >= 0]].tolist()
         ]
         return pd.DataFrame(lines, columns=["row", "column", "value", "usual"])
@@ -142,19 +167,47 @@ class Detector:
     def calibrate(self, data: Any, far: float | None = None) -> "Detector":
         """The same detector, with its threshold set on the normal traffic in `data`.
 
-        That is the rows labelled as normal, or all rows if there are no labels. They should not
-        have been trained on. Without `far`, the rate is the detector's own, or else 1%.
+        Args:
+            data: Flows. Rows labelled as attacks and rows that it was trained on are left out,
+                and so is a burst that would decide the threshold alone.
+            far: The false-alarm rate; by default the detector's own, or else 1%.
+
+        Returns:
+            A new detector, whose `calibration` says which rate holds and what was left out.
         """
-        flows = read(data, schema=self.schema)
-        is_normal = calibration.normal_rows(flows)
+        flows = self.read(data)
+        is_normal = recalibration.normal_rows(flows)
         far = (self.config.far or calibration.DEFAULT_RATE) if far is None else far
-        threshold, outcome = calibration.calibrate(self.score(flows)[is_normal], far)
+        scores = self.score(flows)[is_normal]
+        threshold, outcome = recalibration.recalibrate(
+            flows.take(is_normal), scores, self.learnt, far
+        )
         config = msgspec.structs.replace(self.config, far=float(far))
-        return replace(self, config=config, threshold=threshold, calibration=outcome)
+        detector = replace(self, config=config, threshold=threshold, calibration=outcome)
+        detector.check_threshold(scores, self._inputs(flows).take(~is_normal))
+        return detector
+
+    def check_threshold(self, normal_scores: np.ndarray, attacks: Inputs) -> None:
+        """Refuse a threshold at which the scores level off, so that nothing can pass it."""
+        is_level = (normal_scores == normal_scores.max()).sum() > 1 or np.isinf(self.threshold)
+        if normal_scores.max() > self.threshold or not is_level:
+            return
+        wild = self.encoder.transform(self.read(self.profile.wild(PROBES)))
+        if self.config.sequence:
+            wild = wild[:, None].repeat(self.config.sequence.window, axis=1)
+        probes = np.concatenate([wild, attacks[:PROBES]])
+        if not (
+            self.scorer.map_rows(self.scorer.score, self.params, probes) > self.threshold
+        ).any():
+            raise InputError(
+                f"nothing could pass the threshold: {(normal_scores == self.threshold).sum():,} of "
+                f"the {len(normal_scores):,} normal flows already get the highest score that this "
+                "detector gives. Train it on traffic like theirs, or ask for a higher rate"
+            )
 
     def evaluate(self, data: Any) -> dict[str, Any]:
-        """Metrics on the labelled rows of `data`."""
-        flows = read(data, schema=self.schema).labelled()
+        """Metrics on the labelled rows of `data`, by name. A rate with no rows to count is None."""
+        flows = self.read(data).labelled()
         score, attack, family = self.assess(flows)
         return (
             metrics.binary_metrics(flows.attack, attack, score)
@@ -163,51 +216,91 @@ class Detector:
         )
 
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
+        """Write it to the folder `path`, which must be new or empty unless `overwrite` is true."""
         fields = Description(*(getattr(self, name) for name in Description.__struct_fields__))
-        storage.write(path, fields, _by_name(self.params), overwrite)
+        arrays = {
+            "params": self._storable_params(),
+            "learnt": {"rows": self.learnt},
+            "habits": self.habits.arrays if self.habits else {},
+        }
+        storage.write(path, fields, arrays, overwrite)
 
-    def _inputs(self, data: Any, rows: Any = slice(None)) -> Inputs:
-        return Inputs(self.encoder, read(data, schema=self.schema), self.config.sequence, rows)
+    def read(self, data: Any) -> Flows:
+        """`data` as flows with this detector's columns and labels."""
+        return read(data, schema=self.schema)
+
+    def _inputs(self, data: Any) -> Inputs:
+        return Inputs.of(self.read(data), self.encoder, self.config.sequence)
+
+    def _map(self, method: Any, data: Any, rows: Any = slice(None)) -> np.ndarray:
+        return self.scorer.map_rows(method, self.params, self._inputs(data).take(rows))
 
     @cached_property
     def _for_reasons(self) -> tuple[Any, Any]:
         """A typical normal row, encoded, and which inputs [columns, inputs] each column has."""
-        typical = self.encoder.transform(read(self.profile.typical(), schema=self.schema))[0]
+        typical = self.encoder.transform(self.read(self.profile.typical()))[0]
         belongs = np.equal.outer(self.features, self.encoder.owners).astype(np.float32)
         return jax.device_put((typical, belongs))
 
-
-def scorer_for(config: Config) -> Joint | Network:
-    return _scorer(Joint if config.joint else Network, build("model", config.model))
-
-
-@cache
-def _scorer(kind: type[Joint] | type[Network], model: Model) -> Joint | Network:
-    """One object for each, as its methods are compiled anew for every new one."""
-    return kind(model)
-
-
-def load(path: str | os.PathLike, trust: bool = False) -> Detector:
-    """Open a saved detector. One whose model is named by import path needs `trust`."""
-    fields, arrays = storage.read(path, Description)
-    if is_imported(fields.config.model) and not trust:
-        raise InputError(
-            f"{path} would run the code {fields.config.model['name']!r}; if you trust it, open it "
-            "with jaxids.load(path, trust=True)"
-        )
-    # The default detector's network reads ramps, and any other reads the encoder's inputs.
-    inputs = len(arrays.get("params.ramps.owner", fields.encoder.owners))
-    shapes = scorer_for(fields.config).shapes(inputs, len(fields.classes))
-    wanted = _by_name(shapes)
-    fixed = {name: leaf.shape for name, leaf in wanted.items() if leaf is not ...}
-    if set(arrays) != set(wanted) or any(arrays[name].shape != fixed[name] for name in fixed):
-        raise storage.damaged(path, "its arrays do not fit its model")
-    params = jax.tree.unflatten(jax.tree.structure(shapes), [arrays[name] for name in wanted])
-    return Detector(**msgspec.structs.asdict(fields), params=jax.device_put(params))
+    def _storable_params(self) -> dict[str, np.ndarray]:
+        arrays = {name: np.asarray(leaf) for name, leaf in named_arrays(self.params).items()}
+        if any(array.dtype.kind not in "biuf" for array in arrays.values()):
+            raise InputError("this detector cannot be saved: what it has learnt is not arrays")
+        restored = self.scorer.restore(arrays, len(self.encoder.owners), len(self.classes))
+        if jax.tree.structure(restored) != jax.tree.structure(self.params):  # type: ignore[operator]
+            raise InputError(
+                "this detector would not open again: its scorer needs a `restore` method, or "
+                "parameters that are a flat dict of arrays"
+            )
+        return arrays
 
 
-def _by_name(tree: Any) -> dict[str, Any]:
-    return {
-        "params." + jax.tree_util.keystr(path, simple=True, separator="."): leaf
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
+def load(
+    path: str | os.PathLike,
+    trust: bool = False,
+    *,
+    model: Any = None,
+    scorer: Scorer | None = None,
+) -> Detector:
+    """Open a saved detector, of this release or an earlier one.
+
+    Args:
+        path: Its folder.
+        trust: Allow it to run the code of a model or scorer that it names by import path.
+        model: The model, if that was given to `train` as a Python object of your own.
+        scorer: Likewise the scorer.
+
+    Example:
+        >>> jaxids.load("ids").predict("today.csv")
+    """
+    version, stored, arrays = storage.read(path)
+    config = storage.converted(path, stored.get("config"), Config)
+    for kind, value in (("model", model), ("scorer", scorer)):
+        if value is not None:
+            config = msgspec.structs.replace(config, **{kind: {"name": name_for(value)}})
+            continue
+        for name in names_in(getattr(config, kind)):
+            if is_object(name):
+                raise InputError(
+                    f"the {kind} of {path} was a Python object; open it with "
+                    f"jaxids.load(path, {kind}=...)"
+                )
+            if is_import_path(name) and not trust:
+                raise InputError(
+                    f"{path} would run the code {name!r}; if you trust it, open it with "
+                    "jaxids.load(path, trust=True)"
+                )
+    if version == 1:
+        stored = migration.from_format_1(stored)
+    fields = msgspec.structs.replace(storage.converted(path, stored, Description), config=config)
+    restore = scorer_for(config).restore
+    try:
+        params = restore(arrays["params"], len(fields.encoder.owners), len(fields.classes))
+    except InputError as error:
+        raise storage.damaged(path, str(error)) from None
+    return Detector(
+        **msgspec.structs.asdict(fields),
+        params=jax.device_put(params),
+        learnt=arrays["learnt"].get("rows", np.zeros(0, np.uint64)),
+        habits=Habits(arrays["habits"]) if arrays["habits"] else None,
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit, softmax
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -21,6 +21,7 @@ from jaxids.detector.training import train
 from jaxids.errors import InputError, unknown
 
 LABEL = "label given to fit"
+NEVER = -1e30  # the logarithm of a probability of 0, as a finite number
 
 
 class FlowClassifier(ClassifierMixin, BaseEstimator):
@@ -87,7 +88,7 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The softmax of those log-odds: they rank flows, and are no calibrated chances."""
+        """The softmax of those log-odds: they rank flows, and are no calibrated probabilities."""
         return softmax(self._margins(X), axis=1)
 
     def _margins(self, X: Any) -> np.ndarray:
@@ -95,14 +96,15 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         detector, names = self.detector_, self._names()
         flows = read(self._frame(X, reset=False), schema=detector.schema)
-        scores = np.append(detector.score(flows), detector.threshold).astype(float)
-        odds = scores if detector.config.joint else logit(scores.clip(1e-30, 1 - 1e-12))
-        excess = np.maximum(np.abs(odds[:-1] - odds[-1]), 1e-9)  # a tie is no alert
-        margins = np.where(scores[:-1] > scores[-1], excess, -excess)[:, None].repeat(len(names), 1)
+        excess = detector.score(flows).astype(float) - detector.threshold
+        excess = np.where(excess > 0, excess, np.minimum(excess, -1e-9))  # a tie is no alert
+        margins = excess[:, None].repeat(len(names), axis=1)
         if len(names) > 2:
-            families = detector.family_scores(flows)[:, : len(names) - 1]
+            # Balancing may have left a rare class out of training.
+            families = np.full(margins.shape, NEVER)
             places = [names.index(name) for name in detector.classes[1:]]
-            margins[:, places] += families - families.max(axis=1, keepdims=True)
+            families[:, places] = detector.family_scores(flows)[:, : len(places)]
+            margins += families - families.max(axis=1, keepdims=True)
         margins[:, names.index(NORMAL)] = 0
         return margins
 

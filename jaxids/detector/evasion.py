@@ -16,11 +16,10 @@ from jax import Array
 from jaxids.config.components import Spec, build
 from jaxids.core import Optimizer, run
 from jaxids.data import Flows, read
-from jaxids.data.flows import find, lookup
+from jaxids.data.columns.names import find, lookup
 from jaxids.detector.detector import Detector
 from jaxids.errors import InputError
 from jaxids.problems.evasion import evasion
-from jaxids.scorers.scoring import map_rows
 
 KNOTS = 17
 CURVE = 3  # position t adds t³ of the limit, so that small additions get their share of the search
@@ -52,8 +51,9 @@ def disguise(
     places = np.array([detector.encoder.owners.index(lookup(n, detector.features)) for n in limits])  # type: ignore[arg-type]
     paths = np.stack([encoded(knot)[:, places] for knot in np.linspace(0, 1, KNOTS)], axis=2)
     search = _Search(detector.scorer.score, build("optimizer", optimizer), evaluations)
+    key = jax.random.key(seed % 2**32)
     rows = np.c_[encoded(0), paths.reshape(len(flows), -1)]
-    found = map_rows(search, (detector.params, places, jax.random.key(seed)), rows) ** CURVE
+    found = detector.scorer.map_rows(search, (detector.params, places, key), rows) ** CURVE
 
     def amounts(is_used: Any) -> dict[str, Any]:
         return {name: most * found[:, n] * is_used for n, (name, most) in enumerate(limits.items())}

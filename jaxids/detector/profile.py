@@ -34,9 +34,8 @@ class Profile(msgspec.Struct, frozen=True):
         if name in self.shares:
             shares = self.shares[name]
             count = 1 + int((np.cumsum(list(shares.values())) < USUAL_SHARE).sum())
-            return ", ".join(list(shares)[: min(count, MOST_NAMED)]) + ", ..." * (
-                count > MOST_NAMED
-            )
+            named = ", ".join(list(shares)[: min(count, MOST_NAMED)])
+            return f"{named}, ..." if count > MOST_NAMED else named
         if not (quantiles := self.quantiles[name]):
             return "unset"
         low, high = (
@@ -52,3 +51,12 @@ class Profile(msgspec.Struct, frozen=True):
         }
         modes = {name: next(iter(shares)) for name, shares in self.shares.items()}
         return pd.DataFrame([medians | modes])
+
+    def wild(self, rows: int) -> pd.DataFrame:
+        """Made-up flows whose columns are usual, extreme or far out of range, in any mixture."""
+        choices: dict[str, list] = {
+            name: [*values[::50], -1e30, 1e30] for name, values in self.quantiles.items()
+        }
+        choices |= {name: [*shares, "never seen"] for name, shares in self.shares.items()}
+        random = np.random.default_rng(0)
+        return pd.DataFrame({name: random.choice(values, rows) for name, values in choices.items()})

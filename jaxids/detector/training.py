@@ -1,33 +1,36 @@
-"""From flows and a config to a detector. Everything here sees training rows only."""
+"""From flows and a config to a detector: hold out, select, encode, fit and calibrate.
+
+Every kind of scorer goes through these steps, and they see training rows only.
+"""
 
 import hashlib
 import os
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import msgspec
 import numpy as np
 import pandas as pd
+from jax import Array
 
+from jaxids import behaviour
 from jaxids.config.components import build
 from jaxids.config.loading import ConfigSource, load_config
 from jaxids.config.schema import Config
 from jaxids.data import NORMAL, Flows, read, splits
+from jaxids.data.columns.names import find
 from jaxids.data.encoder import Encoder
-from jaxids.data.flows import find
-from jaxids.detector import calibration
-from jaxids.detector.detector import Detector, Run, scorer_for
+from jaxids.detector import calibration, holdout, recalibration
+from jaxids.detector.detector import Detector, Run
 from jaxids.detector.evasion import check_additions, with_disguises
 from jaxids.detector.profile import Profile
 from jaxids.errors import InputError
+from jaxids.scorers import Rows, Stages, scorer_for
 from jaxids.scorers.inputs import Inputs
-from jaxids.scorers.joint.fitting import fit_joint
-from jaxids.scorers.network_fitting import fit_network
-from jaxids.scorers.scoring import map_rows
-from jaxids.scorers.search import Search, Watch
+from jaxids.scorers.stages import Watch
 
 if TYPE_CHECKING:
     from jaxids.selection import Selector
@@ -45,151 +48,239 @@ def train(
     label: str | None = None,
     normal: str | None = None,
     all_normal: bool = False,
+    allow: "behaviour.Allow | None" = None,
     watch: Watch | None = None,
     checkpoints: str | os.PathLike | None = None,
     selector: "Selector | None" = None,
 ) -> Detector:
-    """Train on all labelled rows of `data`, which is whatever `jaxids.read` accepts.
+    """Train a detector on all labelled rows of `data`.
 
-    `far` is the false-alarm rate to set the threshold for, on normal rows kept out of training.
-    `settings` override the config, as in {"model.hidden": 21}. With a folder for `checkpoints`,
-    the same call resumes where it stopped. After Ctrl-C the detector is the best so far, and its
-    `run.interrupted` is true. A `selector` stands in for the one that the config names.
+    Args:
+        data: Whatever `jaxids.read` accepts.
+        config: The name of a config, a TOML file, or a dict with the same keys.
+        seed: Decides every random draw.
+        far: The false-alarm rate to set the threshold for, on normal rows kept out of learning.
+        settings: Changes to the config, such as {"model.hidden": 21}. A model, optimizer, optax
+            rule, loss, selector or scorer may be given as a Python object.
+        label: The label column, where that is not evident.
+        normal: Its value for normal traffic.
+        all_normal: Take every row as normal traffic.
+        allow: What is expected of hosts, and so must not shape what is learnt of the others.
+        watch: Called with a stage's name and its `Progress`, about a hundred times a stage.
+        checkpoints: A folder for progress. The same call then resumes where it stopped.
+        selector: Stands in for the selector that the config names.
+
+    Returns:
+        The detector. After Ctrl-C it is the best so far, and its `run.interrupted` is true. If
+        there is none yet, KeyboardInterrupt is raised.
+
+    Example:
+        >>> detector = jaxids.train(jaxids.simulate(5000), far=0.01)
+        >>> detector.predict(jaxids.simulate(100, seed=1))
     """
-    if not 0 <= seed < 2**32:
-        raise InputError(f"the seed must be from 0 to {2**32 - 1}; got {seed}")
-    search = Search(seed, watch)
+    config = settled(config, settings, far)
+    keep = config.data.identifiers
+    flows = read(data, label=label, normal=normal, all_normal=all_normal, keep=keep)
+    trainer = Trainer(flows, config, seed, Stages(watch, checkpoints), selector)
+    return trainer.with_habits(trainer.train(trainer.flows), allow)
+
+
+def settled(config: ConfigSource, settings: Mapping[str, Any] | None, far: float | None) -> Config:
+    """The config with the settings and the rate laid over it, checked before any data is read."""
     calibration.check_rate(far)
     config = load_config(config, {**(settings or {})} | ({"far": float(far)} if far else {}))
-    keep = config.data.identifiers
-    flows = read(data, label=label, normal=normal, all_normal=all_normal, keep=keep).labelled()
+    scorer_for(config)
+    return config
+
+
+def without_dropped(flows: Flows, config: Config) -> Flows:
     dropped = {find(name, flows.features) for name in config.data.drop}
-    flows = _with_columns(flows, [name for name in flows.features if name not in dropped])
-    if checkpoints is not None:
-        search.checkpoints, search.identity = Path(checkpoints), identity(flows, config, seed)
-    if adversary := config.adversarial:
-        check_additions(flows, adversary.add)
-    detector = _fit(flows, config, search, selector)
-    if adversary:
-        order = splits.canonical(flows, seed)
-        attacks = order[flows.attack[order]][: adversary.rows]
-        for _ in range(adversary.rounds):
-            if not search.interrupted:
-                flows = with_disguises(detector, flows, attacks, seed)
-                detector = _fit(flows, config, search, selector)
-    return detector
+    return _with_columns(flows, [name for name in flows.features if name not in dropped])
 
 
-def _fit(flows: Flows, config: Config, search: Search, selector: "Selector | None") -> Detector:
-    seed = search.seed
-    classes, targets = classes_of(flows, config)
-    held, is_new = calibration.set_aside(flows, config.far, seed) if config.far else NONE_HELD
-    rows = _training_rows(flows, held, config, seed)
+class Tested(NamedTuple):
+    final: Detector  # the one to keep
+    tested: Detector  # the same, unless the test rows held flows that `final` had to learn
+    test: Flows
 
-    scores: dict[str, float] = {}
-    notes: list[str] = []
-    if config.select:
-        selector = selector or build("selector", config.select)
-        watching = [partial(search.watch, "selection")] if search.watch else []
-        selection = selector(flows.take(rows), targets[rows], search.key(), *watching)
-        flows = _with_columns(flows, selection.features)
-        search.evaluations += selection.evaluations
-        scores, notes = selection.scores, selection.notes
 
-    seen = flows.take(rows)
-    encoder = Encoder.fit(seen, config.data.categories, config.data.scaling)
-    if config.joint:
-        params, loss = fit_joint(config, seen, targets[rows], encoder, search)
-    else:
-        config, params, loss = fit_network(config, flows, targets, rows, encoder, search)
-    profile = Profile.of(seen.take(~seen.attack))
+class Trainer:
+    """One run on some flows, which may fit several detectors in turn."""
 
-    scorer = scorer_for(config)
-    threshold, outcome = scorer.even_odds, None
-    if config.far:
-        normal_scores = map_rows(
-            scorer.score, params, Inputs(encoder, flows, config.sequence, held)
+    def __init__(
+        self,
+        flows: Flows,
+        config: Config,
+        seed: int,
+        stages: Stages,
+        selector: "Selector | None" = None,
+    ) -> None:
+        if not 0 <= seed < 2**32:
+            raise InputError(f"the seed must be from 0 to {2**32 - 1}; got {seed}")
+        self.config, self.seed, self.stages, self.selector = config, seed, stages, selector
+        self.scorer, self.traffic = scorer_for(config), flows
+        self.flows = without_dropped(flows, config).labelled()
+        if config.adversarial:
+            check_additions(self.flows, config.adversarial.add)
+        words = np.array([0, seed], np.uint32)
+        self._key = jax.random.wrap_key_data(jax.device_put(words), impl="threefry2x32")
+        stages.begin(self._identity)
+
+    def train(self, flows: Flows) -> Detector:
+        """A detector from these rows."""
+        try:
+            return self._hardened(flows) if self.config.adversarial else self._fit(flows)
+        finally:
+            if not self.stages.temporary:
+                self.stages.save()
+
+    def train_and_hold_out(self) -> Tested:
+        """A detector, and rows that it has not seen."""
+        training, test = holdout.hold_out(self.flows, self.config, self.seed)
+        final = tested = self.train(training)
+        if holdout.lacks_recurring_flows(training, test):
+            if self.stages.interrupted:
+                raise KeyboardInterrupt  # the best so far lacks flows that it must know
+            final = self.train(self.flows)
+        return Tested(final, tested, test)
+
+    def with_habits(self, detector: Detector, allow: "behaviour.Allow | None") -> Detector:
+        """Habits are learnt from the traffic whole: holding rows out would thin every count."""
+        return replace(detector, habits=behaviour.learn(self.traffic, allow))
+
+    def _hardened(self, flows: Flows) -> Detector:
+        assert self.config.adversarial
+        detector = self._fit(flows)
+        order = splits.sample(flows, None, splits.seed_of(self._next_key()))
+        attacks = order[flows.attack[order]][: self.config.adversarial.rows]
+        for _ in range(self.config.adversarial.rounds):
+            if self.stages.interrupted:
+                break
+            flows = with_disguises(detector, flows, attacks, splits.seed_of(self._next_key()))
+            detector = self._fit(flows)
+        return detector
+
+    def _fit(self, flows: Flows) -> Detector:
+        config, stages = self.config, self.stages
+        split_key, balance_key, selection_key, scorer_key = jax.random.split(self._next_key(), 4)
+        self._check_classes(flows)
+        rows, held = holdout.set_aside(flows, config, splits.seed_of(split_key))
+        if config.data.balance:
+            chosen = splits.balanced(
+                flows.take(rows), config.data.balance, splits.seed_of(balance_key)
+            )
+            rows = rows[np.sort(chosen)]
+        seen = flows.take(rows)
+        self._check_classes(seen)
+        classes, targets = _classes(seen, config)
+
+        feature_scores: dict[str, float] = {}
+        notes: list[str] = []
+        if config.select:
+            selector = self.selector or build("selector", config.select)
+            callback, resume = stages.open("selection")
+            resuming = {} if resume is None else {"resume": resume}
+            selection = selector(seen, targets, selection_key, callback, **resuming)
+            flows, seen = (_with_columns(each, selection.features) for each in (flows, seen))
+            stages.evaluations += selection.evaluations
+            feature_scores, notes = selection.scores, list(selection.notes)
+
+        prints = splits.fingerprints(flows)
+        holdout.check_varied(prints)
+        encoder = Encoder.fit(seen, config.data.categories, config.data.scaling)
+        x = Inputs.of(flows, encoder, config.sequence)
+        fitted = self.scorer.fit(
+            Rows(x.take(rows), targets, len(classes), seen), config, scorer_key, stages
         )
-        threshold, outcome = calibration.calibrate_held(normal_scores, is_new, config.far)
-        notes = notes + outcome.shortfall()
-    run = Run(
-        seed=seed,
-        rows=len(rows),
-        train_loss=loss,
-        evaluations=search.evaluations,
-        seconds=search.seconds,
-        device=describe_devices(),
-        curve=search.curve,
-        feature_scores=scores,
-        notes=notes,
-        interrupted=search.interrupted,
-    )
-    attacks = tuple(name for name in pd.Categorical(seen.labels).categories if name != NORMAL)
-    return Detector(
-        config, flows.schema, encoder, classes, attacks, threshold, outcome, profile, run, params
-    )
+        config = fitted.config or config
+
+        recurs = holdout.is_recurring(prints, ~flows.attack)
+        learnt = prints[rows[(targets == 0) & ~recurs[rows]]]
+        threshold, outcome, scorer = 0.0, None, scorer_for(config)
+        if config.far:
+            scores = scorer.map_rows(scorer.score, fitted.params, x.take(held))
+            threshold, outcome = calibration.calibrate_with_duplicates(
+                scores, recurs[held], np.isin(prints[held], learnt), config.far
+            )
+            notes += outcome.shortfall()
+        run = Run(
+            seed=self.seed,
+            rows=fitted.rows or len(rows),
+            train_loss=fitted.loss,
+            loss=fitted.loss_name,
+            evaluations=stages.evaluations,
+            seconds=stages.seconds,
+            device=describe_devices(),
+            curve=list(stages.curve),
+            data=name_of(list(flows.files.unique())),
+            feature_scores=feature_scores,
+            notes=notes,
+            interrupted=stages.interrupted,
+        )
+        detector = Detector(
+            config=config,
+            schema=flows.schema,
+            encoder=encoder,
+            classes=classes,
+            seen=tuple(n for n in pd.Categorical(seen.labels).categories if n != NORMAL),
+            threshold=threshold,
+            calibration=outcome,
+            profile=Profile.of(seen.take(targets == 0)),
+            run=run,
+            params=fitted.params,
+            learnt=recalibration.remember(learnt),
+        )
+        if config.far and not stages.interrupted:
+            detector.check_threshold(scores, x.take(rows[targets > 0]))
+        return detector
+
+    def _check_classes(self, flows: Flows) -> None:
+        attack, config = flows.attack, self.config
+        needs_attacks = self.scorer.needs_attacks or config.select or config.data.balance
+        if attack.all() or (needs_attacks and not attack.any()):
+            needed = "both normal rows and attacks" if needs_attacks else "normal rows"
+            found = "attacks" if attack.any() else "normal"
+            raise InputError(
+                f"only one class: all {len(flows):,} training rows are {found}, and the config "
+                f"{config.name} needs {needed}"
+            )
+
+    def _next_key(self) -> Array:
+        self._key, key = jax.random.split(self._key)
+        return key
+
+    def _identity(self) -> str:
+        """A hash of all that decides the run, whatever the order of the rows."""
+        causes = splits.content_hash(self.flows), self.config, self.seed
+        return hashlib.sha256(msgspec.json.encode(causes)).hexdigest()
 
 
-def hold_out(flows: Flows, config: Config, seed: int) -> tuple[Flows, Flows]:
-    """Training and test rows. Sequences are split by time, which keeps their windows whole."""
-    flows, share = flows.labelled(), config.data.holdout
-    if config.sequence:
-        kept, held = splits.by_time(flows, config.sequence.time, share)
-    else:
-        kept, held = splits.holdout(flows, share, seed)
-    if not (len(kept) and len(held)):
-        raise InputError(f"{len(flows)} labelled rows are too few to both train and test on")
-    return flows.take(kept), flows.take(held)
+def describe_devices() -> str:
+    text = jax.devices()[0].device_kind
+    if jax.device_count() > 1:
+        text = f"{jax.device_count()} × {text}"
+    if jax.process_count() > 1:
+        text += f" in {jax.process_count()} processes"
+    return text
 
 
-def classes_of(flows: Flows, config: Config) -> tuple[tuple[str, ...], np.ndarray]:
-    """The names of the classes, NORMAL first, and each row's number among them."""
+def name_of(paths: list[str]) -> str:
+    """A short name for some files, which tells a reader nothing of the author's folders."""
+    first = Path(min(paths)).name
+    return first if len(paths) == 1 else f"{first} and {len(paths) - 1} more"
+
+
+def _classes(flows: Flows, config: Config) -> tuple[tuple[str, ...], np.ndarray]:
+    """The names of the classes among `flows`, NORMAL first, and each row's number among them."""
     attack = flows.attack
-    needs_attacks = not config.joint or config.select or config.data.balance
-    if not (needs_attacks or attack.any()):
-        return (NORMAL,), attack.astype(np.int32)
-    if attack.all() or not attack.any():
-        needed = "both normal rows and attacks" if needs_attacks else "normal rows"
-        found = "attacks" if attack.any() else "normal"
-        raise InputError(
-            f"only one class: all {len(flows):,} training rows are {found}, and the config "
-            f"{config.name} needs {needed}"
-        )
-    if config.classes == "binary":
-        return (NORMAL, "attack"), attack.astype(np.int32)
+    if config.classes == "binary" or not attack.any():
+        return (NORMAL, "attack") if attack.any() else (NORMAL,), attack.astype(np.int32)
     families = pd.Categorical(flows.families).remove_unused_categories()
     names = (NORMAL, *sorted(set(families.categories) - {NORMAL}))
     return names, families.set_categories(names).codes.astype(np.int32)
 
 
-def identity(flows: Flows, config: Config, seed: int) -> str:
-    """A hash of all that decides a run, whatever the order of the rows."""
-    order = splits.canonical(flows)
-    labels = pd.util.hash_array(pd.Categorical(flows.labels))
-    content = splits.fingerprints(flows)[order].tobytes() + labels[order].tobytes()
-    return hashlib.sha256(content + msgspec.json.encode((config, flows.schema, seed))).hexdigest()
-
-
-def describe_devices() -> str:
-    count, processes = jax.device_count(), jax.process_count()
-    kind = jax.devices()[0].device_kind
-    return (f"{count} × {kind}" if count > 1 else kind) + f" in {processes} processes" * (
-        processes > 1
-    )
-
-
-def _training_rows(flows: Flows, held: np.ndarray, config: Config, seed: int) -> np.ndarray:
-    """In an order that owes nothing to the file's, and balanced if the config asks for it."""
-    rows = splits.canonical(flows, seed)
-    rows = rows[~np.isin(rows, held)]
-    if config.data.balance is None:
-        return rows
-    attack = flows.attack[rows]
-    each = min(config.data.balance, attack.sum(), (~attack).sum())
-    return rows[np.where(attack, attack.cumsum(), (~attack).cumsum()) <= each]
-
-
 def _with_columns(flows: Flows, names: list[str]) -> Flows:
     if not names:
         raise InputError("no feature column is left to train on")
-    return read(flows, schema=flows.schema.keep(names))
+    return flows.keep(names)

@@ -1,5 +1,7 @@
 """What a model sees of flows: encoded rows, or windows of them, made only when asked for."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,19 +13,33 @@ from jaxids.data.encoder import Encoder
 from jaxids.errors import InputError
 
 
+@dataclass(frozen=True)
 class Inputs:
     """Reads like an array [rows, inputs], or [rows, window, inputs] for sequences."""
 
-    def __init__(
-        self, encoder: Encoder, flows: Flows, sequence: Sequences | None, rows: Any = slice(None)
-    ) -> None:
-        self._encode = encoder.rows_of(flows)
-        self._positions = (windows(flows, sequence) if sequence else np.arange(len(flows)))[rows]
-        self.shape = (*self._positions.shape, len(encoder.owners))
+    encoder: Encoder
+    encode: Callable[[np.ndarray], np.ndarray]
+    positions: np.ndarray  # [rows] or [rows, window], among the flows
+
+    @classmethod
+    def of(cls, flows: Flows, encoder: Encoder, sequence: Sequences | None = None) -> "Inputs":
+        positions = windows(flows, sequence) if sequence else np.arange(len(flows))
+        return cls(encoder, encoder.rows_of(flows), positions)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.positions.shape, len(self.encoder.owners))
+
+    def __len__(self) -> int:
+        return len(self.positions)
 
     def __getitem__(self, rows: Any) -> np.ndarray:
-        positions = self._positions[rows]
-        return self._encode(positions.ravel()).reshape(*positions.shape, self.shape[-1])
+        positions = self.positions[rows]
+        return self.encode(positions.ravel()).reshape(*positions.shape, self.shape[-1])
+
+    def take(self, rows: Any) -> "Inputs":
+        """Some of the rows, still unencoded. Their windows stay whole."""
+        return replace(self, positions=self.positions[rows])
 
 
 def windows(flows: Flows, sequence: Sequences) -> np.ndarray:

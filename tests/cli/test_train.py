@@ -33,7 +33,7 @@ def test_train_then_evaluate_and_never_overwrite_unasked(cli, flows, tmp_path):
     trained = cli(*train).json
     assert trained["metrics"] == cli("evaluate", tmp_path / "ids", flows, "--json").json["metrics"]
     assert trained["metrics"]["accuracy"] > 0.85
-    errors = jaxids.load(tmp_path / "ids").score(FRAME) - (FRAME.label != "normal")
+    errors = jaxids.load(tmp_path / "ids").probability(FRAME) - (FRAME.label != "normal")
     assert trained["train_loss"] == pytest.approx((errors**2).mean(), rel=1e-3)
     assert trained["evaluations"] <= 1500
     assert "scan" in cli("evaluate", tmp_path / "ids", flows).out
@@ -80,8 +80,8 @@ def edit(pattern, change):
         (edit("*.safetensors", lambda blob: blob[:-1] + b"\x99"), "checksum"),
         (edit("*.json", lambda text: text[:200]), "cannot be read"),
         (edit("*.json", lambda text: b"[\xff]"), "cannot be read"),
-        (edit("*.json", lambda text: text.replace(b'old": 0.5', b'old": 0.9')), "checksum"),
-        (edit("*.json", lambda text: text.replace(b'"format": 1', b'"format": 9')), "upgrade"),
+        (edit("*.json", lambda text: text.replace(b'old": 0.0', b'old": 0.9')), "checksum"),
+        (edit("*.json", lambda text: text.replace(b'"format": 2', b'"format": 9')), "upgrade"),
     ],
 )
 def test_a_damaged_detector(cli, detector, flows, tmp_path, damage, cause):

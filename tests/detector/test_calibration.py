@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 import jaxids
@@ -34,37 +33,33 @@ def test_a_rate_is_between_0_and_1(far):
         calibration.threshold(np.arange(9.0), far)
 
 
-def test_twins_of_training_rows_cannot_lower_the_threshold():
+def test_copies_of_training_rows_cannot_lower_the_threshold():
     scores = np.r_[np.zeros(900), 1 + np.arange(99.0)]
-    threshold, outcome = calibration.calibrate_held(scores, scores > 0, 0.05)
+    recurs = np.zeros(999, bool)
+    threshold, outcome = calibration.calibrate_with_duplicates(scores, recurs, scores == 0, 0.05)
     assert (threshold, outcome.rows) == (95, 99)
 
 
-def flows_of(values, labels):
-    return jaxids.read(pd.DataFrame({"0": values, "label": labels}))
+def test_a_recurring_flow_counts_as_often_as_it_occurs():
+    scores = np.r_[np.zeros(400), 1 + np.arange(599.0)]
+    recurs = scores == 0
+    found = calibration.calibrate_with_duplicates(scores, recurs, recurs, 0.05)
+    assert found == calibration.calibrate(scores, 0.05)
 
 
-def test_rows_set_aside_are_normal_and_a_common_flow_stays_in_training():
-    values = np.r_[np.zeros(500), 1 + np.arange(700)]
-    flows = flows_of(values, ["normal"] * 1000 + ["dos"] * 200)
-    held, is_new = calibration.set_aside(flows, 0.01, 0)
-    assert len(held) == 250 and held.max() < 1000
-    assert (is_new == (values[held] > 0)).all() and 100 < is_new.sum() < 150
+def test_a_weight_stands_for_so_many_rows():
+    scores = np.arange(199.0)
+    weights = np.where(scores < 100, 0.5, 1)
+    assert (scores > calibration.calibrate(scores, 0.1, weights)[0]).sum() == 14
 
 
-def test_more_rows_are_set_aside_for_a_low_rate_but_never_most():
-    flows = flows_of(np.arange(3000), "normal")
-    counts = [len(calibration.set_aside(flows, far, 0)[0]) for far in (0.05, 0.001, 1e-5)]
-    assert counts == [750, 1099, 1500]
-
-
-def test_a_network_decides_at_a_half_unless_a_rate_is_given():
+def test_a_network_decides_at_even_odds_unless_a_rate_is_given():
     frame, fresh = jaxids.simulate(4000, 0), jaxids.simulate(10_000, 1)
     plain, calibrated = (
         jaxids.train(frame, "rnn-gd", far=far, settings={"training.evaluations": 900})
         for far in (None, 0.05)
     )
-    assert (plain.threshold, plain.calibration, plain.run.rows) == (0.5, None, 4000)
+    assert (plain.threshold, plain.calibration, plain.run.rows) == (0, None, 4000)
     assert calibrated.run.rows + calibrated.calibration.rows == 4000
     assert calibrated.evaluate(fresh)["far"] == pytest.approx(0.05, abs=0.02)
     flood = fresh[fresh.label == "flood"]

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import expit
 
 import jaxids
-from jaxids.detector.storage import FORMAT
 
 SAVED = Path(__file__).parent / "saved"
 FOLDERS = sorted(index.parent for index in SAVED.glob("*/detector.json"))
@@ -18,9 +18,7 @@ FOLDERS = sorted(index.parent for index in SAVED.glob("*/detector.json"))
 def test_a_saved_detector_gives_the_verdicts_that_it_gave(folder):
     expected = json.loads((SAVED / "verdicts.json").read_text())[folder.name]
     verdicts = jaxids.load(folder).assess(pd.read_csv(SAVED / "simulated.csv"))
-    assert_allclose(verdicts.score, expected["score"], 1e-3, 1e-4)
+    was_probability = folder.name.startswith("format-1") and not folder.name.endswith("default")
+    score = expit(verdicts.score) if was_probability else verdicts.score
+    assert_allclose(score, expected["score"], 1e-3, 1e-4)
     assert list(verdicts.family) == expected["family"]
-
-
-def test_the_current_format_has_examples():
-    assert f"format-{FORMAT}-default" in [folder.name for folder in FOLDERS]

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 import jaxids
 from jaxids.config.loading import load_config
 from jaxids.config.schema import Sequences
-from jaxids.detector.training import hold_out
+from jaxids.detector.holdout import hold_out
 from jaxids.scorers.inputs import windows
 
 FRAME = jaxids.simulate(3000, seed=1)
@@ -22,9 +22,9 @@ SMALL_ICSO = {
 
 
 def test_row_order_changes_nothing_and_the_saved_network_is_pruned(tmp_path):
-    detector = jaxids.train(FRAME, "icso-rnn", settings=SMALL_ICSO)
+    detector = jaxids.train(FRAME, "icso-rnn", 2, settings=SMALL_ICSO)
     shuffled = FRAME.sample(frac=1, random_state=0)
-    jaxids.train(shuffled, "icso-rnn", settings=SMALL_ICSO).save(tmp_path)
+    jaxids.train(shuffled, "icso-rnn", 2, settings=SMALL_ICSO).save(tmp_path)
     other = jaxids.load(tmp_path)
     assert other.run.feature_scores == detector.run.feature_scores
     assert_array_equal(other.score(shuffled), detector.score(FRAME)[shuffled.index])

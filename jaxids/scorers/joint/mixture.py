@@ -1,7 +1,7 @@
 """A mixture of Gaussians with diagonal covariances, fitted by hard expectation-maximisation.
 
 A row's surprise is its negative log-density under the one component that fits it best. That is a
-sum over features, so it also says which of them are to blame.
+sum over features, so it can be attributed to each of them.
 """
 
 from functools import partial
@@ -10,6 +10,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+
+from jaxids.scorers.reasons import first_maximum
 
 ROUNDS = 6
 PRIOR_ROWS = 2  # a component's variances are drawn to the pooled ones as by this many rows
@@ -26,7 +28,8 @@ def fit(x: Array, components: int, least_variance: float) -> Mixture:
     """`x` is [features, rows] in random order; the first rows are the first means."""
 
     def improve(_: int, mixture: Mixture) -> Mixture:
-        members = jax.nn.one_hot(first_maximum(_log_densities(mixture, x)), components, axis=0)
+        nearest = first_maximum(_log_densities(mixture, x))
+        members = jax.nn.one_hot(nearest, components, axis=0, dtype=x.dtype)
         counts = members.sum(axis=1, keepdims=True) + 1e-3
         mean = members @ x.T / counts
         scatter = jnp.maximum(members @ (x * x).T - counts * mean**2, 0)
@@ -35,8 +38,9 @@ def fit(x: Array, components: int, least_variance: float) -> Mixture:
         return _mixture(mean, 1 / variance, counts[:, 0])
 
     first = x.T[jnp.arange(components) % x.shape[1]]
-    start = _mixture(first, jnp.ones_like(first), jnp.ones(components))
-    return lax.fori_loop(0, ROUNDS, improve, start)
+    start = _mixture(first, jnp.ones_like(first), jnp.ones(components, x.dtype))
+    with jax.default_matmul_precision("highest"):
+        return lax.fori_loop(0, ROUNDS, improve, start)
 
 
 def surprise(mixture: Mixture, x: Array) -> Array:
@@ -49,12 +53,6 @@ def nearest(mixture: Mixture, x: Array) -> tuple[Array, Array]:
     best = first_maximum(_log_densities(mixture, x))
     mean, precision = (field.T.at[:, best].get(mode="promise_in_bounds") for field in mixture[:2])
     return mean, precision * (x - mean) ** 2 / 2
-
-
-def first_maximum(values: Array) -> Array:
-    """`argmax(axis=0)` as two plain reductions, which XLA runs several times faster on a CPU."""
-    places = jnp.arange(len(values), dtype=jnp.float32)[:, None]
-    return jnp.where(values == values.max(axis=0), places, len(values) - 1).min(axis=0).astype(int)
 
 
 def _mixture(mean: Array, precision: Array, weight: Array) -> Mixture:

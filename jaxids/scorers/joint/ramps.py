@@ -5,6 +5,7 @@ where normal values are dense, so a small step away from a common value counts f
 large one in a tail. A category gets one indicator for each common value.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import jax
@@ -29,16 +30,28 @@ class Ramps(NamedTuple):
     mean: Array  # over normal rows
 
 
+class Ramp(NamedTuple):
+    """clip((value − start) × slope, floor, ceiling), or 0 past `end`."""
+
+    start: float = 0.0
+    slope: float = 0.0
+    floor: float = 0.0
+    ceiling: float = 0.0
+    end: float = np.inf
+
+
 def fit(normal: np.ndarray, is_category: np.ndarray, pieces: int) -> Ramps:
     """`normal` is [rows, inputs], with numbers on a log scale and categories as codes."""
-    rules = []
+    owners, rules = [], []
     for owner, column in enumerate(np.sort(normal.T)):
         of_column = _indicators(column) if is_category[owner] else _pieces(column, pieces)
-        rules += [(owner, *rule) for rule in of_column]
-    rules += [(0,) * 6] * (-len(rules) % ROUNDING)
-    owner, *fields = np.array(rules, np.float32).T
-    ramps = Ramps(owner.astype(np.int32), *fields, np.zeros_like(owner))  # type: ignore[call-arg,arg-type]
-    return ramps._replace(mean=np.asarray(apply(ramps, normal.T)).mean(axis=1))
+        owners += [owner] * len(of_column)
+        rules += of_column
+    padding = -len(rules) % ROUNDING
+    start, slope, floor, ceiling, end = np.array(rules + [Ramp()] * padding, np.float32).T
+    padded = np.pad(np.array(owners, np.int32), (0, padding))
+    uncentred = Ramps(padded, start, slope, floor, ceiling, end, np.zeros_like(start))  # type: ignore[arg-type]
+    return uncentred._replace(mean=np.asarray(apply(uncentred, normal.T)).mean(axis=1))
 
 
 @jax.jit
@@ -54,19 +67,19 @@ def overshoot(ramps: Ramps, features: Array) -> Array:
     return jnp.maximum(jnp.abs(features + ramps.mean[:, None] - 0.5) - 0.5, 0)
 
 
-def _pieces(column: np.ndarray, pieces: int) -> list[tuple[float, ...]]:
+def _pieces(column: np.ndarray, pieces: int) -> list[Ramp]:
     knots = column[np.linspace(0, len(column) - 1, pieces + 1).round().astype(int)]
     # Knots that only rounding tells apart would make a ramp of rounding errors.
     knots = knots[np.r_[True, np.diff(knots) > 1e-5 * np.abs(knots[1:]) + 1e-30]]
-    knots = knots if len(knots) > 1 else np.r_[knots, knots + np.log(2)]
-    last = len(knots) - 2
-    return [
-        (start, 1 / width, -OVERSHOOT * (piece == 0), 1 + OVERSHOOT * (piece == last), np.inf)
-        for piece, (start, width) in enumerate(zip(knots, np.diff(knots), strict=False))
-    ]
+    if len(knots) == 1:  # a constant column: doubling its value takes the ramp from 0 to 1
+        knots = np.r_[knots, knots + np.log(2)]
+    rules = [Ramp(low, 1 / (high - low), 0, 1) for low, high in pairwise(knots)]
+    rules[0] = rules[0]._replace(floor=-OVERSHOOT)
+    rules[-1] = rules[-1]._replace(ceiling=1 + OVERSHOOT)
+    return rules
 
 
-def _indicators(column: np.ndarray) -> list[tuple[float, ...]]:
+def _indicators(column: np.ndarray) -> list[Ramp]:
     codes, counts = np.unique(column, return_counts=True)
     common = codes[np.argsort(-counts, kind="stable")[:MOST_INDICATORS]]
-    return [(code - 1, 1, 0, 1, code) for code in common]
+    return [Ramp(start=code - 1, slope=1, floor=0, ceiling=1, end=code) for code in common]

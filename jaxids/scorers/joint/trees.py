@@ -1,9 +1,14 @@
 """Gradient-boosted oblivious trees for two classes.
 
-An oblivious tree asks the same question of every row at each level, as in CatBoost (Prokhorenkova
-et al., 2018), so a row's leaf is a few comparisons with no branching. Leaves are Newton steps on
-the logistic loss. The questions are chosen on a sample of rows, drawn in proportion to their
-gradients and weighted back, which makes a tree's cost almost independent of the number of rows.
+An oblivious tree makes the same split for every row at each level, as in CatBoost (Prokhorenkova
+et al., 2018), so a row's leaf is a few comparisons with no branching. With g and h the gradient
+and the hessian of the logistic loss, summed over a node's rows, and λ the ridge:
+
+    a leaf's value   −rate · g / (h + λ), which is a Newton step
+    a split's gain   g² / (h + λ) on the left, plus that on the right, less that before the split
+
+Splits are chosen on a sample of rows, drawn in proportion to their gradients and weighted back,
+which makes a tree's cost almost independent of the number of rows.
 """
 
 from functools import partial
@@ -14,10 +19,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxids.scorers.stages import Stages
+
 DEPTH = 8
 LEAVES = 2**DEPTH
 BINS = 64
-SAMPLE = 4096  # rows on which a tree's questions are chosen
+SAMPLE = 4096  # rows on which a tree's splits are chosen
 COLUMN_SHARE = 0.5  # of the inputs, drawn for each tree
 RIDGE = 1.0
 LONGEST_STEP = 4.0
@@ -48,37 +55,69 @@ def binned(x: np.ndarray) -> Binned:
 
 
 def boost(
-    key: Array, data: Binned, y: np.ndarray, weights: np.ndarray, trees: int, rate: float
+    key: Array,
+    data: Binned,
+    y: np.ndarray,
+    weights: np.ndarray,
+    trees: int,
+    rate: float,
+    stages: Stages,
 ) -> Forest:
     """Fit the log-odds that `y` is true."""
     padding = (0, len(data.bins) - len(y))
     y, weights = jax.device_put([np.pad(part.astype(np.float32), padding) for part in (y, weights)])
-    odds, grown = jax.device_put(np.zeros(len(y), np.float32)), []
-    for number in range(trees):
-        odds, tree = _grow(key, number, data, y, weights, odds, rate)
-        grown.append(tree)
-    return jax.tree.map(lambda *parts: np.stack(parts), *grown)
+    even_odds = jax.device_put(np.zeros(len(y), np.float32))
+    return stages.scan("trees", partial(grow, key, data, y, weights, rate), even_odds, trees)
+
+
+@jax.jit
+def grow(
+    key: Array, data: Binned, y: Array, weights: Array, rate: float, odds: Array, number: int
+) -> tuple[Array, Forest]:
+    """The tree of this `number`, and each row's log-odds once it is added to `odds`."""
+    rows, inputs = data.bins.shape
+    draws = jax.random.uniform(jax.random.fold_in(key, number), (inputs + 1,), odds.dtype)
+    probability = jax.nn.sigmoid(odds)
+    # The gradient and the hessian as one complex number, so that one scatter adds up both.
+    derivatives = lax.complex(probability - y, probability * (1 - probability)) * weights
+
+    importance = jnp.abs(derivatives.real) + 1e-12 * weights
+    sample, sample_weights = _systematic_sample(importance, min(SAMPLE, 4 * rows), draws[0])
+    candidates = jnp.argsort(draws[1:])[: max(round(COLUMN_SHARE * inputs), min(inputs, 8))]
+    winners, last_left_bin = _best_splits(
+        data.bins[sample][:, candidates].astype(jnp.int32), derivatives[sample] * sample_weights
+    )
+
+    column = candidates[winners]
+    goes_right = data.bins[:, column] > last_left_bin
+    leaf = jnp.matmul(goes_right, 2 ** jnp.arange(DEPTH)[::-1], precision="highest")
+    sum_by_leaf = partial(jax.ops.segment_sum, segment_ids=leaf, num_segments=LEAVES)
+    sums = sum_by_leaf(derivatives)
+    value = rate * jnp.clip(-sums.real / (sums.imag + RIDGE), -LONGEST_STEP, LONGEST_STEP)
+    nodes = _with_inner_nodes(value, sum_by_leaf(weights * (1 - y)))
+    return odds + value[leaf], Forest(column, data.cuts[column, last_left_bin], nodes)
 
 
 def log_odds(forest: Forest, x: Array) -> Array:
     """[inputs, rows] -> [rows]."""
 
     def add(total: Array, tree: Forest) -> tuple[Array, None]:
-        return total + _value(tree, _leaf(tree, x)), None
+        return total + _look_up(tree.value, _leaf(tree, x)), None
 
     return lax.scan(add, jnp.zeros(x.shape[1]), forest)[0]
 
 
-def contributions(forest: Forest, x: Array) -> Array:
+def attributions(forest: Forest, x: Array) -> Array:
     """[inputs, rows]: how far each input moves the log-odds from their mean over class 0.
 
-    Each question is credited with the change in the expected value along the row's path.
+    Each split is credited with the change in the expected value along the row's path.
     """
 
     def add(total: Array, tree: Forest) -> tuple[Array, None]:
-        nodes = _leaf(tree, x) >> jnp.arange(DEPTH)[::-1, None]
-        steps = tree._replace(value=tree.value - jnp.repeat(tree.value[:LEAVES], 2))
-        return total.at[tree.column].add(_value(steps, nodes), mode="promise_in_bounds"), None
+        path = _leaf(tree, x) >> jnp.arange(DEPTH)[::-1, None]
+        change_from_parent = tree.value - jnp.repeat(tree.value[:LEAVES], 2)
+        changes = _look_up(change_from_parent, path)
+        return total.at[tree.column].add(changes, mode="promise_in_bounds"), None
 
     return lax.scan(add, jnp.zeros(x.shape), forest)[0]
 
@@ -90,8 +129,8 @@ def _leaf(tree: Forest, x: Array) -> Array:
     return node
 
 
-def _value(tree: Forest, node: Array) -> Array:
-    return tree.value.at[node].get(mode="promise_in_bounds", wrap_negative_indices=False)
+def _look_up(values: Array, node: Array) -> Array:
+    return values.at[node].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def _cuts(column: np.ndarray) -> np.ndarray:
@@ -106,58 +145,46 @@ def _cuts(column: np.ndarray) -> np.ndarray:
     return np.where(cuts < values[below + 1], cuts, values[below])
 
 
-@jax.jit
-def _grow(
-    key: Array, number: int, data: Binned, y: Array, weights: Array, odds: Array, rate: float
-) -> tuple[Array, Forest]:
-    rows, inputs = data.bins.shape
-    draws = jax.random.uniform(jax.random.fold_in(key, number), (inputs + 1,))
-    chance = jax.nn.sigmoid(odds)
-    # Gradient and curvature as one complex number, so that one scatter adds up both.
-    slopes = lax.complex(chance - y, chance * (1 - chance)) * weights
-
-    priority = jnp.abs(slopes.real) + 1e-12 * weights
-    reach = priority.cumsum()
-    size = min(SAMPLE, 4 * rows)
-    drawn = jnp.searchsorted(reach, (jnp.arange(size) + draws[0]) / size * reach[-1])
-    scale = jnp.where(priority[drawn] > 0, reach[-1] / size / priority[drawn], 0)
-    offered = jnp.argsort(draws[1:])[: max(round(COLUMN_SHARE * inputs), min(inputs, 8))]
-    place, last_bin = _questions(
-        data.bins[drawn][:, offered].astype(jnp.int32), slopes[drawn] * scale
-    )
-
-    column = offered[place]
-    leaf = (data.bins[:, column] > last_bin) @ 2 ** jnp.arange(DEPTH)[::-1]
-    total = partial(jax.ops.segment_sum, segment_ids=leaf, num_segments=LEAVES)
-    sums = total(slopes)
-    value = rate * jnp.clip(-sums.real / (sums.imag + RIDGE), -LONGEST_STEP, LONGEST_STEP)
-    tree = Forest(column, data.cuts[column, last_bin], _nodes(value, total(weights * (1 - y))))
-    return odds + value[leaf], tree
+def _systematic_sample(importance: Array, size: int, offset: Array) -> tuple[Array, Array]:
+    """Rows at even steps along the cumulative importance, and the weights that undo that bias."""
+    cumulative = importance.cumsum()
+    step = cumulative[-1] / size
+    rows = jnp.searchsorted(cumulative, (jnp.arange(size) + offset) * step)
+    return rows, jnp.where(importance[rows] > 0, step / importance[rows], 0)
 
 
-def _nodes(value: Array, cover: Array) -> Array:
+def _best_splits(bins: Array, derivatives: Array) -> tuple[Array, Array]:
+    """For each level, the input and the last bin on the left that have the highest gain."""
+    rows, inputs = bins.shape
+    cells = bins + BINS * jnp.arange(inputs)
+    node, chosen = jnp.zeros(rows, jnp.int32), []
+    for level in range(DEPTH):
+        histogram = jnp.zeros(2**level * inputs * BINS, derivatives.dtype)
+        histogram = histogram.at[cells + inputs * BINS * node[:, None]].add(
+            derivatives[:, None], mode="promise_in_bounds"
+        )
+        left_gradient, left_hessian = map(_sum_over_bins, (histogram.real, histogram.imag))
+        right_gradient = left_gradient[:, -1:] - left_gradient
+        right_hessian = jnp.maximum(left_hessian[:, -1:] - left_hessian, 0)
+        gain = left_gradient**2 / (left_hessian + RIDGE)
+        gain += right_gradient**2 / (right_hessian + RIDGE)
+        # A cut after the last bin leaves the node whole.
+        best = (gain - gain[:, -1:]).reshape(2**level, -1).sum(axis=0).argmax()
+        node = 2 * node + (bins[:, best // BINS] > best % BINS)
+        chosen.append(best)
+    return jnp.divmod(jnp.stack(chosen), BINS)
+
+
+def _sum_over_bins(histogram: Array) -> Array:
+    """[nodes × inputs, BINS]: cumulative sums, as a matrix product, which is faster."""
+    triangle = jnp.triu(jnp.ones((BINS, BINS), histogram.dtype))
+    return jnp.matmul(histogram.reshape(-1, BINS), triangle, precision="highest")
+
+
+def _with_inner_nodes(value: Array, cover: Array) -> Array:
     """The leaves' values after their ancestors', which are means weighted by `cover`."""
     ancestors = (LEAVES + np.arange(LEAVES)) >> np.arange(1, DEPTH + 1)[:, None]
     is_under = np.equal.outer(np.arange(LEAVES), ancestors).any(axis=1)  # [inner nodes, leaves]
     weights = is_under * (cover + 1e-3)
-    return jnp.concatenate([weights @ value / jnp.maximum(weights.sum(axis=1), 1e-3), value])
-
-
-def _questions(bins: Array, slopes: Array) -> tuple[Array, Array]:
-    """For each level, the input and the last bin on the left that lower the loss most."""
-    rows, inputs = bins.shape
-    cells = bins + BINS * jnp.arange(inputs)
-    up_to = jnp.triu(jnp.ones((BINS, BINS)))
-    leaf, chosen = jnp.zeros(rows, jnp.int32), []
-    for level in range(DEPTH):
-        histogram = jnp.zeros(2**level * inputs * BINS, slopes.dtype)
-        histogram = histogram.at[cells + inputs * BINS * leaf[:, None]].add(
-            slopes[:, None], mode="promise_in_bounds"
-        )
-        left, curve = (part.reshape(-1, BINS) @ up_to for part in (histogram.real, histogram.imag))
-        right, rest = left[:, -1:] - left, jnp.maximum(curve[:, -1:] - curve, 0)
-        gain = left**2 / (curve + RIDGE) + right**2 / (rest + RIDGE)
-        best = (gain - gain[:, -1:]).reshape(2**level, -1).sum(axis=0).argmax()
-        leaf = 2 * leaf + (bins[:, best // BINS] > best % BINS)
-        chosen.append(best)
-    return jnp.divmod(jnp.stack(chosen), BINS)
+    sums = jnp.matmul(weights, value, precision="highest")
+    return jnp.concatenate([sums / jnp.maximum(weights.sum(axis=1), 1e-3), value])

@@ -9,8 +9,8 @@ import pytest
 
 import jaxids
 from jaxids.errors import InputError
-from jaxids.scorers.joint.fitting import fit_rarity
-from jaxids.scorers.joint.scorer import GAIN, OFFSET, Parts, fuse
+from jaxids.scorers.joint import rarity
+from jaxids.scorers.joint.parts import GAIN, OFFSET, Parts, fuse
 
 QUICK = {"joint.trees": 40, "training.evaluations": 900}
 FLOWS, FRESH = jaxids.simulate(6000, 0), jaxids.simulate(8000, 1)
@@ -18,7 +18,7 @@ NORMAL = FRESH[FRESH.label == "normal"]
 
 
 def train(frame, **options):
-    return jaxids.train(frame, settings=QUICK, **options)
+    return jaxids.train(frame, seed=3, settings=QUICK, **options)
 
 
 @pytest.fixture(scope="module")
@@ -107,15 +107,15 @@ def test_its_size_does_not_grow_with_the_rows(detector):
 
 def test_rarity_is_minus_log_p_beyond_the_rows_that_it_saw():
     scores = np.random.default_rng(0).exponential(3, (8000, 1))
-    parts = Parts(None, None, None, fit_rarity(scores))
+    parts = Parts(None, None, None, rarity.fit(scores))
     scores = fuse(parts, np.array([[0, 6, 12, 45.0]]).T, 0)
-    rarity = (np.where(scores > 0, np.expm1(scores), scores) + OFFSET) / GAIN
-    np.testing.assert_allclose(rarity, [0, 2, 4, 15], rtol=0.15, atol=0.01)
+    found = (np.where(scores > 0, np.expm1(scores), scores) + OFFSET) / GAIN
+    np.testing.assert_allclose(found, [0, 2, 4, 15], rtol=0.15, atol=0.01)
 
 
-def test_a_freak_among_normal_flows_does_not_hide_known_attacks(detector):
-    freak = NORMAL[:1].assign(bytes_sent=1e15, ttl=255)
-    recalibrated = detector.calibrate(pd.concat([NORMAL[:100], freak]))
+def test_an_outlier_among_normal_flows_does_not_hide_known_attacks(detector):
+    outlier = NORMAL[:1].assign(bytes_sent=1e15, ttl=255)
+    recalibrated = detector.calibrate(pd.concat([NORMAL[:100], outlier]))
     assert recalibrated.evaluate(FRESH[FRESH.label == "flood"])["recall"] > 0.9
 
 

@@ -22,7 +22,7 @@ def test_surprise_is_the_negative_log_density_up_to_a_constant():
     assert np.ptp(mixture.surprise(fitted, x) + densities.max(axis=1)) < 0.01
 
 
-def test_the_odd_feature_is_to_blame():
+def test_the_odd_feature_gets_the_surprise():
     fitted = mixture.fit(two_clusters(), 2, 0.001)
     mean, parts = mixture.nearest(fitted, np.array([[3.0], [5.0], [3.0]]))
     np.testing.assert_allclose(mean, 3, atol=0.03)

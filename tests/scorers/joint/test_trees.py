@@ -2,6 +2,7 @@ import jax
 import numpy as np
 import pytest
 
+from jaxids.scorers import Stages
 from jaxids.scorers.joint import trees
 
 
@@ -9,7 +10,7 @@ from jaxids.scorers.joint import trees
 def fitted():
     x = np.random.default_rng(0).normal(size=(1000, 4)).astype(np.float32)
     y = (x[:, 0] > 0.5) ^ (x[:, 2] > -0.3)
-    forest = trees.boost(jax.random.key(0), trees.binned(x), y, np.ones(1000), 30, 0.3)
+    forest = trees.boost(jax.random.key(0), trees.binned(x), y, np.ones(1000), 30, 0.3, Stages())
     return x, y, jax.device_put(forest)
 
 
@@ -47,9 +48,9 @@ def test_each_leaf_is_a_newton_step(fitted):
         odds += value[leaf]
 
 
-def test_contributions_add_up_and_fall_on_the_inputs_that_matter(fitted):
+def test_attributions_add_up_and_fall_on_the_inputs_that_matter(fitted):
     x, y, forest = fitted
-    odds, parts = trees.log_odds(forest, x.T), np.asarray(trees.contributions(forest, x.T))
+    odds, parts = trees.log_odds(forest, x.T), np.asarray(trees.attributions(forest, x.T))
     np.testing.assert_allclose(parts.sum(axis=0), odds - odds[~y].mean(), atol=0.01)
     sizes = np.abs(parts).mean(axis=1)
     assert min(sizes[[0, 2]]) > 2 * max(sizes[[1, 3]])

@@ -1,0 +1,106 @@
+"""The functions that a config names as `file.py:function` or `package.module:function`.
+
+A config is not a command: it may name only a function that makes a component. A module's function
+shows that by its return annotation. In a file that imports jaxids, the annotation may be left out.
+"""
+
+import ast
+import functools
+import inspect
+import logging
+import pkgutil
+import re
+import runpy
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from jaxids.errors import InputError
+
+_log = logging.getLogger("jaxids")
+
+
+def is_import_path(name: object) -> bool:
+    return ":" in str(name)
+
+
+def factory_at(path: str, kind: str) -> Callable[..., Any]:
+    """The function at `path`, which must make the class called `kind`, such as "Model"."""
+    source, _, function = path.rpartition(":")
+    try:
+        if not source.endswith(".py"):
+            return _in_module(path, kind)
+        code = Path(source).read_bytes()
+        _check_file(code, function, path, kind)
+        _log.info("running the code in %s", Path(source).absolute())
+        return _names_in(source, code)[function]
+    except InputError:
+        raise
+    except (ImportError, AttributeError, KeyError, OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"cannot import {path}: {error!r}") from None
+
+
+def object_at(path: str) -> Any:
+    """What `package.module:name` names. Nothing is called."""
+    packages = path.partition(":")[0].split(".")
+    # Importing alone runs some of these.
+    if packages[0] in sys.stdlib_module_names or "__main__" in packages:
+        raise InputError(f"{path} was not imported: it holds no component of a detector")
+    return pkgutil.resolve_name(path)
+
+
+def source_of(path: str) -> bytes:
+    """The file that defines an imported component, or nothing if it is defined in none."""
+    source = path.rpartition(":")[0]
+    if not source.endswith(".py"):
+        code = getattr(inspect.unwrap(pkgutil.resolve_name(path)), "__code__", None)
+        source = code.co_filename if code else ""
+    return Path(source).read_bytes() if Path(source).is_file() else b""
+
+
+@functools.cache
+def _names_in(file: str, code: bytes) -> dict[str, Any]:
+    """The file's names. It runs again only once its `code` has changed."""
+    return runpy.run_path(file)
+
+
+def _in_module(path: str, kind: str) -> Callable[..., Any]:
+    factory = object_at(path)
+    if not _is_named(getattr(factory, "__annotations__", {}).get("return"), kind):
+        raise _refusal(path, kind)
+    return factory
+
+
+def _check_file(code: bytes, function: str, path: str, kind: str) -> None:
+    """Reads the file without running it."""
+    tree = ast.parse(code, path)
+    defined = [n for n in tree.body if isinstance(n, ast.FunctionDef) and n.name == function]
+    if not defined:
+        raise InputError(f"cannot import {path}: the file defines no function {function!r}")
+    if annotation := defined[-1].returns:
+        is_factory = _is_named(ast.unparse(annotation), kind)
+    else:
+        is_factory = any(
+            isinstance(node, ast.Import | ast.ImportFrom) and "jaxids" in ast.unparse(node)
+            for node in ast.walk(tree)
+        )
+    if not is_factory:
+        raise _refusal(path, kind)
+
+
+def _is_named(annotation: object, kind: str) -> bool:
+    """Whether the annotation, as a class or as text, is jaxids's `kind` or a subclass of it."""
+    if isinstance(annotation, str):
+        return re.fullmatch(rf"['\"]?([\w.]+\.)?{kind}['\"]?", annotation) is not None
+    return any(
+        base.__name__ == kind and base.__module__.startswith("jaxids.")
+        for base in getattr(annotation, "__mro__", ())
+    )
+
+
+def _refusal(path: str, kind: str) -> InputError:
+    return InputError(
+        f"{path} was not called: a config may name only a function that is annotated to return "
+        f"this kind of component, as in `def mine() -> {kind}:`"
+    )

@@ -1,0 +1,46 @@
+"""A detector of format 1 as one of format 2, with the same verdicts.
+
+Format 1 scored a network's flows by the probability of an attack, and format 2 by its log-odds.
+It kept no fingerprints of the training rows and no habits of hosts, and those stay absent.
+"""
+
+import bisect
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxids.config.components import build
+from jaxids.scorers.network import log_ratio
+
+UNREACHABLE = float(np.finfo(np.float32).max)
+
+
+def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """`stored` is the entry "detector" of its JSON."""
+    config, threshold = stored["config"], stored["threshold"]
+    loss = "cross-entropy"
+    if not config["joint"]:
+        loss = config["training"]["loss"]
+        is_single = len(stored["classes"]) == 2
+        threshold = _log_odds(threshold, build("model", config["model"]).logits, is_single)
+    return stored | {"threshold": threshold, "run": stored["run"] | {"loss": loss}}
+
+
+def _log_odds(threshold: float, has_logits: bool, is_single: bool) -> float:
+    """The highest score whose probability, as float32 rounded it, is no more than `threshold`."""
+    probability = np.float32(threshold)
+    if threshold == 0.5:
+        return 0.0
+    if probability == 1:
+        return UNREACHABLE  # probabilities stopped at 1, so that nothing passed
+    if is_single and not has_logits:
+        return float(jax.jit(log_ratio)(probability, 1 - probability))
+    if not is_single:  # sums of several outputs round in their own way, and a tie is no alert
+        probability = min(probability + 2 * np.spacing(probability), np.nextafter(np.float32(1), 0))
+    low, high = -110.0, 20.0
+    for _ in range(3):  # each round narrows the range 65,536 times
+        scores = np.linspace(low, high, 2**16, dtype=np.float32)
+        passed = max(bisect.bisect_right(np.asarray(jax.nn.sigmoid(scores)), probability), 1)
+        low, high = scores[passed - 1], scores[min(passed, len(scores) - 1)]
+    return float(low)

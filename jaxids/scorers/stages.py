@@ -1,0 +1,148 @@
+"""The long stages of one training run: each is watched, counted and can be resumed."""
+
+import functools
+import math
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxids.core import Callback, Optimizer, Problem, Progress, Result, early_stopping, minimize
+from jaxids.scorers import checkpoint
+
+Watch = Callable[[str, Progress], None]  # the stage's name, and how far it is
+
+
+class Stages:
+    """Runs stages in turn, and keeps their progress in `folder`, one file for each.
+
+    A `temporary` folder is written only by `save`, and serves any number of runs. Any other is
+    written every few seconds, and is refused if it holds another run's progress.
+    """
+
+    def __init__(
+        self,
+        watch: Watch | None = None,
+        folder: str | os.PathLike | None = None,
+        temporary: bool = False,
+    ) -> None:
+        self.watch, self.temporary = watch, temporary
+        self.folder = None if folder is None else Path(folder)
+        self.begin(str)
+
+    def begin(self, identify: Callable[[], str]) -> None:
+        """Start a run. `identify` gives a hash of all that decides it, and may be slow."""
+        self._identity = functools.cache(identify)
+        self._started = time.perf_counter()
+        self._saved_at = -math.inf
+        self._names: list[str] = []
+        self._unsaved: dict[str, Callable[[], list[np.ndarray]]] = {}
+        self.evaluations = 0
+        self.curve: list[tuple[int, float, float | None]] = []  # evaluations, seconds, loss
+        self.interrupted = False
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    def minimize(
+        self,
+        title: str,
+        problem: Problem,
+        optimizer: Optimizer,
+        key: Array,
+        evaluations: int,
+        *,
+        start: Array | None = None,
+        patience: int | None = None,
+        is_on_curve: bool = True,
+    ) -> Result:
+        """`jaxids.minimize` as a stage. After Ctrl-C, `interrupted` is true."""
+
+        def add_to_curve(progress: Progress) -> None:
+            loss, spent = float(progress.history[-1]), int(progress.spent[-1])
+            self.curve.append(
+                (self.evaluations + spent, self.seconds, loss if math.isfinite(loss) else None)
+            )
+
+        callback, resume = self.open(title)
+        callbacks = [add_to_curve, callback] if is_on_curve else [callback]
+        if patience:
+            callbacks.append(early_stopping(patience))
+        result = minimize(
+            problem, optimizer, key, evaluations, start=start, callbacks=callbacks, resume=resume
+        )
+        self.evaluations += int(result.evaluations)
+        self.interrupted |= result.interrupted
+        return result
+
+    def open(self, title: str) -> tuple[Callback, list[np.ndarray] | None]:
+        """For a stage that calls `jaxids.minimize` itself: its callback, and its `resume`."""
+        name, saved = self._open(title)
+
+        def callback(progress: Progress) -> None:
+            self._keep(name, progress.arrays)
+            if self.watch:
+                self.watch(title, progress)
+
+        return callback, saved
+
+    def scan(
+        self, title: str, step: Callable[[Array, int], tuple[Array, Any]], carry: Array, count: int
+    ) -> Any:
+        """Call `carry, output = step(carry, number)` `count` times, and stack the outputs."""
+        name, saved = self._open(title)
+        outputs: list[list[np.ndarray]] = []
+        if saved:
+            carry, outputs = jax.device_put(saved[0]), list(map(list, zip(*saved[1:], strict=True)))
+
+        def arrays(carry: Array, done: int) -> list[np.ndarray]:
+            return [np.asarray(carry), *map(np.stack, zip(*outputs[:done], strict=True))]
+
+        output = jax.eval_shape(step, carry, 0)[1] if len(outputs) == count else None
+        for number in range(len(outputs), count):
+            carry, output = step(carry, number)
+            outputs.append(jax.tree.leaves(output))
+            self._keep(name, functools.partial(arrays, carry, number + 1))
+        return jax.tree.unflatten(jax.tree.structure(output), arrays(carry, count)[1:])
+
+    def save(self) -> bool:
+        """Write the progress that is not yet in the folder. False if there is none to keep."""
+        if self.folder is None:
+            return False
+        for name, arrays in self._unsaved.items():
+            checkpoint.write(self._path(name), self._identity(), arrays())
+        self._unsaved.clear()
+        self._saved_at = time.monotonic()
+        return self.folder.exists()
+
+    def discard(self) -> None:
+        """Delete this run's files from a temporary folder, and the folder if that empties it."""
+        if self.temporary and self.folder and self.folder.exists():
+            for name in self._names:
+                self._path(name).unlink(missing_ok=True)
+            with suppress(OSError):
+                self.folder.rmdir()
+
+    def _open(self, title: str) -> tuple[str, list[np.ndarray] | None]:
+        name = f"{len(self._names)}-{title}"
+        self._names.append(name)
+        if self.folder is None or not self.folder.exists():
+            return name, None
+        return name, checkpoint.read(self._path(name), self._identity())
+
+    def _keep(self, name: str, arrays: Callable[[], list[np.ndarray]]) -> None:
+        self._unsaved[name] = arrays
+        if not self.temporary and time.monotonic() - self._saved_at >= checkpoint.SECONDS:
+            self.save()
+
+    def _path(self, name: str) -> Path:
+        assert self.folder
+        prefix = f"{self._identity()[:12]}-" if self.temporary else ""
+        return self.folder / f"{prefix}{name}.safetensors"
