@@ -1,83 +1,192 @@
-"""One run of a detector over a stream of flows: tables of alerts, and what they add up to."""
+"""One run over a stream of flows: tables of flow alerts as they come, and what they add up to."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from jaxids.alerts import table as alerts
-from jaxids.alerts.incidents import Incidents
+from jaxids.alerts.findings import Findings
+from jaxids.alerts.incidents import Tracker
 from jaxids.alerts.shift import Shift
-from jaxids.data import Flows, read, stream
-from jaxids.data.columns.batch import Skipped, tally
+from jaxids.alerts.skips import SkipLog
+from jaxids.behaviour import Habits
+from jaxids.behaviour.allow import AllowList, Source
+from jaxids.data import Flows, stream
+from jaxids.data.flows import concatenate
 from jaxids.data.formats.sources import is_live
-from jaxids.detector.detector import Detector
+from jaxids.errors import InputError
+
+if TYPE_CHECKING:  # a hunt has no detector, and does without JAX
+    from jaxids.detector.detector import Detector
 
 MOST_THREADS = 3  # each holds a block and its alerts in memory
+_NO_ALERTS = alerts.COLUMNS.empty_table()
+
+
+class _Judged(NamedTuple):
+    """What the detector says of some flows."""
+
+    flagged: pa.Table | None = None  # for the tracker: the position, family and score of each
+    written: pa.Table = _NO_ALERTS  # for the user, in the form of `alerts.COLUMNS`
+    alerts: int = 0
+    allowed: int = 0
 
 
 class Detection:
-    """Iterate over `tables`, then read the totals."""
+    """`run` it over some flows, then take its `findings`.
 
-    def __init__(self, detector: Detector) -> None:
+    With a detector it judges each flow, and follows hosts against the detector's habits. Without
+    one it only follows hosts, against `habits` or else against each other.
+    """
+
+    def __init__(
+        self,
+        detector: "Detector | None" = None,
+        *,
+        habits: Habits | None = None,
+        budget: float | None = None,
+        allow: Source | AllowList | None = None,
+        zone: str | None = None,
+        every_row: bool = False,
+        reasons: int = 3,
+        alerts_only: bool = False,
+    ) -> None:
+        if budget is not None and not 0 < budget < np.inf:
+            raise InputError(f"the budget is a number of incidents a day, above 0; got {budget}")
+        if detector is not None:
+            habits = getattr(detector, "habits", None)
+            allow = getattr(detector, "allow", ()) if allow is None else allow
         self.detector = detector
-        self.rows = self.alerts = 0
-        self.skipped: tuple[Skipped, ...] = ()
-        self.incidents = Incidents()
-        self.shift = Shift(detector.profile)
+        self.allow = AllowList(allow or ())
+        self.tracker = None
+        if not alerts_only:
+            self.tracker = Tracker(habits, budget, self.allow if self.allow.lines else None)
+        self.rows = 0
+        self._has_baseline = habits is not None
+        self._zone, self._every_row, self._reasons = zone, every_row, reasons
+        self._alerts = self._allowed_alerts = 0
+        self._skips = SkipLog()
+        self._shift = Shift(detector.profile) if detector else None
 
-    def tables(self, source: Any, every_row: bool = False, reasons: int = 3) -> Iterator[pa.Table]:
-        """The alerts in `source`, or all of its rows, in the form of `alerts.COLUMNS`."""
-        detector = self.detector
-        if detector.config.sequence:  # a host's window may reach back to any earlier row
-            parts = iter([read(source, schema=detector.schema)])
-        else:
-            parts = stream(source, schema=detector.schema)
+    def run(
+        self,
+        source: Any,
+        deliver: Callable[[pa.Table], None] = lambda table: None,
+        guard: Callable[[], AbstractContextManager] = nullcontext,
+    ) -> None:
+        """Call `deliver` with the alerts of each part of `source`, even if there are none.
+
+        A part that has been read is judged, counted and delivered inside `guard`.
+        """
+        schema = self.detector.schema if self.detector else None
+        parts = stream(source, schema=schema, zone=self._zone)
+        if self.detector and self.detector.config.sequence:
+            parts = _all_at_once(parts)  # a host's window may reach back to any earlier row
         # Working ahead would hold a pipe's alerts back until more flows came.
-        apply = map if is_live(source) else _map_ahead
-        for flows, table in apply(partial(_judged, detector, every_row, reasons), parts):
-            self.skipped = tally(self.skipped + flows.skipped)
-            self.rows += len(flows)
-            self.shift.add(flows)
-            if table is not None:
-                found = table.filter(table["alert"]) if every_row else table
-                self.alerts += len(found)
-                self.incidents.add(found)
-                yield table
+        schedule = _in_turn if is_live(source) or not self.detector else _ahead
+        try:
+            for flows, judge in schedule(self._judge, parts):
+                with guard():
+                    judged = judge()
+                    self._count(flows, judged)
+                    deliver(judged.written)
+        finally:
+            self._skips.sum_up()
+
+    def findings(self) -> Findings:
+        """What the flows so far add up to."""
+        incidents = self.tracker.ranked() if self.tracker else []
+        return Findings(
+            incidents=incidents,
+            rows=self.rows,
+            alert_count=self._alerts if self.detector else None,
+            budget=self.tracker.budget if self.tracker else None,
+            has_baseline=self._has_baseline,
+            allowed_incidents=self.tracker.hidden if self.tracker else 0,
+            allowed_alerts=self._allowed_alerts,
+            skipped=self._skips.records,
+            shifted=self._shift.columns() if self._shift else [],
+        )
+
+    def _count(self, flows: Flows, judged: _Judged) -> None:
+        self._skips.add(flows.skipped)
+        self.rows += len(flows)
+        self._alerts += judged.alerts
+        self._allowed_alerts += judged.allowed
+        if self._shift:
+            self._shift.add(flows)
+        if self.tracker:
+            self.tracker.add(flows, judged.flagged)
+
+    def _judge(self, flows: Flows) -> _Judged:
+        detector = self.detector
+        if detector is None or not len(flows):
+            return _Judged()
+        score, attack, family = detector.assess(flows)
+        positions = np.flatnonzero(attack)
+        if not (len(positions) or self._every_row):
+            return _Judged()
+        flagged = alerts.table(
+            flows,
+            positions,
+            score,
+            attack,
+            family,
+            alerts.worded(flows.take(attack), np.zeros((len(positions), 0), int), str),
+        ).append_column("position", pa.array(positions))
+        if self.allow.lines:
+            is_allowed = self.allow("flow-alerts", alerts.endpoints(flows, positions))
+            attack[positions[is_allowed]] = False
+        suspects = flows.take(attack)
+        if not self._reasons or not len(suspects):
+            columns = np.zeros((len(suspects), 0), int)
+        elif detector.config.sequence:
+            columns = detector.reasons(flows, self._reasons)[attack]
+        else:
+            columns = detector.reasons(suspects, self._reasons)
+        reasons = alerts.worded(suspects, columns, detector.profile.usual)
+        rows = np.flatnonzero(attack | self._every_row)
+        written = alerts.table(flows, rows, score, attack, family, reasons)
+        return _Judged(flagged, written, len(suspects), len(positions) - len(suspects))
 
 
-def _judged(
-    detector: Detector, every_row: bool, count: int, flows: Flows
-) -> tuple[Flows, pa.Table | None]:
-    if not len(flows):
-        return flows, None
-    score, attack, family = detector.assess(flows)
-    rows = np.flatnonzero(attack | every_row)
-    if not len(rows):
-        return flows, None
-    suspects = flows.take(attack)
-    if not count or not len(suspects):
-        positions = np.zeros((len(suspects), 0), int)
-    elif detector.config.sequence:
-        positions = detector.reasons(flows, count)[attack]
-    else:
-        positions = detector.reasons(suspects, count)
-    reasons = alerts.worded(suspects, positions, detector.profile.usual)
-    return flows, alerts.table(flows, rows, score, attack, family, reasons)
+_Judge = Callable[[Flows], _Judged]
+_Scheduled = tuple[Flows, Callable[[], _Judged]]
 
 
-def _map_ahead(function: Callable[[Flows], Any], parts: Iterator[Flows]) -> Iterator[Any]:
-    """`map` on several threads, which unlike `Executor.map` reads only a few parts ahead."""
+def _in_turn(judge: _Judge, parts: Iterator[Flows]) -> Iterator[_Scheduled]:
+    return ((flows, partial(judge, flows)) for flows in parts)
+
+
+def _ahead(judge: _Judge, parts: Iterator[Flows]) -> Iterator[_Scheduled]:
+    """Judge on several threads, and unlike `Executor.map` read only a few parts ahead."""
     threads = min(os.cpu_count() or 1, MOST_THREADS)
+    coming: deque[_Scheduled] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        coming: deque[Future] = deque()
+        try:
+            for flows in parts:
+                coming.append((flows, pool.submit(judge, flows).result))
+                if len(coming) > threads:
+                    yield coming.popleft()
+        except (Exception, KeyboardInterrupt):
+            yield from coming  # the flows before a fault still count
+            raise
+        yield from coming
+
+
+def _all_at_once(parts: Iterator[Flows]) -> Iterator[Flows]:
+    """One part of all that could be read, however the reading ended."""
+    read: list[Flows] = []
+    try:
         for flows in parts:
-            coming.append(pool.submit(function, flows))
-            if len(coming) > threads:
-                yield coming.popleft().result()
-        yield from (result.result() for result in coming)
+            read.append(flows)
+    finally:
+        if read:
+            yield concatenate(read)

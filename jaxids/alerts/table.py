@@ -1,5 +1,6 @@
 """Scored flows as a table of alerts: when, between whom, what, why, and from which row."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -8,11 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxids.data import Flows
-from jaxids.data.columns import values
-from jaxids.data.columns.batch import Column, text
-from jaxids.data.columns.layouts import LAYOUTS, TABLE
-from jaxids.data.flows import lookup
-from jaxids.errors import InputError
+from jaxids.data.columns.batch import text
+from jaxids.data.columns.fields import Fields
 
 COLUMNS = pa.schema(
     [
@@ -28,9 +26,13 @@ COLUMNS = pa.schema(
         ("reasons", pa.list_(pa.string())),
         ("file", pa.string()),
         ("row", pa.int64()),
+        ("uid", pa.string()),
+        ("flow_id", pa.string()),
+        ("community_id", pa.string()),
+        ("source_time", pa.string()),  # as written, where it could not be read
     ]
 )
-_PROTOCOLS = {"1": "ICMP", "6": "TCP", "17": "UDP", "58": "IPv6-ICMP", "132": "SCTP", "-": None}
+_PROTOCOLS = {"ipv6-icmp": "IPv6-ICMP", "-": None}  # EVE has the others in upper case
 _YEAR_9999 = 2.5e11
 
 
@@ -46,70 +48,67 @@ def table(
 
     What the source does not say (NSL-KDD has no addresses) is null.
     """
-    is_alert = attack[rows]
-
-    def carried(name: str, convert: Callable[[Column], pa.Array]) -> pa.Array:
-        column = _column(flows, name)
-        return pa.nulls(len(rows)) if column is None else convert(column.take(rows))
-
-    columns = [
-        _timestamps(flows, rows),
-        carried("src_ip", _addresses),
-        carried("src_port", _ports),
-        carried("dest_ip", _addresses),
-        carried("dest_port", _ports),
-        carried("proto", _protocols),
-        pa.array(is_alert),
-        pc.if_else(is_alert, text(pa.array(family[rows])), None),
-        pa.array(score[rows]),
-        reasons.take(pa.array(np.cumsum(is_alert) - 1, mask=~is_alert)),
-        pa.array(flows.files[rows]),
-        pa.array(flows.rows[rows]),
-    ]
-    return pa.table(columns, names=COLUMNS.names).cast(COLUMNS)
+    fields, is_alert = flows.fields.take(rows), attack[rows]
+    columns = {
+        **_times(fields, len(rows)),
+        **fields.ids,
+        **_endpoints(fields),
+        "src_port": _ports(fields.src_port),
+        "proto": _protocols(fields.proto),
+        "alert": pa.array(is_alert),
+        "family": pc.if_else(is_alert, text(pa.array(family[rows])), None),
+        "score": pa.array(score[rows]),
+        "reasons": reasons.take(pa.array(np.cumsum(is_alert) - 1, mask=~is_alert)),
+        "file": pa.array(flows.files[rows]),
+        "row": pa.array(flows.rows[rows]),
+    }
+    return _conformed(columns, COLUMNS.names, len(rows))
 
 
-def _column(flows: Flows, name: str) -> Column | None:
-    columns = flows.features | flows.context
-    found = lookup(name, columns)
-    if found is None:
-        return None
-    return (
-        pa.array(columns[found]) if isinstance(columns[found], pd.Categorical) else columns[found]
-    )
+def endpoints(flows: Flows, rows: np.ndarray) -> pa.Table:
+    """What an allow list looks at, of the flows at `rows`."""
+    columns = _endpoints(flows.fields.take(rows))
+    return _conformed(columns, list(columns), len(rows))
 
 
-def _timestamps(flows: Flows, rows: np.ndarray) -> pa.Array:
-    """Times as EVE writes them, in UTC. Those that can be read in two ways stay as they are."""
-    start = LAYOUTS.get(flows.schema.layout, TABLE).start
-    times = (name for name in flows.context if flows.roles.get(name) == "time")
-    name = lookup(start, flows.context) or next(times, None)
-    if name is None:
-        return pa.nulls(len(rows))
-    try:
-        seconds = flows.times(name)[rows]
-    except InputError:
-        return text(flows.context[name].take(rows))
+def _endpoints(fields: Fields) -> dict[str, pa.Array | None]:
+    return {
+        "src_ip": fields.src_ip,
+        "dest_ip": fields.dest_ip,
+        "dest_port": _ports(fields.dest_port),
+    }
+
+
+def _conformed(columns: dict[str, pa.Array | None], names: list[str], count: int) -> pa.Table:
+    filled = [pa.nulls(count) if columns.get(name) is None else columns[name] for name in names]
+    return pa.table(filled, names=names).cast(pa.schema(map(COLUMNS.field, names)))
+
+
+def _times(fields: Fields, count: int) -> dict[str, pa.Array]:
+    """The start as EVE writes times, in UTC, or the present where that cannot be known."""
+    seconds = np.full(count, np.nan) if fields.start is None else fields.start
     is_known = (seconds >= 0) & (seconds < _YEAR_9999)
-    micros = np.round(np.where(is_known, seconds, 0) * 1e6).astype(np.int64)
-    written = pa.array(micros, pa.timestamp("us"), mask=~is_known).cast(pa.string())
-    return pc.binary_join_element_wise(pc.binary_replace_slice(written, 10, 11, "T"), "+0000", "")
+    micros = np.round(np.where(is_known, seconds, time.time()) * 1e6).astype(np.int64)
+    written = pa.array(micros, pa.timestamp("us")).cast(pa.string())
+    written = pc.binary_replace_slice(written, 10, 11, "T")
+    columns = {"timestamp": pc.binary_join_element_wise(written, "+0000", "")}
+    if not is_known.all() and fields.start_text is not None:
+        columns["source_time"] = pc.if_else(is_known, None, fields.start_text)
+    return columns
 
 
-def _addresses(column: Column) -> pa.Array:
-    return values.without_unset(pc.ascii_trim_whitespace(text(column)))
-
-
-def _ports(column: Column) -> pa.Array:
-    ports = values.numbers(column)[0].astype(float)
+def _ports(ports: np.ndarray | None) -> pa.Array | None:
+    if ports is None:
+        return None
     is_port = (ports >= 0) & (ports < 2**32)
     return pa.array(np.where(is_port, ports, 0).astype(np.int64), mask=~is_port)
 
 
-def _protocols(column: Column) -> pa.Array:
-    found = values.categories(column)
-    names = [_PROTOCOLS.get(name, name.upper()) for name in found.categories]
-    return pa.array(names, pa.string()).take(found.codes)
+def _protocols(protocols: pd.Categorical | None) -> pa.Array | None:
+    if protocols is None:
+        return None
+    names = [_PROTOCOLS.get(name, name.upper()) for name in protocols.categories]
+    return pa.array(names, pa.string()).take(protocols.codes)
 
 
 def worded(flows: Flows, positions: np.ndarray, usual: Callable[[str], str]) -> pa.ListArray:

@@ -14,12 +14,13 @@ from jaxids.cli import (
     detect,
     evade,
     evaluate,
+    hunt,
     inspect,
     select,
     study,
     train,
 )
-from jaxids.cli.output import fail, open_streams, say
+from jaxids.cli.output import fail, noting_the_log, open_streams, say
 from jaxids.cli.signals import interruptible
 from jaxids.errors import InputError
 
@@ -35,6 +36,7 @@ app.command()(inspect.inspect)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
 app.command()(detect.detect)
+app.command()(hunt.hunt)
 app.command()(calibrate.calibrate)
 app.command()(evade.evade)
 app.command()(select.select)
@@ -64,7 +66,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     open_streams()
     try:
-        with interruptible():
+        with interruptible(), noting_the_log():
             app(prog_name="jaxids")
     except InputError as error:
         fail(str(error))

@@ -2,16 +2,21 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from jaxids.cli import options
+from jaxids.cli.findings import print_findings
 from jaxids.cli.output import note, say
 from jaxids.cli.report import check_report, unused_name
 from jaxids.cli.train import train_and_report
 
+if TYPE_CHECKING:
+    from jaxids.alerts.findings import Findings
+
 ROWS = 20_000
+HOSTS = 10
 
 
 def demo(
@@ -26,7 +31,7 @@ def demo(
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Train, test and report on simulated flows, offline."""
+    """Train, test, report and find incidents on simulated flows, offline."""
     import jaxids
     from jaxids.atomic import check_writable
     from jaxids.config.loading import load_config, parse_settings
@@ -39,6 +44,21 @@ def demo(
     chosen = load_config(config, parse_settings(settings or []))
     (note if as_json else say)(f"These {ROWS:,} flows are simulated: they are no real network's.")
     flows = jaxids.read(jaxids.simulate(ROWS, seed), keep=chosen.data.identifiers)
-    train_and_report(
-        flows, None, chosen, seed, out, overwrite, as_json, report=report, simulated=True
-    )
+    findings = _incidents_of_a_day(seed)
+    about: dict[str, Any] = {"simulated": True, "incidents": findings.as_dict()["incidents"]}
+    train_and_report(flows, None, chosen, seed, out, overwrite, as_json, report=report, **about)
+    if not as_json:
+        say()
+        say(f"A day on a simulated network of {HOSTS} hosts, after learning from a quiet day:")
+        print_findings(findings)
+
+
+def _incidents_of_a_day(seed: int) -> "Findings":
+    from jaxids.alerts.detection import Detection
+    from jaxids.behaviour import learn
+    from jaxids.data import read
+    from jaxids.data.simulator import simulate_network
+
+    detection = Detection(habits=learn(read(simulate_network(HOSTS, attacks=False, seed=seed))))
+    detection.run(simulate_network(HOSTS, seed=seed, first_day=1))
+    return detection.findings()

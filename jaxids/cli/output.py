@@ -2,9 +2,11 @@
 
 import errno
 import json
+import logging
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 from jaxids.errors import printable
@@ -52,6 +54,33 @@ def say(text: object = "") -> None:
 
 def note(text: object) -> None:
     _print(printable(text), sys.stderr)
+
+
+class _Notes(logging.Handler):
+    """Makes a note of each distinct message."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.noted: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self.noted:
+            self.noted.add(message)
+            note(message)
+
+
+@contextmanager
+def noting_the_log() -> Iterator[None]:
+    """Show what the library logs in this block."""
+    logger, notes = logging.getLogger("jaxids"), _Notes()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(notes)
+    try:
+        yield
+    finally:
+        logger.removeHandler(notes)
+        logger.setLevel(level)
 
 
 def fail(message: str) -> NoReturn:

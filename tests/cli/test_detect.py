@@ -4,12 +4,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import jaxids
+from jaxids.alerts.api import detect
 from jaxids.data import simulate
 from jaxids.data.formats import lines
 
@@ -62,14 +64,6 @@ def test_every_score_is_the_same_for_shuffled_and_extra_columns(cli, folder, tod
     assert totals["shifted"] == []
 
 
-def test_a_scan_is_one_line(cli, folder, today, tmp_path):
-    scan = TODAY[(TODAY["label"] == "scan") & jaxids.load(folder).predict(TODAY)][:100]
-    scan.assign(dest_port=range(5000, 5100)).to_csv(today)
-    shown = cli("detect", folder, today, "--out", tmp_path / "a.csv").out.splitlines()
-    assert len(shown) == 4
-    assert shown[-1].split()[:4] == [*scan.iloc[0][["src_ip", "dest_ip"]], "100", "ports"]
-
-
 def test_shifted_columns_are_named(cli, folder, today):
     normal = TODAY[TODAY["label"] == "normal"]
     epochs = normal["recent_flows"].where(normal.index % 5 > 0, 1.5e15)
@@ -79,14 +73,43 @@ def test_shifted_columns_are_named(cli, folder, today):
     assert {column["column"] for column in shifted} == set(changed)
 
 
-def test_a_refusal_leaves_the_earlier_output_and_the_input(cli, folder, today, tmp_path):
-    earlier = tmp_path / "alerts.jsonl"
-    earlier.write_text("earlier")
-    TODAY.drop(columns="ttl").to_csv(tmp_path / "other.csv")
-    outcome = cli("detect", folder, today, tmp_path / "other.csv", "--out", earlier)
-    assert outcome.status == 1 and "other.csv lacks 1 of the 15 columns" in outcome.err
-    assert earlier.read_text() == "earlier"
-    assert "is one of the inputs" in cli("detect", folder, today, "--out", today).err
+def test_an_error_keeps_the_alerts_so_far_and_any_earlier_ones(cli, folder, today, tmp_path):
+    out, other = tmp_path / "alerts.csv", tmp_path / "other.csv"
+    TODAY.drop(columns="ttl").to_csv(other)
+    count = jaxids.load(folder).predict(TODAY).sum()
+    for kept in (out, tmp_path / "alerts.partial.csv"):
+        outcome = cli("detect", folder, today, other, "--out", out)
+        assert outcome.status == 1 and "other.csv lacks 1 of the" in outcome.err
+        assert f"Alerts: {count}." in outcome.out and "cut short" in outcome.out
+        assert len(pd.read_csv(kept)) == len(pd.read_csv(out)) == count
+
+
+@pytest.mark.parametrize("option", ["--out", "--incidents"])
+def test_no_output_replaces_an_input_or_the_detector(cli, folder, today, tmp_path, option):
+    (tmp_path / "allow.json").write_text("10.0.0.1")
+    for name in (today, folder / "detector.json", tmp_path / "allow.json"):
+        options = option, name, "--allow", tmp_path / "allow.json", "--overwrite"
+        assert "is one of the inputs" in cli("detect", folder, today, *options).err
+
+
+def test_allowed_alerts_are_hidden_and_counted(cli, folder, today, tmp_path):
+    flagged = TODAY[jaxids.load(folder).predict(TODAY)]
+    host = flagged["src_ip"].mode()[0]
+    (tmp_path / "allow.txt").write_text(f"from {host}\n")
+    options = "--allow", tmp_path / "allow.txt", "--out", tmp_path / "a.csv", "--json"
+    totals = cli("detect", folder, today, *options).json
+    others = flagged[flagged["src_ip"] != host]
+    assert (pd.read_csv(tmp_path / "a.csv")["row"] - 2).tolist() == others.index.tolist()
+    assert totals["alerts"] == len(others) == len(flagged) - totals["allowed"]["alerts"]
+
+
+def test_alerts_are_the_same_without_incidents_and_in_python(cli, folder, today):
+    alone = cli("detect", folder, today, "--alerts-only")
+    assert alone.out == cli("detect", folder, today).out and "Incidents" not in alone.err
+    alerts = detect(folder, today).alerts
+    written = pd.read_json(io.StringIO(alone.out), lines=True)
+    assert alerts["row"].tolist() == written["row"].tolist()
+    assert alerts["reasons"].map(list).tolist() == written["reasons"].tolist()
 
 
 def test_a_full_disk_leaves_the_earlier_output(cli, folder, today, tmp_path):
@@ -134,17 +157,22 @@ def test_a_pipe_gives_each_alert_before_the_next_flow_arrives(folder):
         assert "Alerts: 3." in process.communicate()[1]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
-def test_a_kill_keeps_the_earlier_output_and_ctrl_c_ends_a_pipe_well(folder, tmp_path, ending):
-    earlier = tmp_path / "alerts.jsonl"
-    earlier.write_text("earlier")
-    with start_on_a_pipe(folder, "--out", earlier) as process:
-        process.stdin.write(TODAY[:100].to_csv())
-        process.stdin.flush()
-        assert process.stdout.readline().startswith("new: ")
-        process.send_signal(ending)
-        process.wait(timeout=300)
-    assert earlier.read_text().startswith("earlier" if ending == signal.SIGKILL else '{"timestamp"')
+def test_a_watch_writes_as_it_goes_and_loses_nothing_when_ended(folder, tmp_path):
+    out = tmp_path / "alerts.jsonl"
+    header, *rows = TODAY[jaxids.load(folder).predict(TODAY)].to_csv().splitlines(keepends=True)
+    for runs, ending in enumerate([signal.SIGKILL, signal.SIGTERM], 1):
+        with start_on_a_pipe(folder, "--out", out) as process:
+            process.stdin.write("".join([header, *rows[:20], "torn,line\n"]))
+            process.stdin.flush()
+            assert any("skipped 1 line (22)" in line for line in process.stderr)
+            deadline = time.monotonic() + 120
+            while out.read_text().count("\n") < 20 * runs and time.monotonic() < deadline:
+                time.sleep(0.01)
+            process.send_signal(ending)
+            process.wait(timeout=120)
+            shown = process.stdout.read()
+        assert len(pd.read_json(out, lines=True)) == 20 * runs
+    assert process.returncode == 0 and "Flows: 20. Alerts: 20." in shown
 
 
 def test_one_spelling_of_cicflowmeter_scores_the_others(cli, samples, tmp_path):

@@ -1,12 +1,14 @@
 import csv
 import json
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from jaxids.alerts import table as alerts
-from jaxids.alerts.writers import writing
+from jaxids.alerts.output.destinations import format_of, writing
+from jaxids.alerts.output.writers import FORMATS
 from jaxids.data import read
 
 ODD = '=HYPERLINK("x")\\\x1b[2J\u202e'
@@ -31,7 +33,7 @@ TABLE = alerts.table(
 
 
 def written(path):
-    with writing(path) as write:
+    with writing(path, format_of(path, FORMATS)) as write:
         write(TABLE[:1])
         write(TABLE[1:])
     return path
@@ -54,8 +56,7 @@ def test_json_lines_have_the_shape_of_eve_alerts(tmp_path):
     }
     assert odd["src_ip"] == odd["family"] == '=HYPERLINK("x")\\\ufffd[2J\ufffd'
     assert odd["reasons"] == ["bytes = unset (usually less)"]
-    assert "timestamp" not in odd
-    assert (normal["event_type"], normal["proto"], normal["score"]) == ("score", "47", 0.25)
+    assert (normal["event_type"], normal["proto"], normal["score"]) == ("score", "GRE", 0.25)
     assert not {"alert", "src_ip", "family"} & set(normal)
 
 
@@ -73,10 +74,41 @@ def test_parquet_holds_the_table_as_it_is(tmp_path):
     )
 
 
-def test_doubtful_times_are_passed_on_as_written():
-    flows = read(pd.DataFrame({"Timestamp": ["7/7/2017 3:30"] * 2, "bytes": [1, 2]}))
-    table = alerts.table(flows, np.arange(2), SCORES, ATTACK, np.array(["scan"] * 2), REASONS)
-    assert table["timestamp"].to_pylist() == ["7/7/2017 3:30"] * 2
+def events(tmp_path, columns, families=("scan", "scan"), **options):
+    flows = read(pd.DataFrame(columns | {"bytes": [1, 2]}), **options)
+    table = alerts.table(flows, np.arange(2), SCORES, ATTACK, np.array(families), REASONS)
+    with writing(tmp_path / "a.jsonl", FORMATS[".jsonl"]) as write:
+        write(table)
+    return [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("columns", [{}, {"StartTime": ["10:15:00.5", "10:15:01.5"]}])
+def test_a_time_that_cannot_be_known_is_that_of_the_detection(tmp_path, columns):
+    before = datetime.now(UTC)
+    event = events(tmp_path, columns)[0]
+    assert before <= datetime.fromisoformat(event["timestamp"]) <= datetime.now(UTC)
+    assert event.get("source_time") == ("10:15:00.5" if columns else None)
+
+
+def test_local_times_are_read_in_the_zone_given(tmp_path):
+    times = {"time": ["2024-01-15 12:00:00", "2024-07-15 12:00:00"]}
+    assert [event["timestamp"] for event in events(tmp_path, times, zone="Europe/Prague")] == [
+        "2024-01-15T11:00:00.000000+0000",
+        "2024-07-15T10:00:00.000000+0000",
+    ]
+
+
+def test_an_alert_has_the_ids_of_its_flow(tmp_path):
+    ids = {"uid": ["CaB1", "-"], "flow_id": [str(2**62 + 1), "a-b-1"], "community_id": ["1:x="] * 2}
+    first, second = events(tmp_path, ids)
+    assert [first[name] for name in ids] == ["CaB1", 2**62 + 1, "1:x="]
+    assert [second.get(name) for name in ids] == [None, "a-b-1", "1:x="]
+
+
+def test_a_family_keeps_its_signature_id(tmp_path):
+    for families in (["scan", "flood"], ["flood", "scan"]):
+        ids = {e["family"]: e["alert"]["signature_id"] for e in events(tmp_path, {}, families)}
+        assert ids == {"scan": 1_811_278, "flood": 1_142_175}
 
 
 def test_an_unknown_extension_is_refused(tmp_path):

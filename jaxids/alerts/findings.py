@@ -1,0 +1,76 @@
+"""What a run of `detect` or `hunt` found."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from jaxids.alerts.incidents import Incident
+from jaxids.alerts.shift import Shifted
+from jaxids.data.columns.batch import Skipped
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """The result of `jaxids.detect` and `jaxids.hunt`. Printing it lists the incidents.
+
+    Attributes:
+        incidents: Most serious first.
+        rows: How many flows were read.
+        alert_count: How many of them raised a flow alert; None in a hunt.
+        budget: The false incidents a day that the list was cut for; None if none were looked for.
+        has_baseline: Whether hosts were compared with learnt habits, and not only with each other.
+        allowed_incidents: How many incidents the allow list hid.
+        allowed_alerts: How many flow alerts it hid.
+        skipped: The lines that gave no flow, by file and reason.
+        shifted: The columns whose values lie far from normal training traffic.
+        is_complete: False if an error or a signal ended the run before the end of its files.
+        alerts: The flow alerts, one a row, with the columns of `jaxids detect --out FILE.csv`.
+    """
+
+    incidents: list[Incident]
+    rows: int
+    alert_count: int | None
+    budget: float | None
+    has_baseline: bool
+    allowed_incidents: int
+    allowed_alerts: int
+    skipped: tuple[Skipped, ...]
+    shifted: list[Shifted]
+    is_complete: bool = True
+    alerts: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def __repr__(self) -> str:
+        from jaxids.alerts.output.listing import lines
+
+        return "\n".join(lines(self))
+
+    def frame(self) -> pd.DataFrame:
+        """The incidents as a table, most serious first."""
+        return pd.DataFrame([incident.as_dict() for incident in self.incidents])
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "rows": self.rows,
+            "alerts": self.alert_count or 0,
+            "skipped": sum(record.count for record in self.skipped),
+            "shifted": [vars(column) for column in self.shifted],
+            "allowed": {"incidents": self.allowed_incidents, "alerts": self.allowed_alerts},
+            "budget": self.budget,
+            "complete": self.is_complete,
+            "incident_count": len(self.incidents),
+            "incidents": [incident.as_dict() for incident in self.incidents],
+        }
+
+    def write_report(self, path: str | os.PathLike, overwrite: bool = False) -> None:
+        """Write one HTML page that lists the incidents, each with its timeline.
+
+        Args:
+            path: A name that ends in .html.
+            overwrite: Replace a file there even if it is no earlier report.
+        """
+        from jaxids.alerts.output import report
+
+        report.write(self, path, overwrite)

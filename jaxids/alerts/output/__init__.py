@@ -1,0 +1,1 @@
+"""Flow alerts and incidents as files, as text and as a page."""

@@ -1,0 +1,67 @@
+"""Incidents as JSON Lines in the shape of Suricata's EVE alerts."""
+
+import ipaddress
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from jaxids.alerts.incidents import Incident
+from jaxids.alerts.output.destinations import Format, Write
+from jaxids.alerts.output.writers import JSON_SUFFIXES, signature_id
+
+
+def event(incident: Incident) -> dict[str, Any]:
+    """EVE's keys for an address and a port are there only where the incident has just one."""
+    known = {
+        "timestamp": incident.last or datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f%z"),
+        "event_type": "alert",
+        "src_ip": address(incident.source),
+        "dest_ip": address(incident.destination),
+        "dest_port": port(incident.ports),
+        "alert": {
+            "action": "allowed",
+            "gid": 1,
+            "signature_id": signature_id(f"incident {incident.kind}"),
+            "rev": 1,
+            "signature": f"jaxids incident: {incident.kind}",
+            "category": incident.kind,
+            "severity": priority(incident),
+        },
+        "incident": incident.as_dict(),
+    }
+    return {key: value for key, value in known.items() if value is not None}
+
+
+def priority(incident: Incident) -> int:
+    """Suricata's severity, where 1 is the highest."""
+    if incident.severity >= 3:
+        return 1
+    return 2 if incident.severity >= 1 else 3
+
+
+def address(text: str | None) -> str | None:
+    """`text` if it is one IP address, and not a count such as "12 hosts"."""
+    with suppress(ValueError):
+        ipaddress.ip_address(text or "")
+        return text
+    return None
+
+
+def port(text: str | None) -> int | None:
+    return int(text) if text and text.isdecimal() else None
+
+
+@contextmanager
+def _json_lines(sink: BinaryIO, earlier: Path | None) -> Iterator[Write]:
+    def write(incidents: list[Incident]) -> None:
+        for incident in incidents:
+            line = json.dumps(event(incident), separators=(",", ":"), allow_nan=False)
+            sink.write(line.encode() + b"\n")
+
+    yield write
+
+
+FORMATS = dict.fromkeys(JSON_SUFFIXES, Format(_json_lines))
