@@ -61,7 +61,7 @@ class Detection:
         if budget is not None and not 0 < budget < np.inf:
             raise InputError(f"the budget is a number of incidents a day, above 0; got {budget}")
         if detector is not None:
-            habits = getattr(detector, "habits", None)
+            habits = detector.habits
             allow = getattr(detector, "allow", ()) if allow is None else allow
         self.detector = detector
         self.allow = AllowList(allow or ())
@@ -145,12 +145,9 @@ class Detection:
             is_allowed = self.allow("flow-alerts", alerts.endpoints(flows, positions))
             attack[positions[is_allowed]] = False
         suspects = flows.take(attack)
-        if not self._reasons or not len(suspects):
-            columns = np.zeros((len(suspects), 0), int)
-        elif detector.config.sequence:
-            columns = detector.reasons(flows, self._reasons)[attack]
-        else:
-            columns = detector.reasons(suspects, self._reasons)
+        columns = np.zeros((len(suspects), 0), int)
+        if self._reasons and len(suspects):
+            columns = detector.reasons(flows, self._reasons, rows=attack)
         reasons = alerts.worded(suspects, columns, detector.profile.usual)
         rows = np.flatnonzero(attack | self._every_row)
         written = alerts.table(flows, rows, score, attack, family, reasons)
