@@ -1,15 +1,198 @@
-"""The behaviours that are watched."""
+"""The behaviours that are watched. Each is a sum of weights, for some key, over a sliding window.
+
+The columns that the weights are made of are listed in `traffic.py` and `history.py`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxids.behaviour.traffic import Traffic
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+SCAN_WINDOW, FLOOD_WINDOW = 12 * HOUR, 5 * MINUTE
+PIECE_SECONDS = 50  # exporters cut a long connection into flows of a minute or more
 
 KINDS = {
     "port-scan": "one host tries many ports of another",
     "host-scan": "one host tries the same port on many hosts",
-    "flood": "many sources connect to one service at once",
+    "flood": "many sources connect to one host at once",
     "password-guessing": "many short connections to a login service",
     "upload": "one host sends another much more than it receives, whole or in pieces",
     "retries": "a host keeps trying a server that does not answer",
     "beacon": "connections at regular intervals",
     "long-connection": "a connection that stays open for hours",
     "burst": "very many connections from one host to one service",
-    "new-service": "a known host uses or offers a port for the first time",
+    "new-service": "a known host uses or offers a port or service for the first time",
     "flow-alerts": "a burst of flow alerts that no behaviour explains",
 }
+
+PAIR = ("source", "destination")
+CONVERSATION = ("source", "destination", "port")
+# A key is as usual as others that agree with it in these fields: other clients of its service,
+# or its own host talking to another address of the service, in flows of the same size.
+_SAME_SERVICE = ("destination", "port")
+_SAME_PROGRAM = ("source", "port", "size"), ("source", "port", "shifted_size")
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """One row of the table."""
+
+    name: str
+    kind: str
+    key: tuple[str, ...]
+    window: float  # seconds
+    floor: float  # the count that normal traffic is assumed to reach once a day, at the least
+    tail: float  # the exponent assumed for it: twice the count is 2^tail times as rare
+    concerns: Callable[[Traffic], np.ndarray]  # which flows are part of it
+    weight: Callable[[Traffic], np.ndarray]  # what each flow adds to the count
+    peers: tuple[tuple[str, ...], ...] = ()
+    is_steady: bool = False  # it only grows with time, so any amount of a known one is usual
+    spreads: bool = False  # one source doing it to several keys at once is one event
+    outliers: int = 2  # so many of the baseline's highest peaks may be attacks
+    apart: tuple[str, ...] = ()  # fields that are counted apart, within one key
+
+
+def _every(flows: Traffic) -> np.ndarray:
+    return flows["forward"]
+
+
+def _tries_host(flows: Traffic) -> np.ndarray:
+    """Talking to many hosts is ordinary only for the web and its like, and only if they answer."""
+    return flows["probe"] | (flows["forward"] & (flows["to_inside"] | ~flows["everyday"]))
+
+
+def _tries_login(flows: Traffic) -> np.ndarray:
+    is_short = flows["sent"] + flows["received"] < 30_000
+    return flows["talk"] & flows["login"] & is_short
+
+
+def _uploads(flows: Traffic) -> np.ndarray:
+    return flows["forward"] & (flows["sent"] > 2 * flows["received"] + 2000)
+
+
+def _retries(flows: Traffic) -> np.ndarray:
+    return flows["failed"] & ~flows["to_group"]
+
+
+def _calls(flows: Traffic) -> np.ndarray:
+    return flows["forward"] & ~flows["to_group"]
+
+
+def _lasts(flows: Traffic) -> np.ndarray:
+    return _calls(flows) & (flows["duration"] >= PIECE_SECONDS)
+
+
+def _persistence(gap: np.ndarray) -> np.ndarray:
+    """What a contact counts for after this gap. The root weighs number and duration alike."""
+    return np.sqrt(np.minimum(gap, 30 * MINUTE) / MINUTE)
+
+
+def _regularity(flows: Traffic) -> np.ndarray:
+    """Up to 1 for a gap like the one before, and on average below 0 for gaps that are random.
+
+    For random arrivals |a − b| / (a + b) is uniform between 0 and 1. Two gaps that alternate
+    exactly are regular too.
+    """
+    weights = np.zeros(len(flows))
+    rows = np.flatnonzero((flows["last_gap"] > 0) & _calls(flows))
+    gap, last, earlier = (flows[name][rows] for name in ("gap", "last_gap", "earlier_gap"))
+    like_last = 1 - 3 * abs(gap - last) / (gap + last)
+    like_earlier = 1 - 20 * abs(gap - earlier) / (gap + earlier)
+    likeness = np.maximum(like_last, like_earlier).clip(min=-1)
+    weights[rows] = likeness * _persistence((gap + last) / 2)
+    return np.where(flows["timer"], weights / 4, weights)
+
+
+def _novelty(column: str) -> Callable[[Traffic], np.ndarray]:
+    """A first login counts for as much as many flows to any other new port."""
+    return lambda flows: flows[column] * np.where(flows["login"], 100, 1)
+
+
+def _excess_alerts(flows: Traffic) -> np.ndarray:
+    """Other flows count against alerts, so that a busy host's scattered ones add up to nothing."""
+    return np.where(flows["alert"], np.where(flows["familiar"], 0.25, 1), -0.1)
+
+
+# Where behaviours share their flows, the one that comes first names the incident.
+# fmt: off
+BEHAVIOURS = (
+    Behaviour(
+        "ports_tried", "port-scan", PAIR, SCAN_WINDOW, floor=10, tail=2,
+        concerns=lambda flows: flows["probe"],
+        weight=lambda flows: flows["probe"] & flows["first_try"],
+        spreads=True,
+    ),
+    Behaviour(
+        "hosts_tried", "host-scan", ("source", "port"), SCAN_WINDOW, floor=20, tail=2,
+        concerns=_tries_host,
+        weight=lambda flows: _tries_host(flows) & flows["first_try"],
+        spreads=True,
+    ),
+    Behaviour(
+        "sources", "flood", ("destination",), FLOOD_WINDOW, floor=100, tail=2,
+        concerns=_every,
+        weight=lambda flows: _every(flows) * np.where(flows["first_visit"], 1, 0.1),
+    ),
+    Behaviour(
+        "logins", "password-guessing", CONVERSATION, 6 * HOUR, floor=20, tail=2,
+        concerns=_tries_login,
+        weight=_tries_login,
+        spreads=True,
+    ),
+    Behaviour(
+        "megabytes_uploaded", "upload", PAIR, 12 * HOUR, floor=50, tail=1,
+        concerns=_uploads,
+        weight=lambda flows: _uploads(flows) * (flows["sent"] - flows["received"]) / 1e6,
+        peers=(("destination",),),
+    ),
+    Behaviour(
+        "retries", "retries", CONVERSATION, DAY, floor=40, tail=2,
+        concerns=_retries,
+        weight=lambda flows: _retries(flows) * _persistence(flows["gap"]),
+        peers=(_SAME_SERVICE,), is_steady=True,
+    ),
+    Behaviour(
+        "regularity", "beacon", CONVERSATION, DAY, floor=40, tail=2,
+        concerns=_calls,
+        weight=_regularity,
+        peers=(_SAME_SERVICE, *_SAME_PROGRAM), is_steady=True,
+    ),
+    Behaviour(
+        "hours_connected", "long-connection", CONVERSATION, DAY, floor=4, tail=2,
+        concerns=_lasts,
+        weight=lambda flows: _lasts(flows) * flows["duration"] / HOUR,
+        peers=(_SAME_SERVICE,), is_steady=True, apart=("source_port",),
+    ),
+    Behaviour(
+        "connections", "burst", CONVERSATION, 10 * MINUTE, floor=250, tail=2,
+        concerns=_every,
+        weight=_every,
+        peers=(_SAME_SERVICE,),
+    ),
+    Behaviour(
+        "new_use", "new-service", ("source", "port"), DAY, floor=0.1, tail=0.35,
+        concerns=lambda flows: flows["new_use"],
+        weight=_novelty("new_use"),
+        spreads=True, outliers=0,
+    ),
+    Behaviour(
+        "new_offer", "new-service", _SAME_SERVICE, DAY, floor=0.1, tail=0.35,
+        concerns=lambda flows: flows["new_offer"],
+        weight=_novelty("new_offer"),
+        outliers=0,
+    ),
+    Behaviour(
+        "alerts_from", "flow-alerts", ("source",), 10 * MINUTE, floor=20, tail=1,
+        concerns=lambda flows: flows["alert"],
+        weight=_excess_alerts,
+    ),
+    Behaviour(
+        "alerts_to", "flow-alerts", ("destination",), 10 * MINUTE, floor=20, tail=1,
+        concerns=lambda flows: flows["alert"],
+        weight=_excess_alerts,
+    ),
+)
+# fmt: on

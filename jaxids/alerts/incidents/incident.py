@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+MOST_EXAMPLES = 10
+
 
 class Timeline(NamedTuple):
     """An incident's flows, counted in equal steps of time."""
@@ -62,3 +64,14 @@ def _written(seconds: float | None) -> str | None:
     if seconds is None:
         return None
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%f%z")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def one_or_many(value: object, count: int, noun: str) -> str | None:
+    """`value` if it is the only one, and else how many there are."""
+    if count > 1:
+        return counted(count, noun)
+    return str(value) if count else None

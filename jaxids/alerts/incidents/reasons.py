@@ -1,0 +1,161 @@
+"""A group of episodes as an incident: its hosts, its times, and why it stands out, in words."""
+
+import numpy as np
+import pandas as pd
+
+from jaxids.alerts.incidents.evidence import example_ids
+from jaxids.alerts.incidents.grouping import Episode, Group, heft
+from jaxids.alerts.incidents.incident import MOST_EXAMPLES, Incident, Timeline, counted, one_or_many
+from jaxids.behaviour.history import SAME_CONTACT
+from jaxids.behaviour.seen import Seen
+from jaxids.behaviour.table import DAY, HOUR, MINUTE, PAIR
+from jaxids.behaviour.traffic import Traffic
+
+_TIMELINE_STEPS = 48
+# The units of the counts that a habit can be exceeded in.
+_UNITS = {
+    "port-scan": "ports",
+    "host-scan": "hosts",
+    "flood": "sources at once",
+    "password-guessing": "connections in six hours",
+    "upload": "MB",
+    "burst": "connections in ten minutes",
+}
+
+
+def described(group: Group, evidence: Traffic, seen: Seen | None) -> Incident:
+    flows = evidence.take(group.rows())
+    opener = min(group.episodes, key=lambda episode: episode.row)
+    alerts = int(flows["alerts"].sum())
+    families = pd.Series(flows["family"].drop_null().to_pylist()).mode()
+    return Incident(
+        id=f"{opener.key:012x}-{opener.row}",
+        kind=group.episodes[0].behaviour.kind,
+        severity=round(float(group.severity), 2),
+        source=one_or_many(flows["src_ip"][0].as_py(), _distinct(flows, "source"), "host"),
+        destination=one_or_many(
+            flows["dest_ip"][0].as_py(), _distinct(flows, "destination"), "host"
+        ),
+        ports=one_or_many(flows["dest_port"].max(), _distinct(flows, "dest_port"), "port"),
+        start=float(flows["start"].min()),
+        end=float(flows["end"].max()),
+        reason=_reason(group, evidence, alerts, seen),
+        examples=_examples(group, evidence),
+        flows=int(flows["flows"].sum()),
+        alerts=alerts,
+        family=families[0] if len(families) else None,
+        score=float(np.fmax.reduce(flows["score"])) if alerts else None,
+        timeline=_timeline(flows),
+    )
+
+
+def _distinct(flows: Traffic, name: str) -> int:
+    """How many values a column has. A row that stands for several, with a value that no other row
+    has, is taken for as many values."""
+    is_set = flows[name] != -1
+    _, firsts, sizes = np.unique(flows[name][is_set], return_index=True, return_counts=True)
+    if len(sizes) == 1:
+        return 1
+    return int(np.where(sizes == 1, flows["flows"][is_set][firsts], 1).sum())
+
+
+def _rows_of(kind: str, group: Group) -> np.ndarray:
+    return np.unique(np.concatenate([e.rows for e in group.episodes if e.behaviour.kind == kind]))
+
+
+def _examples(group: Group, evidence: Traffic) -> tuple[str, ...]:
+    """Flows from all through the behaviour that names the incident."""
+    behaviour = group.episodes[0].behaviour
+    rows = _rows_of(behaviour.kind, group)
+    if len(rows) > MOST_EXAMPLES:
+        so_far = heft(behaviour, evidence, rows).cumsum()
+        marks = (np.arange(MOST_EXAMPLES) + 0.5) / MOST_EXAMPLES * so_far[-1]
+        rows = rows[np.unique(so_far.searchsorted(marks))]
+    return tuple(example_ids(evidence.take(rows)).to_pylist())
+
+
+def _timeline(flows: Traffic) -> Timeline:
+    start = flows["start"].min()
+    step = max((flows["end"].max() - start) / _TIMELINE_STEPS, 0.001)
+    steps = ((flows["start"] - start) / step).astype(int).clip(max=_TIMELINE_STEPS - 1)
+    counts = np.bincount(steps, flows["flows"], _TIMELINE_STEPS).astype(int)
+    return Timeline(float(start), float(step), tuple(counts.tolist()))
+
+
+def _reason(group: Group, evidence: Traffic, alerts: int, seen: Seen | None) -> str:
+    lead = group.episodes[0]
+    flows = evidence.take(_rows_of(lead.behaviour.kind, group))
+    clauses = [_what(lead, flows)]
+    # A lesser behaviour may name the incident, so the one that makes it serious is told too.
+    worst = max(group.episodes, key=lambda episode: episode.severity)
+    if worst.behaviour.kind not in (lead.behaviour.kind, "flow-alerts"):
+        clauses.append(_what(worst, evidence.take(_rows_of(worst.behaviour.kind, group))))
+    if lead.own and lead.behaviour.kind in _UNITS:
+        clauses.append(f"at most {lead.own:,.0f} {_UNITS[lead.behaviour.kind]} in the baseline")
+    elif seen is not None and lead.behaviour.kind != "new-service":
+        is_known = seen.has(flows, PAIR, np.arange(len(flows))).mean() > 0.5
+        clauses.append("unlike these hosts' baseline" if is_known else "never seen in the baseline")
+    if alerts and lead.behaviour.kind != "flow-alerts":
+        clauses.append(counted(alerts, "flow alert"))
+    return "; ".join(clauses)
+
+
+def _what(episode: Episode, flows: Traffic) -> str:
+    """What the flows of one kind of behaviour did."""
+    total = int(flows["flows"].sum())
+    connections = counted(total, "connection")
+    span = _duration(flows["end"].max() - flows["start"].min())
+    targets = counted(_distinct(flows, "destination"), "host")
+    unanswered = f"{np.average(flows['failed'], weights=flows['flows']):.0%} unanswered"
+    match episode.behaviour.kind:
+        case "port-scan":
+            ports = counted(_distinct(flows, "port"), "port")
+            return f"{ports} tried on {targets} in {span}, {unanswered}"
+        case "host-scan":
+            return f"{targets} tried in {span}, {unanswered}"
+        case "flood":
+            sources = counted(_distinct(flows, "source"), "source")
+            return f"{connections} from {sources} in {span}, {unanswered}"
+        case "password-guessing":
+            size = _size((flows["sent"].sum() + flows["received"].sum()) / total)
+            return f"{connections} of about {size} each to a login service in {span}"
+        case "upload":
+            sent, received = _size(flows["sent"].sum()), _size(flows["received"].sum())
+            return f"{sent} sent and {received} received, in {connections} over {span}"
+        case "retries":
+            return f"{counted(total, 'attempt')} over {span}, none answered"
+        case "beacon":
+            return f"{connections}, {_rhythm(flows)}"
+        case "long-connection":
+            return f"connected for {span}, with {_size(flows['sent'].sum())} sent"
+        case "new-service":
+            who = "this source" if episode.source is not None else "this destination"
+            return f"{connections} on a port or service that {who} had none on in the baseline"
+        case "flow-alerts":
+            return f"{counted(total, 'flow alert')} in {span}"
+    return f"{connections} in {span}, {unanswered}"
+
+
+def _rhythm(flows: Traffic) -> str:
+    """The median gap between contacts, and how far four in five gaps lie from it."""
+    order = np.argsort(flows["start"], kind="stable")
+    gaps = np.diff(flows["start"][order]) / flows["flows"][order][:-1]
+    gaps = gaps[gaps >= SAME_CONTACT / 1000]
+    if not len(gaps):
+        return "at regular intervals"
+    period = np.median(gaps)
+    return f"every {_duration(period)} ± {np.quantile(abs(gaps / period - 1), 0.8):.0%}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", DAY), ("h", HOUR), ("min", MINUTE)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.1f}".removesuffix(".0") + f" {unit}"
+    return f"{seconds:.0f} s" if seconds >= 1 else "under 1 s"
+
+
+def _size(count: float) -> str:
+    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size:
+            return f"{count / size:,.1f} {unit}"
+    return f"{count:.0f} bytes"

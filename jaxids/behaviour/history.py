@@ -1,0 +1,70 @@
+"""What went before each flow in its conversation: one source, destination and port."""
+
+import numpy as np
+
+from jaxids.behaviour.keys import Groups
+from jaxids.behaviour.memory import Counter, Memory
+from jaxids.behaviour.table import CONVERSATION, FLOOD_WINDOW, PAIR, PIECE_SECONDS, SCAN_WINDOW
+from jaxids.behaviour.traffic import Traffic
+
+SAME_CONTACT = 2000  # flows that start within this many milliseconds are one contact
+
+
+class History:
+    """Adds these columns to a stream of flows:
+
+    first_try    it is the first of its conversation in a period of the scans' window
+    first_visit  it is the first between its hosts in a period of the floods' window
+    gap          seconds of quiet before it, if it begins a new contact, and else 0
+    last_gap, earlier_gap    the gaps before the last two contacts, likewise
+    """
+
+    def __init__(self) -> None:
+        self._flows = Memory(1 << 18, "start", "source_port")
+        self._contacts = Memory(1 << 17, "gap", "last_gap")
+        self._visits = Counter(FLOOD_WINDOW, 1 << 15)
+
+    def add(self, flows: Traffic) -> None:
+        conversation = flows.key(CONVERSATION)
+        groups = Groups(conversation)
+        places = self._flows.places(groups)
+
+        def before(name: str, values: np.ndarray) -> np.ndarray:
+            return groups.unsorted(self._flows.swap(name, groups, places, values[groups.order]))
+
+        start = (flows["start"] * 1000).astype(np.int64) + 1  # 0 stands for no flow
+        last_start = before("start", start)
+        is_first = last_start == 0
+
+        def opens(window: int) -> np.ndarray:
+            return is_first | (start // (1000 * window) != last_start // (1000 * window))
+
+        flows["first_try"] = opens(SCAN_WINDOW)
+        flows["first_visit"] = self._first_visits(flows, np.flatnonzero(opens(FLOOD_WINDOW)))
+
+        gap = abs(start - last_start)  # meters write flows as they end, so starts may step back
+        is_piece = before("source_port", flows["source_port"]) == flows["source_port"]
+        is_piece &= flows["duration"] >= np.maximum(PIECE_SECONDS, 0.8 * gap / 1000)
+        contacts = np.flatnonzero(~is_first & ~is_piece & (gap >= SAME_CONTACT))
+        self._add_gaps(flows, contacts, gap[contacts])
+
+    def _first_visits(self, flows: Traffic, rows: np.ndarray) -> np.ndarray:
+        period = (flows["start"][rows] / FLOOD_WINDOW).astype(np.int64)
+        visits, _ = self._visits.sums(flows.key(PAIR)[rows], period, np.ones_like(period))
+        is_first = np.zeros(len(flows), bool)
+        is_first[rows] = visits == 1
+        return is_first
+
+    def _add_gaps(self, flows: Traffic, rows: np.ndarray, gap: np.ndarray) -> None:
+        groups = Groups(flows.key(CONVERSATION)[rows])
+        places = self._contacts.places(groups)
+        gaps = {"gap": gap[groups.order]}
+        gaps["last_gap"] = self._contacts.swap("gap", groups, places, gaps["gap"])
+        gaps["earlier_gap"] = self._contacts.swap("last_gap", groups, places, gaps["last_gap"])
+        for name, milliseconds in gaps.items():
+            flows[name] = np.zeros(len(flows))
+            flows[name][rows[groups.order]] = milliseconds / 1000
+
+    def end_block(self) -> None:
+        for memory in (self._flows, self._contacts, self._visits):
+            memory.end_block()
