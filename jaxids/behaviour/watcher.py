@@ -60,8 +60,9 @@ class Watcher:
             done += len(block)
             self.rows += len(block)
             if self.rows % BLOCK_ROWS == 0:
-                for memory in (self._history, *self._counters.values()):
-                    memory.end_block()
+                self._history.end_block()
+                for counter in self._counters.values():
+                    counter.end_block()
 
     def count(
         self, behaviour: Behaviour, block: Traffic, weights: np.ndarray, rows: np.ndarray
