@@ -71,7 +71,7 @@ class Detection:
         self.rows = 0
         self._has_baseline = habits is not None
         self._zone, self._every_row, self._reasons = zone, every_row, reasons
-        self._alerts = self._allowed_alerts = 0
+        self._alerts = self._allowed_alerts = self._unfollowed = 0
         self._skips = SkipLog()
         self._shift = Shift(detector.profile) if detector else None
 
@@ -111,12 +111,15 @@ class Detection:
             has_baseline=self._has_baseline,
             allowed_incidents=self.tracker.hidden if self.tracker else 0,
             allowed_alerts=self._allowed_alerts,
+            unfollowed=self._unfollowed,
             skipped=self._skips.records,
             shifted=self._shift.columns() if self._shift else [],
         )
 
     def _count(self, flows: Flows, judged: _Judged) -> None:
         self._skips.add(flows.skipped)
+        if self.tracker and len(flows):
+            self._note_unfollowed(flows)
         self.rows += len(flows)
         self._alerts += judged.alerts
         self._allowed_alerts += judged.allowed
@@ -124,6 +127,19 @@ class Detection:
             self._shift.add(flows)
         if self.tracker:
             self.tracker.add(flows, judged.flagged)
+
+    def _note_unfollowed(self, flows: Flows) -> None:
+        """Hosts cannot be followed without addresses and times, and a hunt is nothing else."""
+        fields = flows.fields
+        if fields.start is None or fields.src_ip is None or fields.dest_ip is None:
+            count = len(flows)
+            cause = "lacks a column for the source address, the destination address or the time"
+        else:
+            count = int(np.isnan(fields.start).sum())
+            cause = "has no times that can be read; export them with their dates, or as Unix times"
+        if not self.detector and not self.rows and count == len(flows):
+            raise InputError(f"a hunt follows hosts over time, but {flows.files[0]} {cause}")
+        self._unfollowed += count
 
     def _judge(self, flows: Flows) -> _Judged:
         detector = self.detector

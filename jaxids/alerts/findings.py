@@ -23,6 +23,7 @@ class Findings:
         has_baseline: Whether hosts were compared with learnt habits, and not only with each other.
         allowed_incidents: How many incidents the allow list hid.
         allowed_alerts: How many flow alerts it hid.
+        unfollowed: How many flows lack the addresses or the time that a behaviour needs.
         skipped: The lines that gave no flow, by file and reason.
         shifted: The columns whose values lie far from normal training traffic.
         is_complete: False if an error or a signal ended the run before the end of its files.
@@ -38,6 +39,7 @@ class Findings:
     allowed_alerts: int
     skipped: tuple[Skipped, ...]
     shifted: list[Shifted]
+    unfollowed: int = 0
     is_complete: bool = True
     alerts: pd.DataFrame = field(default_factory=pd.DataFrame)
 

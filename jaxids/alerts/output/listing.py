@@ -52,10 +52,19 @@ def remarks(findings: "Findings") -> list[str]:
         if findings.alert_count is not None:
             hidden.append(_counted(findings.allowed_alerts, "flow alert"))
         said.append(f"The allow list hid {' and '.join(hidden)}.")
-    if findings.incidents:
-        measure = "the baseline" if findings.has_baseline else "the rest of this traffic"
+    if findings.unfollowed:
         said.append(
-            f"Severity is measured against {measure}, and each point is ten times rarer. "
+            f"Behaviour such as a scan cannot be seen in {_counted(findings.unfollowed, 'flow')} "
+            "without addresses or a readable time."
+        )
+    is_followed = findings.budget is not None and findings.unfollowed < findings.rows
+    if is_followed and not findings.has_baseline:
+        said.append("With no habits learnt, hosts were compared with each other.")
+        if findings.alert_count is not None:
+            said.append("Train the detector again on a log with addresses and times to learn them.")
+    if findings.incidents:
+        said.append(
+            "Each point of severity is ten times rarer. "
             f"The budget is {findings.budget:g} false incidents a day."
         )
     return said
