@@ -111,8 +111,11 @@ def habits_within(peaks: pd.DataFrame, days: float) -> Habits:
         others = surprise.peer_levels(behaviour, some, peers + 1)
         explained = surprise.explained(behaviour, some, own.of(some["key"].to_numpy()), others)
         tails = surprise.fit_tails(behaviour, some[some["count"] > explained], max(days, 1))
-        if behaviour.kind == "flow-alerts":  # the detector has already judged these flows
-            tails[:] = behaviour.floor, behaviour.tail
+        # The attacks are among these peaks, so the fit is trusted only halfway. Flow alerts have
+        # been judged by a detector already.
+        trust = 0 if behaviour.kind == "flow-alerts" else 0.5
+        tails[:, 0] = tails[:, 0] ** trust * behaviour.floor ** (1 - trust)
+        tails[:, 1] = behaviour.tail
         arrays |= _arrays(behaviour, own, others, tails)
     return Habits(arrays)
 

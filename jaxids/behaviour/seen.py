@@ -5,21 +5,22 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from jaxids.behaviour.keys import KEY_BITS
 from jaxids.behaviour.table import PAIR
 from jaxids.behaviour.traffic import Traffic
 
-_BITS_A_KEY = 32
+_SPARSENESS = 8  # bits for each that is set
 _MOST_BYTES = 1 << 22
-_PROBES = 3
-# The fields that name each thing remembered. Its place in this list keeps it apart from the rest.
-_FACTS = (
-    PAIR,
-    ("source",),
-    ("source", "port"),
-    ("source", "service"),
-    ("destination",),
-    ("destination", "port"),
-)
+# The fields that name each thing remembered, and the bits that it sets. Hosts set more, since a
+# stranger that is taken for a known host would seem to use a new port.
+_FACTS = {
+    PAIR: 3,
+    ("source",): 12,
+    ("source", "port"): 3,
+    ("source", "service"): 3,
+    ("destination",): 12,
+    ("destination", "port"): 3,
+}
 
 
 class Seen:
@@ -32,20 +33,22 @@ class Seen:
     def of(cls, flows: Traffic, rows: np.ndarray) -> "Seen":
         """What these rows show. Only a flow that carried data shows that a port is in use."""
         talk = rows[flows["talk"][rows]]
-        facts = (_fact(flows, fields, rows if fields == PAIR else talk) for fields in _FACTS)
-        keys = np.concatenate([pd.unique(fact) for fact in facts])
-        size = min(1 << (max(len(keys), 256) * _BITS_A_KEY // 8).bit_length(), _MOST_BYTES)
+        facts = {f: pd.unique(flows.key(f)[rows if f == PAIR else talk]) for f in _FACTS}
+        wanted = sum(len(keys) * _FACTS[fields] for fields, keys in facts.items()) * _SPARSENESS
+        size = min(1 << max(wanted // 8, 1000).bit_length(), _MOST_BYTES)
         is_set = np.zeros(8 * size, bool)
-        for places in _places(keys, size):
-            is_set[places] = True
+        for fields, keys in facts.items():
+            for places in _places(fields, keys, size):
+                is_set[places] = True
         return cls(np.packbits(is_set, bitorder="little"))
 
     def has(self, flows: Traffic, fields: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
         """For each of `rows`, whether the baseline had a flow with the same `fields`."""
-        found = np.ones(len(rows), bool)
-        for places in _places(_fact(flows, fields, rows), len(self.bits)):
+        codes, keys = pd.factorize(flows.key(fields)[rows])
+        found = np.ones(len(keys), bool)
+        for places in _places(fields, keys, len(self.bits)):
             found &= (self.bits[places >> 3] >> (places & 7).astype(np.uint8) & 1).view(bool)
-        return found
+        return found[codes]
 
 
 def add_novelty(flows: Traffic, seen: Seen | None) -> None:
@@ -69,10 +72,9 @@ def add_novelty(flows: Traffic, seen: Seen | None) -> None:
     flows["new_offer"][offers] = is_known
 
 
-def _fact(flows: Traffic, fields: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
-    return flows.key(fields)[rows] + _FACTS.index(fields)
-
-
-def _places(keys: np.ndarray, size: int) -> Iterator[np.ndarray]:
-    for probe in range(_PROBES):
-        yield (keys >> 10 * probe) & (8 * size - 1)
+def _places(fields: tuple[str, ...], keys: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    """The bits of each key in a filter of `size` bytes, by double hashing."""
+    first = keys + list(_FACTS).index(fields)
+    step = first >> KEY_BITS // 2 | 1
+    for probe in range(_FACTS[fields]):
+        yield (first + probe * step) & (8 * size - 1)

@@ -92,4 +92,5 @@ def _fit_tail(behaviour: Behaviour, counts: np.ndarray, days: float) -> tuple[fl
     body = counts[place - 1 : min(len(counts) // 2, 10 * place)]
     spacings = -np.diff(np.log(body)) * np.arange(place, place + len(body) - 1)
     exponent = (len(spacings) + _PRIOR_PEAKS) / (spacings.sum() + _PRIOR_PEAKS / behaviour.tail)
+    exponent = min(exponent, 2 * behaviour.tail)  # tools that stop at one size make many ties
     return max(behaviour.floor, counts[place - 1] * (place / days) ** (1 / exponent)), exponent

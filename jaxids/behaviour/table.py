@@ -64,6 +64,11 @@ def _tries_host(flows: Traffic) -> np.ndarray:
     return flows["probe"] | (flows["forward"] & (flows["to_inside"] | ~flows["everyday"]))
 
 
+def _hosts_tried(flows: Traffic) -> np.ndarray:
+    """Hosts that do answer count against the rest, as whoever browses meets a few that do not."""
+    return flows["first_try"] * np.where(_tries_host(flows), 1, -0.1 * flows["talk"])
+
+
 def _tries_login(flows: Traffic) -> np.ndarray:
     is_short = flows["sent"] + flows["received"] < 30_000
     return flows["talk"] & flows["login"] & is_short
@@ -128,7 +133,7 @@ BEHAVIOURS = (
     Behaviour(
         "hosts_tried", "host-scan", ("source", "port"), SCAN_WINDOW, floor=20, tail=2,
         concerns=_tries_host,
-        weight=lambda flows: _tries_host(flows) & flows["first_try"],
+        weight=_hosts_tried,
         spreads=True,
     ),
     Behaviour(

@@ -129,9 +129,9 @@ def _columns(fields: Fields, position: np.ndarray) -> Traffic:
     flows["received"] = number(fields.bytes_received, _MOST_BYTES)
     answered = number(fields.answered, 1, unset=np.nan)
     is_reply |= _runs_backwards(source_port, port, fields.one_way & (answered != 0))
-    packets = np.maximum(
-        number(fields.packets_sent, np.inf), number(fields.packets_received, np.inf)
-    )
+    requests = number(fields.packets_sent, np.inf, unset=1)
+    is_reply |= requests == 0
+    packets = np.maximum(requests, number(fields.packets_received, np.inf))
     is_small = np.maximum(flows["sent"], flows["received"]) <= _PROBE_BYTES
     is_small &= (packets <= _PROBE_PACKETS) & ~(is_udp & (answered == 1))
     is_empty = is_small & ~is_udp & (fields.bytes_sent is not None)

@@ -1,8 +1,7 @@
 """Unusual behaviour and flow alerts, grouped into incidents and ranked."""
 
 from jaxids.alerts.incidents.incident import Incident, Timeline
-from jaxids.alerts.incidents.released import MOST_GROUPS, Incidents
 from jaxids.alerts.incidents.tracker import Tracker
 from jaxids.behaviour import KINDS
 
-__all__ = ["KINDS", "MOST_GROUPS", "Incident", "Incidents", "Timeline", "Tracker"]
+__all__ = ["KINDS", "Incident", "Timeline", "Tracker"]

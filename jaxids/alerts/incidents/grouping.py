@@ -8,6 +8,7 @@ Episodes are one incident if they are mostly the same flows, or parts of one sca
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from jaxids.behaviour.table import BEHAVIOURS, MINUTE, Behaviour
 from jaxids.behaviour.traffic import Traffic
 
 CROWD = 5  # a flood has at least this many sources
+_RECENT = 20  # a group is compared with this many earlier ones at most
 _NEAR = 10 * MINUTE
 _SCANS = ("port-scan", "host-scan")
 _SIDE_EFFECTS = ("burst", "new-service", "flow-alerts")
@@ -124,7 +126,7 @@ def grouped(found: Iterator[Episode], flows: Traffic) -> list[Group]:
         owners = owner[episode.rows]
         number = _sharing_flows(episode, owners, groups, sizes)
         if number is None and episode.source is not None:
-            earlier = of_source[episode.source]
+            earlier = of_source[episode.source][-_RECENT:]
             number = next((n for n in earlier if _continues(episode, groups[n], flows)), None)
         if number is None:
             number = len(groups)
@@ -137,7 +139,35 @@ def grouped(found: Iterator[Episode], flows: Traffic) -> list[Group]:
         group.start, group.end = min(group.start, episode.start), max(group.end, episode.end)
         owner[episode.rows[owners < 0]] = number
         sizes[number] += int((owners < 0).sum())
-    return groups
+    return _with_crowds_joined(groups, flows)
+
+
+def _with_crowds_joined(groups: list[Group], flows: Traffic) -> list[Group]:
+    """Many sources that do the same to one host, from the same start to the same end, are one."""
+    at_target: dict[tuple[str, int], list[list[Group]]] = defaultdict(list)
+    for group in groups:
+        lead = group.episodes[0]
+        crowds = at_target[lead.behaviour.kind, flows["destination"][lead.rows[0]]]
+        crowd = next((crowd for crowd in crowds[-_RECENT:] if _in_step(crowd[0], group)), None)
+        if crowd is None:
+            crowds.append([group])
+        else:
+            crowd.append(group)
+    joined = []
+    for crowd in chain.from_iterable(at_target.values()):
+        if len(crowd) < CROWD:
+            joined += crowd
+        else:
+            every = [episode for group in crowd for episode in group.episodes]
+            joined.append(Group(every, min(g.start for g in crowd), max(g.end for g in crowd)))
+    return joined
+
+
+def _in_step(one: Group, other: Group) -> bool:
+    slack = 0.1 * (one.end - one.start)
+    sizes = sorted(len(group.episodes[0].rows) for group in (one, other))
+    is_together = abs(one.start - other.start) <= slack and abs(one.end - other.end) <= slack
+    return is_together and sizes[1] <= 1.5 * sizes[0]
 
 
 def _sharing_flows(

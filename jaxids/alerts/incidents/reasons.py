@@ -86,11 +86,14 @@ def _reason(group: Group, evidence: Traffic, alerts: int, seen: Seen | None) -> 
     lead = group.episodes[0]
     flows = evidence.take(_rows_of(lead.behaviour.kind, group))
     clauses = [_what(lead, flows)]
+    if lead.source is not None and (sources := _distinct(flows, "source")) > 1:
+        clauses = [f"{sources:,} sources in step: {_what(lead, flows)}"]
     # A lesser behaviour may name the incident, so the one that makes it serious is told too.
     worst = max(group.episodes, key=lambda episode: episode.severity)
-    if worst.behaviour.kind not in (lead.behaviour.kind, "flow-alerts"):
+    is_told = worst.behaviour.kind in (lead.behaviour.kind, "flow-alerts", "new-service")
+    if not is_told:
         clauses.append(_what(worst, evidence.take(_rows_of(worst.behaviour.kind, group))))
-    if lead.own and lead.behaviour.kind in _UNITS:
+    if seen is not None and lead.own and lead.behaviour.kind in _UNITS:
         clauses.append(f"at most {lead.own:,.0f} {_UNITS[lead.behaviour.kind]} in the baseline")
     elif seen is not None and lead.behaviour.kind != "new-service":
         is_known = seen.has(flows, PAIR, np.arange(len(flows))).mean() > 0.5
@@ -109,7 +112,7 @@ def _what(episode: Episode, flows: Traffic) -> str:
     unanswered = f"{np.average(flows['failed'], weights=flows['flows']):.0%} unanswered"
     match episode.behaviour.kind:
         case "port-scan":
-            ports = counted(_distinct(flows, "port"), "port")
+            ports = counted(_distinct(flows, "dest_port"), "port")
             return f"{ports} tried on {targets} in {span}, {unanswered}"
         case "host-scan":
             return f"{targets} tried in {span}, {unanswered}"
@@ -127,7 +130,9 @@ def _what(episode: Episode, flows: Traffic) -> str:
         case "beacon":
             return f"{connections}, {_rhythm(flows)}"
         case "long-connection":
-            return f"connected for {span}, with {_size(flows['sent'].sum())} sent"
+            longest = _duration((flows["end"] - flows["start"]).max())
+            pieces = f" in {total:,} flows of up to {longest}" if total > 1 else ""
+            return f"connected for {span}{pieces}, with {_size(flows['sent'].sum())} sent"
         case "new-service":
             who = "this source" if episode.source is not None else "this destination"
             return f"{connections} on a port or service that {who} had none on in the baseline"
@@ -137,14 +142,18 @@ def _what(episode: Episode, flows: Traffic) -> str:
 
 
 def _rhythm(flows: Traffic) -> str:
-    """The median gap between contacts, and how far four in five gaps lie from it."""
+    """The median gap between contacts, and how far nine in ten gaps lie from it."""
     order = np.argsort(flows["start"], kind="stable")
+    order = order[flows["source"][order] == flows["source"][0]]
     gaps = np.diff(flows["start"][order]) / flows["flows"][order][:-1]
     gaps = gaps[gaps >= SAME_CONTACT / 1000]
     if not len(gaps):
         return "at regular intervals"
     period = np.median(gaps)
-    return f"every {_duration(period)} ± {np.quantile(abs(gaps / period - 1), 0.8):.0%}"
+    jitter = np.quantile(abs(gaps / period - 1), 0.9)
+    if jitter > 1:
+        return f"in regular stretches, typically {_duration(period)} apart"
+    return f"every {_duration(period)} ± {jitter:.0%}"
 
 
 def _duration(seconds: float) -> str:

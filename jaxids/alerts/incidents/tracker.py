@@ -44,6 +44,7 @@ class Tracker:
 
     Attributes:
         hidden: how many incidents `allow` hid from the latest list.
+        followed: how many flows had both addresses and a time.
 
     Example:
         >>> tracker = Tracker(learn(jaxids.read("last-week/")))
@@ -68,7 +69,7 @@ class Tracker:
         self._evidence = Evidence()
         self._untimed, self._opening = untimed.AlertGroups(), untimed.AlertGroups()
         self._waiting: list[Traffic] = []
-        self._placed = 0
+        self.followed = 0
         self._peaks = [NO_PEAKS]
         self._hours: set[int] = set()
         self._told: dict[str, Incident] = {}
@@ -88,9 +89,9 @@ class Tracker:
             return
         add_details(placed, flows, alerts)
         self._waiting.append(placed)
-        self._placed += len(placed)
-        if self._placed // BLOCK_ROWS > self._watcher.rows // BLOCK_ROWS:
-            self._catch_up(spare=self._placed % BLOCK_ROWS)
+        self.followed += len(placed)
+        if self.followed // BLOCK_ROWS > self._watcher.rows // BLOCK_ROWS:
+            self._catch_up(spare=self.followed % BLOCK_ROWS)
 
     def ranked(self) -> list[Incident]:
         """The incidents so far, the most serious first."""
@@ -128,7 +129,7 @@ class Tracker:
         is_placed = is_placed[alerts["position"].to_numpy()]
         if not is_placed.all():
             self._untimed.add(untimed.rows_of(flows, alerts.filter(~is_placed)))
-        if self._placed + len(placed or ()) < _FEW_FLOWS:
+        if self.followed + len(placed or ()) < _FEW_FLOWS:
             self._opening.add(untimed.rows_of(flows, alerts))
 
     def _catch_up(self, spare: int = 0) -> None:
@@ -179,10 +180,10 @@ class Tracker:
     def _incidents(self, suspects: pd.DataFrame) -> list[Incident]:
         self.hidden = 0
         incidents = list(self._timed(suspects)) if len(suspects) else []
-        if self._placed >= _FEW_FLOWS or incidents:
+        if self.followed >= _FEW_FLOWS or incidents:
             incidents += self._grouped_alerts(self._untimed, least=untimed.BURST)
         else:
-            incidents += self._grouped_alerts(self._opening if self._placed else self._untimed)
+            incidents += self._grouped_alerts(self._opening if self.followed else self._untimed)
         return sorted(incidents, key=lambda incident: (-incident.severity, -incident.flows))
 
     def _timed(self, suspects: pd.DataFrame) -> Iterator[Incident]:
