@@ -63,10 +63,11 @@ def episodes(peaks: pd.DataFrame, flows: Traffic) -> Iterator[Episode]:
         for peak in _chained(some, behaviour.window).itertuples():
             of_key = rows[keys.searchsorted(peak.key) : keys.searchsorted(peak.key, "right")]
             span = peak.first - 2 * behaviour.window, peak.last + behaviour.window / 2
-            found = _trimmed(
-                behaviour, flows, of_key[slice(*flows["end"][of_key].searchsorted(span))]
-            )
-            if len(found) and (behaviour.kind != "flood" or _is_crowd(flows, found)):
+            found = of_key[slice(*flows["end"][of_key].searchsorted(span))]
+            found = _trimmed(behaviour, flows, found)
+            if behaviour.kind == "flood":
+                found = _crowd(flows, found)
+            if len(found):
                 yield Episode(
                     behaviour,
                     *(peak.key, peak.row, peak.severity, peak.own),
@@ -110,10 +111,15 @@ def _trimmed(behaviour: Behaviour, flows: Traffic, rows: np.ndarray) -> np.ndarr
     return rows[first : last + 1]
 
 
-def _is_crowd(flows: Traffic, rows: np.ndarray) -> bool:
-    """Whether the flows come from many sources, none of which sent most of them."""
-    sizes = np.unique(flows["source"][rows], return_counts=True)[1]
-    return len(sizes) >= CROWD and 2 * sizes.max() < len(rows)
+def _crowd(flows: Traffic, rows: np.ndarray) -> np.ndarray:
+    """Of the flows to a flooded host, those that are like most, if they come from many sources."""
+    _, port, sizes = np.unique(flows["port"][rows], return_inverse=True, return_counts=True)
+    if 2 * sizes.max(initial=0) > len(rows):
+        rows = rows[port == sizes.argmax()]
+    _, source, sizes = np.unique(flows["source"][rows], return_inverse=True, return_counts=True)
+    if len(sizes) < CROWD or 2 * sizes.max() > len(rows):
+        return rows[:0]
+    return rows[sizes[source] <= 10 * np.median(sizes[source])]
 
 
 def grouped(found: Iterator[Episode], flows: Traffic) -> list[Group]:
@@ -178,9 +184,13 @@ def _sharing_flows(
     if not len(numbers):
         return None
     number = int(numbers[shared.argmax()])
-    is_part = 2 * shared.sum() > len(owners)
-    is_whole = 2 * shared.max() > sizes[number] and groups[number].episodes[0].source is not None
-    return number if is_part or (is_whole and episode.behaviour.kind != "flow-alerts") else None
+    kind, lead = episode.behaviour.kind, groups[number].episodes[0]
+    if lead.behaviour.kind == "flood" and kind in ("upload", "long-connection"):
+        return None  # their few flows are no part of a flood, even if they end during one
+    if 2 * shared.sum() > len(owners):
+        return number
+    is_of_one_host = lead.source is not None and kind not in ("flood", "flow-alerts")
+    return number if is_of_one_host and 2 * shared.max() > sizes[number] else None
 
 
 def _continues(episode: Episode, group: Group, flows: Traffic) -> bool:

@@ -27,6 +27,7 @@ MOST_PEAKS = 100_000  # the latest are kept, beside the suspects
 MOST_SUSPECTS = 5000  # of each behaviour
 _TIDY_BLOCKS = 3  # old flows and peaks are dropped after every so many blocks
 _WORSE = 0.5  # an incident is news again when its severity has grown by this
+_SERIOUS = 1.0  # an incident of this severity is listed, however many are ahead of it
 _FEW_FLOWS = 2 * untimed.BURST  # a stream this short cannot show whether its alerts are scattered
 _MOST_UNTIMED = 200
 _FLOORS = np.array([behaviour.floor for behaviour in BEHAVIOURS])
@@ -188,12 +189,16 @@ class Tracker:
 
     def _timed(self, suspects: pd.DataFrame) -> Iterator[Incident]:
         evidence = self._evidence.of(suspects)
-        for group in grouped(episodes(suspects, evidence), evidence):
-            if group.severity < self._threshold:
-                continue
+        groups = grouped(episodes(suspects, evidence), evidence)
+        # Without a baseline, severity only ranks. The budget then says how far down to read.
+        room = math.inf if self.habits else self.budget * max(1, round(self._days()))
+        for group in sorted(groups, key=lambda group: -group.severity):
+            if group.severity < self._threshold or (room <= 0 and group.severity < _SERIOUS):
+                return
             if self._is_allowed(group, evidence):
                 self.hidden += 1
             else:
+                room -= 1
                 yield described(group, evidence, self._seen)
 
     def _is_allowed(self, group: Group, evidence: Traffic) -> bool:
