@@ -1,3 +1,7 @@
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from jaxids import InputError
@@ -21,3 +25,20 @@ def test_a_folder_is_overwritten_only_if_asked_and_keeps_other_files(tmp_path):
     assert {f.name: f.read_text() for f in tmp_path.iterdir()} == {"notes": "mine", "result": "new"}
     with pytest.raises(InputError, match="is a file"), writing_folder(tmp_path / "notes" / "a"):
         pass
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_of_two_writers_at_once_one_is_left_whole(tmp_path, overwrite):
+    both_ready = threading.Barrier(2)
+
+    def write(name):
+        with writing_folder(tmp_path / "ids", overwrite, re.compile("arrays-.")) as draft:
+            (draft / f"arrays-{name}").touch()
+            (draft / "index").write_text(f"arrays-{name}")
+            both_ready.wait()
+
+    with ThreadPoolExecutor(2) as pool:
+        errors = [pool.submit(write, name) for name in "ab"]
+    assert sum(error.exception() is not None for error in errors) == (0 if overwrite else 1)
+    named = (tmp_path / "ids" / "index").read_text()
+    assert sorted(file.name for file in (tmp_path / "ids").iterdir()) == [named, "index"]

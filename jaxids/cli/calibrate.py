@@ -1,5 +1,9 @@
 """`jaxids calibrate`."""
 
+from typing import Annotated
+
+from typer import Option
+
 from jaxids.cli import options
 from jaxids.cli.output import note, note_left_out, print_json, say
 
@@ -12,6 +16,9 @@ def calibrate(
     label: options.Label = None,
     normal: options.Normal = None,
     all_normal: options.AllNormal = False,
+    keep_all: Annotated[
+        bool, Option("--keep-all", help="Take even a burst or a scan for normal traffic.")
+    ] = False,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -30,7 +37,7 @@ def calibrate(
         data, schema=before.schema, label=label, normal=normal, all_normal=all_normal
     )
     note_left_out(flows)
-    after = before.calibrate(flows, far)
+    after = before.calibrate(flows, far, keep_all=keep_all)
     assert after.calibration
     if flows.labels is None:
         note("these flows have no labels, so all are taken as normal")

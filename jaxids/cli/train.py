@@ -56,6 +56,7 @@ def train(
     from jaxids.atomic import check_writable
     from jaxids.config.loading import parse_settings
     from jaxids.data import official_test
+    from jaxids.data.summary import describe_columns
     from jaxids.detector.storage import is_unfinished
     from jaxids.detector.training import settled, without_dropped
 
@@ -74,6 +75,8 @@ def train(
     naming = {"label": label, "normal": normal}
     flows = jaxids.read(data, **naming, all_normal=all_normal, keep=chosen.data.identifiers)
     note_left_out(flows)
+    for line in describe_columns(without_dropped(flows, chosen)):
+        note(line)
     test_flows = None
     if source := test or official_test(data):
         test_flows = jaxids.read(source, **naming, schema=without_dropped(flows, chosen).schema)

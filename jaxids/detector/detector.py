@@ -164,13 +164,16 @@ class Detector:
         ]
         return pd.DataFrame(lines, columns=["row", "column", "value", "usual"])
 
-    def calibrate(self, data: Any, far: float | None = None) -> "Detector":
+    def calibrate(
+        self, data: Any, far: float | None = None, *, keep_all: bool = False
+    ) -> "Detector":
         """The same detector, with its threshold set on the normal traffic in `data`.
 
         Args:
             data: Flows. Rows labelled as attacks and rows that it was trained on are left out,
-                and so is a burst that would decide the threshold alone.
+                and so is a burst or a scan that would decide the threshold alone.
             far: The false-alarm rate; by default the detector's own, or else 1%.
+            keep_all: Take those for normal traffic, as a nightly backup or your own scanner is.
 
         Returns:
             A new detector, whose `calibration` says which rate holds and what was left out.
@@ -180,7 +183,7 @@ class Detector:
         far = (self.config.far or calibration.DEFAULT_RATE) if far is None else far
         scores = self.score(flows)[is_normal]
         threshold, outcome = recalibration.recalibrate(
-            flows.take(is_normal), scores, self.learnt, far
+            flows.take(is_normal), scores, self.learnt, far, keep_all
         )
         config = msgspec.structs.replace(self.config, far=float(far))
         detector = replace(self, config=config, threshold=threshold, calibration=outcome)

@@ -7,6 +7,7 @@ import pandas as pd
 from jaxids.data import Flows, splits
 from jaxids.detector import calibration
 from jaxids.detector.calibration import Calibration
+from jaxids.detector.contamination import without_attacks
 from jaxids.detector.holdout import is_recurring
 from jaxids.errors import InputError
 
@@ -27,14 +28,18 @@ def remember(prints: np.ndarray) -> np.ndarray:
 
 
 def recalibrate(
-    flows: Flows, scores: np.ndarray, learnt: np.ndarray, far: float
+    flows: Flows, scores: np.ndarray, learnt: np.ndarray, far: float, keep_all: bool
 ) -> tuple[float, Calibration]:
     """The threshold for normal `flows` with these `scores`. `learnt` is from `remember`."""
+    calibration.check_rate(far)
     prints = splits.fingerprints(flows)
+    notes: list[str] = []
+    if len(flows) and not keep_all:
+        is_kept, notes = without_attacks(flows, scores, far)
+        prints, scores = prints[is_kept], scores[is_kept]
     recurs = is_recurring(prints, np.ones(len(prints), bool))
     is_learnt = _may_be_learnt(prints, learnt) & ~recurs
     threshold, outcome = calibration.calibrate_with_duplicates(scores, recurs, is_learnt, far)
-    notes = []
     if is_learnt.any():
         has_new_rows = (~is_learnt & ~recurs).any()
         is_too_few = not has_new_rows or outcome.shortfall()

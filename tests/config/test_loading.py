@@ -67,3 +67,18 @@ def test_a_wrong_setting_is_refused_with_the_valid_ones(setting, message):
 
 def test_equal_settings_build_one_object():
     assert build("model", "gelenbe") is build("model", {"name": "gelenbe", "hidden": 41})
+
+
+@pytest.mark.parametrize(
+    "settings", [{"training.evaluations": 99}, {"training": {"evaluations": 99}}]
+)
+def test_evaluations_replace_earlier_epochs_however_they_are_written(settings):
+    extending = load_config({"extends": "optinet", "training": {"evaluations": 99}})
+    for config in (load_config("optinet", settings), extending):
+        assert (config.training.evaluations, config.training.epochs) == (99, None)
+
+
+@pytest.mark.parametrize("key", ["joint.trees", "joint.components", "joint.ramps"])
+def test_a_size_that_could_never_fit_is_refused(key):
+    with pytest.raises(InputError, match=f"{key} cannot be 1000000000"):
+        load_config("default", {key: 10**9})

@@ -139,3 +139,11 @@ def test_an_attack_left_out_of_nsl_kdd_is_caught(real_data):
     flows = jaxids.read(real_data / "nsl-kdd" / "KDDTrain+_20Percent.txt")
     is_back = np.asarray(flows.labels == "back")
     assert jaxids.train(flows.take(~is_back)).predict(flows.take(is_back)).mean() > 0.8
+
+
+def test_a_family_that_balancing_drops_lends_its_name_to_nothing():
+    frame = pd.concat([FLOWS[FLOWS.label != "brute-force"], FLOWS[:1].assign(label="zero-day")])
+    detector = jaxids.train(frame, settings=QUICK | {"data.balance": 100})
+    assert "zero-day" not in detector.classes and detector.run.loss == "cross-entropy"
+    wild = NORMAL[:50].assign(ttl=255, bytes_received=1e15)
+    assert detector.assess(wild).family.value_counts().idxmax() == "unknown"

@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxids
+from jaxids.detector import recalibration
+
+
+def normal(rows, seed):
+    frame = jaxids.simulate(rows, seed)
+    return frame[frame.label == "normal"].drop(columns="label")
+
+
+QUIET, LATER, ATTACKS = normal(4000, 0), normal(4000, 1), jaxids.simulate(4000, 1)
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return jaxids.train(QUIET, all_normal=True, settings={"training.evaluations": 900})
+
+
+def test_its_own_training_rows_are_left_out(detector):
+    again = detector.calibrate(QUIET)
+    assert (again.threshold, again.calibration.rows) == (detector.threshold, 800)
+    assert f"left out {len(QUIET) - 800:,} rows" in again.calibration.notes[0]
+    assert not detector.calibrate(LATER).calibration.notes
+
+
+def test_training_rows_alone_are_refused(detector):
+    prints = jaxids.data.splits.fingerprints(detector.read(QUIET))
+    with pytest.raises(jaxids.InputError, match="was trained on these flows"):
+        detector.calibrate(QUIET[np.isin(prints, detector.learnt)])
+
+
+def test_a_sample_of_the_training_rows_is_enough_to_know_them(detector, monkeypatch):
+    monkeypatch.setattr(recalibration, "MOST_REMEMBERED", 1000)
+    flows = detector.read(QUIET)
+    is_learnt = np.isin(jaxids.data.splits.fingerprints(flows), detector.learnt)
+    scores = np.where(is_learnt, 0, np.random.default_rng(0).random(len(flows)))
+    threshold, outcome = recalibration.recalibrate(flows, scores, detector.learnt[:1000], 0.1, True)
+    assert threshold == pytest.approx(0.9, abs=0.04) and outcome.rows < 800
+
+
+def at_noon(flows):
+    return flows.assign(time=LATER.time.median() + pd.to_timedelta(np.arange(len(flows)), "ms"))
+
+
+@pytest.mark.parametrize(
+    ("attack", "words"),
+    [
+        (ATTACKS[ATTACKS.label == "scan"], "a scan from 192.0.2.18"),
+        (at_noon(ATTACKS[ATTACKS.label == "flood"]), "a burst from 192.0.2.19"),
+        (
+            at_noon(ATTACKS[ATTACKS.label == "flood"]).assign(
+                src_ip=lambda flood: [f"10.0.{n // 200}.{n % 200}" for n in range(len(flood))]
+            ),
+            "a burst from several sources",
+        ),
+    ],
+    ids=["slow scan", "flood", "distributed flood"],
+)
+def test_an_attack_in_the_log_does_not_switch_the_detector_off(detector, attack, words):
+    log = pd.concat([LATER, attack.drop(columns="label")])
+    calibrated = detector.calibrate(log)
+    assert words in calibrated.calibration.notes[0]
+    assert calibrated.predict(LATER).mean() == pytest.approx(0.01, abs=0.002)
+    assert detector.calibrate(log, keep_all=True).predict(LATER).mean() < 0.005
+
+
+def test_a_host_that_is_unlike_the_others_all_day_stays_and_is_named(detector):
+    log = pd.concat([LATER, LATER[::10].assign(src_ip="10.0.0.9", ttl=250)])
+    calibrated = detector.calibrate(log)
+    assert "10.0.0.9" in calibrated.calibration.notes[0]
+    assert calibrated.predict(log).mean() <= 0.01
