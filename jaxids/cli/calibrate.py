@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from jaxids.cli import options
+from jaxids.cli.findings import Zone
 from jaxids.cli.output import note, note_left_out, print_json, say
 
 
@@ -16,6 +17,7 @@ def calibrate(
     label: options.Label = None,
     normal: options.Normal = None,
     all_normal: options.AllNormal = False,
+    zone: Zone = None,
     keep_all: Annotated[
         bool, Option("--keep-all", help="Take even a burst or a scan for normal traffic.")
     ] = False,
@@ -34,7 +36,7 @@ def calibrate(
     jaxids.cache_compilations()
     before = jaxids.load(detector)
     flows = jaxids.read(
-        data, schema=before.schema, label=label, normal=normal, all_normal=all_normal
+        data, schema=before.schema, label=label, normal=normal, all_normal=all_normal, zone=zone
     )
     note_left_out(flows)
     after = before.calibrate(flows, far, keep_all=keep_all)

@@ -1,6 +1,6 @@
 """`jaxids train`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +9,7 @@ import typer
 
 from jaxids.cli import cluster, options, signals
 from jaxids.cli.evaluate import print_metrics
+from jaxids.cli.findings import Allow, Zone
 from jaxids.cli.output import note, note_left_out, print_json, say
 from jaxids.cli.report import check_report, write_report
 
@@ -34,6 +35,8 @@ def train(
     label: options.Label = None,
     normal: options.Normal = None,
     all_normal: options.AllNormal = False,
+    allow: Allow = None,
+    zone: Zone = None,
     seed: options.Seed = 0,
     checkpoints: Annotated[
         Path | None,
@@ -54,6 +57,7 @@ def train(
     """Train a detector, test it and save it."""
     import jaxids
     from jaxids.atomic import check_writable
+    from jaxids.behaviour.allow import AllowList
     from jaxids.config.loading import parse_settings
     from jaxids.data import official_test
     from jaxids.data.summary import describe_columns
@@ -72,7 +76,8 @@ def train(
     if checkpoints:
         check_writable(checkpoints, overwrite=True)
     chosen = settled(config, parse_settings(settings or []), far)
-    naming = {"label": label, "normal": normal}
+    naming = {"label": label, "normal": normal, "zone": zone}
+    allowed = AllowList(allow or ())
     flows = jaxids.read(data, **naming, all_normal=all_normal, keep=chosen.data.identifiers)
     note_left_out(flows)
     for line in describe_columns(without_dropped(flows, chosen)):
@@ -81,7 +86,7 @@ def train(
     if source := test or official_test(data):
         test_flows = jaxids.read(source, **naming, schema=without_dropped(flows, chosen).schema)
         note_left_out(test_flows)
-        test_flows = test_flows.labelled()
+        test_flows.labelled()  # refuses a file without labels now, and not after training
     with guard:
         train_and_report(
             flows,
@@ -93,6 +98,7 @@ def train(
             as_json,
             checkpoints,
             report,
+            allowed.lines,
         )
 
 
@@ -111,10 +117,12 @@ def train_and_report(
     as_json: bool,
     checkpoints: Path | None = None,
     report: Path | None = None,
+    allow: Iterable[str] = (),
     **about: Any,
 ) -> "Detector":
     """Train, save, test and print. `about` joins the JSON result."""
     import jaxids
+    from jaxids.behaviour.allow import AllowList
     from jaxids.cli.progress import watching
     from jaxids.detector.training import Trainer
     from jaxids.scorers import Stages
@@ -129,7 +137,7 @@ def train_and_report(
             else:
                 final = tested = trainer.train(trainer.flows)
             cluster.leave_unless_first()
-            detector = trainer.with_habits(final, None)
+            detector = trainer.with_habits(final, AllowList(allow))
             if out:
                 _save(detector, out, overwrite)
     if tested is not final:

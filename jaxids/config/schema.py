@@ -17,6 +17,7 @@ class Data(Struct, frozen=True):
     scaling: Scaling = "log"
     drop: tuple[str, ...] = ()  # columns that are no features here
     identifiers: tuple[str, ...] = ()  # identifier columns that are features here
+    behaviour: bool = False  # add counts of what each flow's hosts have been doing as features
     balance: Count | None = None  # train on as many normal rows as attacks, at most this many each
     holdout: Fraction = 0.2  # the share of rows tested on when no test rows are given
 

@@ -1,6 +1,7 @@
 """A trained detector: it scores flows, gives verdicts, and is saved and loaded."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,13 +11,13 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from jaxids.behaviour import Habits
+from jaxids.behaviour import COUNTS, Counts, Habits, with_counts
 from jaxids.config.components import build, names_in
 from jaxids.config.imports import is_import_path
 from jaxids.config.objects import is_object, name_for
 from jaxids.config.schema import Config
 from jaxids.core import Model, Params
-from jaxids.data import Flows, Schema, read
+from jaxids.data import Flows, Schema, read, stream
 from jaxids.data.encoder import Encoder
 from jaxids.detector import calibration, metrics, migration, recalibration, storage
 from jaxids.detector.calibration import Calibration
@@ -66,6 +67,7 @@ class Description(msgspec.Struct, frozen=True):
     calibration: Calibration | None
     profile: Profile
     run: Run
+    allow: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +82,7 @@ class Detector:
     """
 
     config: Config
-    schema: Schema
+    schema: Schema  # the columns that a source must have
     encoder: Encoder
     classes: tuple[str, ...]  # NORMAL first
     seen: tuple[str, ...]  # the attacks among the training rows
@@ -91,6 +93,9 @@ class Detector:
     params: Params
     learnt: np.ndarray  # fingerprints by which `calibrate` knows the training rows
     habits: Habits | None = None  # of hosts, if the flows had addresses and times
+    allow: tuple[
+        str, ...
+    ] = ()  # rules for what is expected, which `detect` uses unless given others
 
     def __repr__(self) -> str:
         return f"<Detector {self.config.name}: {len(self.features)} {self.schema.layout} features>"
@@ -101,8 +106,8 @@ class Detector:
 
     @property
     def features(self) -> list[str]:
-        """The columns that it reads."""
-        return list(self.schema.columns)
+        """The columns that it judges by."""
+        return list(self._feature_schema.columns)
 
     @cached_property
     def model(self) -> Model:
@@ -195,7 +200,7 @@ class Detector:
         is_level = (normal_scores == normal_scores.max()).sum() > 1 or np.isinf(self.threshold)
         if normal_scores.max() > self.threshold or not is_level:
             return
-        wild = self.encoder.transform(self.read(self.profile.wild(PROBES)))
+        wild = self.encoder.transform(read(self.profile.wild(PROBES), schema=self._feature_schema))
         if self.config.sequence:
             wild = wild[:, None].repeat(self.config.sequence.window, axis=1)
         probes = np.concatenate([wild, attacks[:PROBES]])
@@ -229,8 +234,24 @@ class Detector:
         storage.write(path, fields, arrays, overwrite)
 
     def read(self, data: Any) -> Flows:
-        """`data` as flows with this detector's columns and labels."""
-        return read(data, schema=self.schema)
+        """`data` as flows with this detector's `features`, and labels read as in its training."""
+        if self.config.data.behaviour and not has_counts(data):
+            data = with_counts(read(data, schema=self.schema))
+        return read(data, schema=self._feature_schema)
+
+    def stream(self, source: Any, zone: str | None = None) -> Iterator[Flows]:
+        """The same without labels, in parts of bounded size, and from a pipe as they arrive."""
+        parts = stream(source, schema=self.schema, zone=zone)
+        if self.config.data.behaviour:
+            return map(self.read, map(Counts().add, parts))
+        return parts
+
+    @cached_property
+    def _feature_schema(self) -> Schema:
+        if not self.config.data.behaviour:
+            return self.schema
+        counts = dict.fromkeys((name for name in COUNTS if name in self.encoder.owners), "number")
+        return msgspec.structs.replace(self.schema, columns=self.schema.columns | counts)
 
     def _inputs(self, data: Any) -> Inputs:
         return Inputs.of(self.read(data), self.encoder, self.config.sequence)
@@ -241,7 +262,9 @@ class Detector:
     @cached_property
     def _for_reasons(self) -> tuple[Any, Any]:
         """A typical normal row, encoded, and which inputs [columns, inputs] each column has."""
-        typical = self.encoder.transform(self.read(self.profile.typical()))[0]
+        typical = self.encoder.transform(read(self.profile.typical(), schema=self._feature_schema))[
+            0
+        ]
         belongs = np.equal.outer(self.features, self.encoder.owners).astype(np.float32)
         return jax.device_put((typical, belongs))
 
@@ -256,6 +279,11 @@ class Detector:
                 "parameters that are a flat dict of arrays"
             )
         return arrays
+
+
+def has_counts(data: Any) -> bool:
+    """Whether these flows' behaviour was counted already, as it must be before any split."""
+    return isinstance(data, Flows) and set(COUNTS) <= {*data.features, *data.context}
 
 
 def load(

@@ -37,8 +37,8 @@ def disguise(
 
     `evaluations` is the budget for each flow. A column that the detector does not use is left.
     """
-    if detector.config.sequence:
-        raise InputError("evasion changes single flows, and this detector judges sequences")
+    if detector.config.sequence or detector.config.data.behaviour:
+        raise InputError("evasion changes single flows, and this detector judges sequences of them")
     flows = read(data)
     limits = _limits(flows, add, detector)
     if not limits or not len(flows):

@@ -24,11 +24,11 @@ def hold_out(flows: Flows, config: Config, seed: int) -> tuple[Flows, Flows]:
 
     A recurring normal flow is never tested on, as the detector has to learn it. It loses the same
     share of its rows as all others, so that it weighs as much in training as in the traffic.
-    Sequences are split by time instead, which keeps their windows whole.
+    Flows that are judged together with earlier ones are split by time instead.
     """
     flows, share = flows.labelled(), config.data.holdout
-    if config.sequence:
-        kept, held = splits.by_time(flows, config.sequence.time, share)
+    if time := _time_column(flows, config):
+        kept, held = splits.by_time(flows, time, share)
     else:
         kept, held = splits.holdout(flows, share, seed)
         prints = splits.fingerprints(flows)
@@ -54,22 +54,22 @@ def lacks_recurring_flows(training: Flows, test: Flows) -> bool:
 def set_aside(flows: Flows, config: Config, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows to learn from, in random order, and normal rows to set the threshold on.
 
-    Those are drawn one by one, so a flow that makes up much of the traffic is on both sides. For
-    sequences they are the latest, and no window that holds one of them is learnt from.
+    Those are drawn one by one, so a flow that makes up much of the traffic is on both sides. Where
+    flows are judged together with earlier ones they are the latest instead, and no window that
+    holds one of them is learnt from.
     """
     rows = splits.sample(flows, None, seed)
     if config.far is None:
         return rows, rows[:0]
     normal = rows[~flows.attack[rows]]
     count = _calibration_rows(len(normal), config.far)
+    if time := _time_column(flows, config):
+        normal = normal[np.argsort(-flows.times(time)[normal], kind="stable")]
     is_held = np.zeros(len(flows), bool)
-    if not config.sequence:
-        is_held[normal[:count]] = True
-        return rows[~is_held[rows]], normal[:count]
-    seconds = flows.times(config.sequence.time)
-    latest = normal[np.argsort(-seconds[normal], kind="stable")[:count]]
-    is_held[latest] = True
-    return rows[~is_held[windows(flows, config.sequence)[rows]].any(axis=1)], latest
+    is_held[normal[:count]] = True
+    if config.sequence:
+        is_held = is_held[windows(flows, config.sequence)].any(axis=1)
+    return rows[~is_held[rows]], normal[:count]
 
 
 def is_recurring(prints: np.ndarray, is_normal: np.ndarray) -> np.ndarray:
@@ -86,6 +86,13 @@ def check_varied(prints: np.ndarray) -> None:
             f"every feature is constant: all {len(prints):,} rows hold the same values, so there "
             "is nothing to learn"
         )
+
+
+def _time_column(flows: Flows, config: Config) -> str | None:
+    """The column to split by, if a random split would put a flow's past on the other side."""
+    if config.sequence:
+        return config.sequence.time
+    return flows.fields.sources["start"][0] if config.data.behaviour else None
 
 
 def _calibration_rows(normal: int, far: float) -> int:

@@ -4,6 +4,7 @@ Every kind of scorer goes through these steps, and they see training rows only.
 """
 
 import hashlib
+import inspect
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,14 +18,15 @@ import pandas as pd
 from jax import Array
 
 from jaxids import behaviour
+from jaxids.behaviour.allow import AllowList, Source
 from jaxids.config.components import build
 from jaxids.config.loading import ConfigSource, load_config
 from jaxids.config.schema import Config
-from jaxids.data import NORMAL, Flows, read, splits
+from jaxids.data import NORMAL, Flows, Schema, read, splits
 from jaxids.data.columns.names import find
 from jaxids.data.encoder import Encoder
 from jaxids.detector import calibration, holdout, recalibration
-from jaxids.detector.detector import Detector, Run
+from jaxids.detector.detector import Detector, Run, has_counts
 from jaxids.detector.evasion import check_additions, with_disguises
 from jaxids.detector.profile import Profile
 from jaxids.errors import InputError
@@ -33,7 +35,7 @@ from jaxids.scorers.inputs import Inputs
 from jaxids.scorers.stages import Watch
 
 if TYPE_CHECKING:
-    from jaxids.selection import Selector
+    from jaxids.selection import Selection, Selector
 
 NONE_HELD = np.zeros(0, int), np.zeros(0, bool)
 
@@ -48,7 +50,7 @@ def train(
     label: str | None = None,
     normal: str | None = None,
     all_normal: bool = False,
-    allow: "behaviour.Allow | None" = None,
+    allow: Source | AllowList = (),
     watch: Watch | None = None,
     checkpoints: str | os.PathLike | None = None,
     selector: "Selector | None" = None,
@@ -65,7 +67,7 @@ def train(
         label: The label column, where that is not evident.
         normal: Its value for normal traffic.
         all_normal: Take every row as normal traffic.
-        allow: What is expected of hosts, and so must not shape what is learnt of the others.
+        allow: Rules for expected traffic, or their file. The detector keeps them.
         watch: Called with a stage's name and its `Progress`, about a hundred times a stage.
         checkpoints: A folder for progress. The same call then resumes where it stopped.
         selector: Stands in for the selector that the config names.
@@ -79,7 +81,7 @@ def train(
         >>> detector.predict(jaxids.simulate(100, seed=1))
     """
     config = settled(config, settings, far)
-    keep = config.data.identifiers
+    keep, allow = config.data.identifiers, AllowList(allow)
     flows = read(data, label=label, normal=normal, all_normal=all_normal, keep=keep)
     trainer = Trainer(flows, config, seed, Stages(watch, checkpoints), selector)
     return trainer.with_habits(trainer.train(trainer.flows), allow)
@@ -91,6 +93,13 @@ def settled(config: ConfigSource, settings: Mapping[str, Any] | None, far: float
     config = load_config(config, {**(settings or {})} | ({"far": float(far)} if far else {}))
     scorer_for(config)
     return config
+
+
+def with_features(flows: Flows, config: Config) -> Flows:
+    """The flows with the config's features: less those it drops, and with any counts it adds."""
+    if config.data.behaviour and not has_counts(flows):
+        flows = behaviour.with_counts(flows)
+    return without_dropped(flows, config)
 
 
 def without_dropped(flows: Flows, config: Config) -> Flows:
@@ -119,7 +128,7 @@ class Trainer:
             raise InputError(f"the seed must be from 0 to {2**32 - 1}; got {seed}")
         self.config, self.seed, self.stages, self.selector = config, seed, stages, selector
         self.scorer, self.traffic = scorer_for(config), flows
-        self.flows = without_dropped(flows, config).labelled()
+        self.flows = with_features(flows, config).labelled()
         if config.adversarial:
             check_additions(self.flows, config.adversarial.add)
         words = np.array([0, seed], np.uint32)
@@ -144,9 +153,10 @@ class Trainer:
             final = self.train(self.flows)
         return Tested(final, tested, test)
 
-    def with_habits(self, detector: Detector, allow: "behaviour.Allow | None") -> Detector:
+    def with_habits(self, detector: Detector, allow: AllowList) -> Detector:
         """Habits are learnt from the traffic whole: holding rows out would thin every count."""
-        return replace(detector, habits=behaviour.learn(self.traffic, allow))
+        habits = behaviour.learn(self.traffic, allow if allow.lines else None)
+        return replace(detector, habits=habits, allow=allow.lines)
 
     def _hardened(self, flows: Flows) -> Detector:
         assert self.config.adversarial
@@ -177,10 +187,7 @@ class Trainer:
         feature_scores: dict[str, float] = {}
         notes: list[str] = []
         if config.select:
-            selector = self.selector or build("selector", config.select)
-            callback, resume = stages.open("selection")
-            resuming = {} if resume is None else {"resume": resume}
-            selection = selector(seen, targets, selection_key, callback, **resuming)
+            selection = self._select(seen, targets, selection_key)
             flows, seen = (_with_columns(each, selection.features) for each in (flows, seen))
             stages.evaluations += selection.evaluations
             feature_scores, notes = selection.scores, list(selection.notes)
@@ -219,7 +226,7 @@ class Trainer:
         )
         detector = Detector(
             config=config,
-            schema=flows.schema,
+            schema=_without_counts(flows.schema) if config.data.behaviour else flows.schema,
             encoder=encoder,
             classes=classes,
             seen=tuple(n for n in pd.Categorical(seen.labels).categories if n != NORMAL),
@@ -233,6 +240,13 @@ class Trainer:
         if config.far and not stages.interrupted:
             detector.check_threshold(scores, x.take(rows[targets > 0]))
         return detector
+
+    def _select(self, flows: Flows, targets: np.ndarray, key: Array) -> "Selection":
+        selector = self.selector or build("selector", self.config.select)
+        callback, saved = self.stages.open("selection")
+        if saved and "resume" in inspect.signature(selector).parameters:
+            return selector(flows, targets, key, callback, resume=saved)
+        return selector(flows, targets, key, callback)
 
     def _check_classes(self, flows: Flows) -> None:
         attack, config = flows.attack, self.config
@@ -278,6 +292,10 @@ def _classes(flows: Flows, config: Config) -> tuple[tuple[str, ...], np.ndarray]
     families = pd.Categorical(flows.families).remove_unused_categories()
     names = (NORMAL, *sorted(set(families.categories) - {NORMAL}))
     return names, families.set_categories(names).codes.astype(np.int32)
+
+
+def _without_counts(schema: Schema) -> Schema:
+    return schema.keep(name for name in schema.columns if name not in behaviour.COUNTS)
 
 
 def _with_columns(flows: Flows, names: list[str]) -> Flows:

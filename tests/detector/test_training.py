@@ -98,3 +98,28 @@ def test_the_gelenbe_network_trains_on_nsl_kdd(real_data, config, loss):
 def test_the_chicken_swarm_trains_on_unsw_nb15(real_data):
     train, test = hold_out(jaxids.read("unsw-nb15:test"), load_config("icso-rnn"), 0)
     assert jaxids.train(train, "icso-rnn").evaluate(test)["accuracy"] >= 0.9
+
+
+def test_counts_of_behaviour_are_features_from_any_source(tmp_path):
+    """A simulated sweep whose flows are all ordinary: only their number gives it away."""
+    rng, is_sweep = np.random.default_rng(0), np.arange(3000) % 10 == 0
+    frame = pd.DataFrame(
+        {
+            "time": 1.7e9 + np.sort(rng.uniform(0, 9000, 3000)),
+            "src_ip": np.where(is_sweep, "10.0.0.9", rng.choice(["10.0.0.1", "10.0.0.2"], 3000)),
+            "dest_ip": "10.0.1.1",
+            "dest_port": np.where(
+                is_sweep, rng.integers(1, 1000, 3000), rng.choice([7, 600], 3000)
+            ),
+            "bytes_sent": rng.integers(100, 200, 3000),
+            "label": is_sweep.astype(int),
+        }
+    )
+    settings = {"data.behaviour": True, "data.drop": ["dest_port"], "training.evaluations": 900}
+    jaxids.train(frame[:2000], "rnn-gd", settings=settings, far=0.01).save(tmp_path / "ids")
+    detector = jaxids.load(tmp_path / "ids")
+    assert "recent_ports_tried" in detector.features and detector.evaluate(frame)["auc"] > 0.95
+    for number, part in enumerate((frame[:1000], frame[1000:])):
+        part.to_csv(tmp_path / f"{number}.csv", index=False)
+    parts = detector.stream([tmp_path / "0.csv", tmp_path / "1.csv"])
+    assert_array_equal(np.concatenate(list(map(detector.score, parts))), detector.score(frame))

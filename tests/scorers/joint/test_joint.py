@@ -145,5 +145,5 @@ def test_a_family_that_balancing_drops_lends_its_name_to_nothing():
     frame = pd.concat([FLOWS[FLOWS.label != "brute-force"], FLOWS[:1].assign(label="zero-day")])
     detector = jaxids.train(frame, settings=QUICK | {"data.balance": 100})
     assert "zero-day" not in detector.classes and detector.run.loss == "cross-entropy"
-    wild = NORMAL[:50].assign(ttl=255, bytes_received=1e15)
-    assert detector.assess(wild).family.value_counts().idxmax() == "unknown"
+    named = np.array([*detector.classes[1:], "unknown"])[detector.family_scores(NORMAL).argmax(1)]
+    assert (named == "unknown").mean() > 0.9
