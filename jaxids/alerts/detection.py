@@ -58,8 +58,6 @@ class Detection:
         reasons: int = 3,
         alerts_only: bool = False,
     ) -> None:
-        if budget is not None and not 0 < budget < np.inf:
-            raise InputError(f"the budget is a number of incidents a day, above 0; got {budget}")
         if detector is not None:
             habits = detector.habits
             allow = getattr(detector, "allow", ()) if allow is None else allow
@@ -93,6 +91,8 @@ class Detection:
         schedule = _in_turn if is_live(source) or not self.detector else _ahead
         try:
             for flows, judge in schedule(self._judge, parts):
+                if not self.detector and not self.rows and len(flows):
+                    _check_for_hunt(flows, is_live(source))
                 with guard():
                     judged = judge()
                     self._count(flows, judged)
@@ -119,7 +119,7 @@ class Detection:
     def _count(self, flows: Flows, judged: _Judged) -> None:
         self._skips.add(flows.skipped)
         if self.tracker and len(flows):
-            self._note_unfollowed(flows)
+            self._unfollowed += _count_unfollowed(flows)
         self.rows += len(flows)
         self._alerts += judged.alerts
         self._allowed_alerts += judged.allowed
@@ -127,19 +127,6 @@ class Detection:
             self._shift.add(flows)
         if self.tracker:
             self.tracker.add(flows, judged.flagged)
-
-    def _note_unfollowed(self, flows: Flows) -> None:
-        """Hosts cannot be followed without addresses and times, and a hunt is nothing else."""
-        fields = flows.fields
-        if fields.start is None or fields.src_ip is None or fields.dest_ip is None:
-            count = len(flows)
-            cause = "lacks a column for the source address, the destination address or the time"
-        else:
-            count = int(np.isnan(fields.start).sum())
-            cause = "has no times that can be read; export them with their dates, or as Unix times"
-        if not self.detector and not self.rows and count == len(flows):
-            raise InputError(f"a hunt follows hosts over time, but {flows.files[0]} {cause}")
-        self._unfollowed += count
 
     def _judge(self, flows: Flows) -> _Judged:
         detector = self.detector
@@ -149,14 +136,13 @@ class Detection:
         positions = np.flatnonzero(attack)
         if not (len(positions) or self._every_row):
             return _Judged()
-        flagged = alerts.table(
-            flows,
-            positions,
-            score,
-            attack,
-            family,
-            alerts.worded(flows.take(attack), np.zeros((len(positions), 0), int), str),
-        ).append_column("position", pa.array(positions))
+        flagged = pa.table(
+            {
+                "position": positions,
+                "family": pa.array(family[positions]).cast(pa.string()),
+                "score": score[positions],
+            }
+        )
         if self.allow.lines:
             is_allowed = self.allow("flow-alerts", alerts.endpoints(flows, positions))
             attack[positions[is_allowed]] = False
@@ -168,6 +154,29 @@ class Detection:
         rows = np.flatnonzero(attack | self._every_row)
         written = alerts.table(flows, rows, score, attack, family, reasons)
         return _Judged(flagged, written, len(suspects), len(positions) - len(suspects))
+
+
+def _lacks_columns(flows: Flows) -> bool:
+    fields = flows.fields
+    return fields.start is None or fields.src_ip is None or fields.dest_ip is None
+
+
+def _count_unfollowed(flows: Flows) -> int:
+    """Hosts cannot be followed without addresses and times."""
+    start = flows.fields.start
+    return len(flows) if start is None or _lacks_columns(flows) else int(np.isnan(start).sum())
+
+
+def _check_for_hunt(first: Flows, is_live: bool) -> None:
+    """Refuse flows in which a hunt could find nothing, which would look like good news."""
+    problem = f"a hunt follows hosts over time, but {first.files[0]}"
+    if _lacks_columns(first):
+        raise InputError(f"{problem} lacks a column for the source, the destination or the time")
+    if _count_unfollowed(first) == len(first) and not is_live:  # a pipe's may be one odd flow
+        raise InputError(
+            f"{problem} has no times that can be read; export them as Unix times, or with "
+            "their dates, as in 2024-03-04 15:30:00"
+        )
 
 
 _Judge = Callable[[Flows], _Judged]

@@ -41,6 +41,7 @@ Zone = Annotated[
 
 STANDARD_OUTPUT = Path("-")
 SHIFTS_SHOWN = 8
+ROWS_BETWEEN_NEWS = 500_000  # in files, where nobody waits and ranking each part would be slow
 
 
 class Run:
@@ -71,6 +72,7 @@ class Run:
         self._is_stdout_taken = len(named) > len(self._files)
         self._writers: dict[Kind, Write] = {}
         self._announced: set[str] = set()
+        self._rows_at_news = 0
 
     def carry_out(self, detection: "Detection") -> None:
         """Whatever ends the run, what it has found is written and its totals are printed."""
@@ -99,7 +101,9 @@ class Run:
         if write_alerts := self._writers.get("alerts"):
             write_alerts(alerts)
         write_incidents = self._writers.get("incidents")
-        if detection.tracker and (write_incidents or self._is_live):
+        is_due = write_incidents and detection.rows >= self._rows_at_news + ROWS_BETWEEN_NEWS
+        if detection.tracker and (self._is_live or is_due):
+            self._rows_at_news = detection.rows
             news = detection.tracker.news()
             if write_incidents:
                 write_incidents(news)

@@ -37,7 +37,7 @@ def event(incident: Incident) -> dict[str, Any]:
 
 def priority(incident: Incident) -> int:
     """Suricata's severity, where 1 is the highest."""
-    if incident.severity >= 3:
+    if incident.severity >= 2:
         return 1
     return 2 if incident.severity >= 1 else 3
 

@@ -64,7 +64,7 @@ def remarks(findings: "Findings") -> list[str]:
             said.append("Train the detector again on a log with addresses and times to learn them.")
     if findings.incidents:
         said.append(
-            "Each point of severity is ten times rarer. "
+            "Severity 0 is what normal traffic does once a day, 1 once in ten days, and so on. "
             f"The budget is {findings.budget:g} false incidents a day."
         )
     return said
