@@ -60,7 +60,7 @@ class Detection:
     ) -> None:
         if detector is not None:
             habits = detector.habits
-            allow = getattr(detector, "allow", ()) if allow is None else allow
+            allow = detector.allow if allow is None else allow
         self.detector = detector
         self.allow = AllowList(allow or ())
         self.tracker = None
@@ -83,14 +83,10 @@ class Detection:
 
         A part that has been read is judged, counted and delivered inside `guard`.
         """
-        schema = self.detector.schema if self.detector else None
-        parts = stream(source, schema=schema, zone=self._zone)
-        if self.detector and self.detector.config.sequence:
-            parts = _all_at_once(parts)  # a host's window may reach back to any earlier row
         # Working ahead would hold a pipe's alerts back until more flows came.
         schedule = _in_turn if is_live(source) or not self.detector else _ahead
         try:
-            for flows, judge in schedule(self._judge, parts):
+            for flows, judge in schedule(self._judge, self._parts(source)):
                 if not self.detector and not self.rows and len(flows):
                     _check_for_hunt(flows, is_live(source))
                 with guard():
@@ -115,6 +111,13 @@ class Detection:
             skipped=self._skips.records,
             shifted=self._shift.columns() if self._shift else [],
         )
+
+    def _parts(self, source: Any) -> Iterator[Flows]:
+        if self.detector is None:
+            return stream(source, schema=None, zone=self._zone)
+        parts = self.detector.stream(source, self._zone)
+        # A host's window may reach back to any earlier row.
+        return _all_at_once(parts) if self.detector.config.sequence else parts
 
     def _count(self, flows: Flows, judged: _Judged) -> None:
         self._skips.add(flows.skipped)
