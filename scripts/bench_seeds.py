@@ -13,7 +13,7 @@ import jaxids
 from jaxids.config.components import build
 from jaxids.config.loading import load_config
 from jaxids.data.encoder import Encoder
-from jaxids.studies.protocols import sample
+from jaxids.data.splits import sample
 
 SEEDS, ROWS = 10, 60_000
 BUDGETS = {"rnn-abc": 1_500, "icso-rnn": 2_000, "rnn-gd": 1_500, "optinet": 1_500}

@@ -52,11 +52,11 @@ def print_metrics(metrics: dict[str, Any], threshold: float) -> None:
     if answer := unbeaten_answer([metrics], "balanced_accuracy"):
         say(f"That is no better than answering “{answer.name}” for every flow.")
     if "classes" in metrics:
-        _print_figures(metrics, "two", "attack or normal")
-        _print_figures(metrics, "many", "naming the class")
+        _print_figures(metrics, ("two", "any"), "attack or normal")
+        _print_figures(metrics, ("many",), "naming the class")
         _print_classes(metrics)
     else:
-        _print_figures(metrics, "two", "metric")
+        _print_figures(metrics, ("two", "any"), "metric")
         rows = [
             (name, f"{family['rows']:,}", percent(family["recall"]))
             for name, family in metrics["families"].items()
@@ -64,7 +64,7 @@ def print_metrics(metrics: dict[str, Any], threshold: float) -> None:
         print_table(("family", "flows", "flagged"), rows)
 
 
-def _print_figures(metrics: dict[str, Any], classes: str, heading: str) -> None:
+def _print_figures(metrics: dict[str, Any], classes: tuple[str, ...], heading: str) -> None:
     from jaxids.detector.metrics import MEASURES
 
     # Without unseen attacks, the recall of the seen ones is the recall.
@@ -72,7 +72,7 @@ def _print_figures(metrics: dict[str, Any], classes: str, heading: str) -> None:
     rows = [
         (measure.title, measure.text(metrics[key]))
         for key, measure in MEASURES.items()
-        if measure.classes == classes and key not in hidden
+        if measure.classes in classes and key not in hidden
     ]
     print_table((heading, "value"), rows)
 

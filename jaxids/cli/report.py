@@ -27,7 +27,8 @@ def check_report(path: Path | None, overwrite: bool) -> None:
 
 def unused_name(stem: str) -> Path:
     """STEM.html in the working folder, or else the first of STEM-2.html, ... that is free."""
-    names = (Path(f"{stem}{f'-{n}' * (n > 1)}.html") for n in itertools.count(1))
+    numbered = (f"{stem}-{number}.html" for number in itertools.count(2))
+    names = map(Path, itertools.chain([f"{stem}.html"], numbered))
     return next(path for path in names if not (path.exists() or path.is_symlink()))
 
 

@@ -1,17 +1,17 @@
 """`jaxids study`."""
 
-import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from jaxids.cli import options
-from jaxids.cli.output import fail, note, percent, print_json, print_table, say
+from jaxids.cli.output import fail, note, print_json, print_table, say
 from jaxids.cli.train import INTERRUPTED
-from jaxids.errors import InputError
 
 if TYPE_CHECKING:
-    from jaxids.studies.results import Results, StoredRun
+    from jaxids.studies.report.exports import Cell
+    from jaxids.studies.results import About, Results, StoredRun
 
 
 def study(
@@ -39,32 +39,39 @@ def study(
     as_json: options.Json = False,
 ) -> None:
     """Compare methods over paired seeds, and write a report."""
-    if not (numbers := re.fullmatch(r"(\d+)/(\d+)", share)):
-        raise InputError(f"--share takes K/N, such as 2/8; got {share!r}")
+    part = options.parse_share(share)
     import jaxids
-    from jaxids.studies import load_study, run_study, write_report
+    from jaxids.studies import load_study, run_study
+    from jaxids.studies.statistics import too_few_seeds
 
     jaxids.cache_compilations()
     plan = load_study(name, data or (), quick=quick, seeds=seeds, label=label, normal=normal)
+    question = plan.question
+    if caution := too_few_seeds(plan.seeds, len(plan.methods) - 1, question.level):
+        note(caution)
+
+    def started(datasets: "list[About]") -> None:
+        for about in datasets:
+            for text in about.notes:
+                note(f"{about.name}: {text}")
 
     def finished(record: "StoredRun", done: int, total: int) -> None:
         run = ", ".join(filter(None, [record.data, f"seed {record.seed}", record.fold]))
-        result, metric = f"failed: {record.error}", plan.question.metric
+        result = f"failed: {record.error}"
         if outcome := record.outcome:
-            result = f"{metric} {percent(outcome.value(metric))} in {outcome.seconds:.1f} s"
+            title = question.title_of(question.metric, outcome.is_many_class)
+            value = question.measure.text(outcome.value(question.metric))
+            result = f"{title} {value} in {outcome.seconds:.1f} s"
         note(f"[{done}/{total}] {run}: {record.method}: {result}")
 
     try:
-        results = run_study(plan, out, (int(numbers[1]), int(numbers[2])), finished)
+        results = run_study(plan, out, part, finished, started)
+        page = None if results.missing else _write_report(results, out)
     except KeyboardInterrupt:
         note(f"interrupted; the finished runs are in {out}, and the same command resumes")
         raise typer.Exit(INTERRUPTED) from None
-    for about in results.data:
-        for text in about.notes:
-            note(text)
     if results.missing:
         note(f"{results.missing:,} runs are left to other workers; the last writes the report")
-    page = None if results.missing else str(write_report(results, out))
     if as_json:
         print_json(_summary(results) | {"report": page})
     elif page:
@@ -74,21 +81,33 @@ def study(
         fail(f"{len(results.failed):,} runs failed; the same command tries them again")
 
 
+def _write_report(results: "Results", folder: str) -> str:
+    from jaxids.studies.report.page import PAGE, write_files
+
+    paths = write_files(results, folder)
+    for name, path in paths.items():
+        if path != Path(folder, name):
+            note(f"kept {Path(folder, name)}, which is not as jaxids wrote it; see {path.name}")
+    return str(paths[PAGE])
+
+
 def _print(results: "Results") -> None:
     from jaxids.studies.report import conclusions, tables
 
+    def text(cell: "Cell") -> str:
+        return cell if isinstance(cell, str) else cell.text
+
     for comparison in results.comparisons:
-        for sentence in conclusions.findings(comparison):
+        for sentence in conclusions.on_dataset(comparison):
             say(sentence)
-        if comparison.outcomes:
-            table = tables.results(comparison)
-            rows = [
-                [cell if isinstance(cell, str) else cell.text for cell in r] for r in table.rows
-            ]
-            print_table(table.header, rows)
+        for table in tables.results(comparison):
+            if comparison.is_many_class:
+                say()
+                say(f"{table.title}:")
+            print_table(table.header, [list(map(text, row)) for row in table.rows])
         say()
-    for caution in conclusions.cautions(results):
-        say(caution)
+    for sentence in conclusions.across_datasets(results) + conclusions.cautions(results):
+        say(sentence)
 
 
 def _summary(results: "Results") -> dict:
@@ -97,8 +116,10 @@ def _summary(results: "Results") -> dict:
     from jaxids.studies.report import conclusions
 
     comparisons = [] if results.missing else results.comparisons
+    paragraphs = conclusions.findings(results) if comparisons else []
+    ranking = results.ranking if comparisons else None
     return {
-        "conclusion": [text for one in comparisons for text in conclusions.findings(one)],
+        "conclusion": [text for paragraph in paragraphs for text in paragraph],
         "cautions": conclusions.cautions(results) if comparisons else [],
         "tests": {
             one.about.name: {
@@ -106,6 +127,13 @@ def _summary(results: "Results") -> dict:
                 for method, test in one.tests.items()
             }
             for one in comparisons
+        },
+        "ranks": ranking
+        and {
+            "mean": ranking.mean_ranks.to_dict(),
+            "statistic": ranking.statistic,
+            "p": ranking.p,
+            "critical_difference": ranking.critical_difference,
         },
         "runs": json.loads(results.frame().to_json(orient="records", double_precision=15)),
         "failed": len(results.failed),

@@ -21,9 +21,18 @@ LEAST_GAIN = 0.02  # over one fixed answer, as a share of the way from it to a p
 
 class Measure(NamedTuple):
     title: str
-    classes: Literal["two", "many"] | None = "two"  # None if it is no figure of the verdicts
+    classes: Literal["two", "many", "any"] | None = "two"  # None if it is no figure of verdicts
     sign: int = 1  # −1 where lower is better
     is_share: bool = True  # shown in per cent
+
+    @property
+    def scale(self) -> int:
+        return 100 if self.is_share else 1
+
+    @property
+    def form(self) -> str:
+        """The format of a value that has been multiplied by `scale`."""
+        return ".2f" if self.is_share else ".4f"
 
     def named(self, among_many: bool) -> str:
         """The title. Where many classes are named, a figure of two says that it is one."""
@@ -49,13 +58,22 @@ MEASURES = {
     "specificity": Measure("specificity"),
     "f1": Measure("F1"),
     "mcc": Measure("MCC", is_share=False),
-    "far": Measure("false-alarm rate", sign=-1),
+    "far": Measure("false-alarm rate", "any", sign=-1),
     "fnr": Measure("miss rate", sign=-1),
     "auc": Measure("AUC"),
     "pr_auc": Measure("PR-AUC"),
     "recall_seen": Measure("recall of seen attacks"),
     "recall_unseen": Measure("recall of unseen attacks"),
 }
+
+
+def of_verdicts(
+    flows: Flows, verdicts: tuple[Any, Any, Any], seen: tuple[str, ...], names_families: bool
+) -> dict[str, Any]:
+    """Every figure of a detector's scores, alerts and families for these labelled flows."""
+    score, attack, family = verdicts
+    figures = binary_metrics(flows.attack, attack, score) | family_metrics(flows, attack, seen)
+    return figures | class_metrics(flows, family) if names_families else figures
 
 
 def binary_metrics(truth: np.ndarray, attack: np.ndarray, score: np.ndarray) -> dict[str, Any]:

@@ -4,12 +4,17 @@ from collections.abc import Callable
 
 from jaxids.config.components import build
 from jaxids.config.schema import Config
+from jaxids.scorers.classifier import classifier
 from jaxids.scorers.joint.scorer import joint
 from jaxids.scorers.network import network
 from jaxids.scorers.protocol import Fitted, Rows, Scorer
 from jaxids.scorers.stages import Stages
 
-SCORERS: dict[str, Callable[..., Scorer]] = {"network": network, "joint": joint}
+SCORERS: dict[str, Callable[..., Scorer]] = {
+    "network": network,
+    "joint": joint,
+    "classifier": classifier,
+}
 
 __all__ = ["SCORERS", "Fitted", "Rows", "Scorer", "Stages", "scorer_for"]
 

@@ -1,26 +1,23 @@
-"""The methods of a study: grids expanded into configs, with equal budgets."""
+"""The methods of a study: each [[methods]] table and baseline, as a named config."""
 
-import itertools
-import math
 import re
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from jaxids.config.components import build
-from jaxids.config.loading import SPECS, load_config, shipped
+from jaxids.config.imports import is_import_path
+from jaxids.config.loading import load_config, shipped
 from jaxids.config.schema import Config, Settings
 from jaxids.core.settings import Count
 from jaxids.errors import InputError, unknown
-from jaxids.studies.baselines import BASELINES, Baseline, baseline
+from jaxids.scorers import scorer_for
+from jaxids.studies import grids
+from jaxids.studies.baselines import BASELINES, baseline, title_of
+from jaxids.studies.budgets import budget_of, has_budget, within
 
 Budget = Count | Literal["own"]  # "own" leaves a config the budget that it names
 ADAM = {"name": "gradient", "rule": "adam", "rate": 0.01, "schedule": "cosine"}
-QUICK_EVALUATIONS = 3_000
-MOST_IN_GRID = 1_000
 IN_A_FILE = re.compile(r".+\.py:\w+")
 
 
@@ -37,130 +34,94 @@ class Entry(Struct, frozen=True):
 
 class Method(Struct, frozen=True):
     name: str
-    recipe: Config | Baseline
+    recipe: Config
 
 
-def expand(
-    entries: list[Entry], baselines: list[str], budget: Budget, reference: str, folder: Path
-) -> list[Method]:
-    """Every method. The baseline "adam" is the reference's network, or else the first network."""
-    methods = [method for entry in entries for method in _grid(entry, budget, folder)]
+class Shared(NamedTuple):
+    """What the study gives all of its methods."""
+
+    budget: Budget
+    reference: str
+    classes: str | None  # if it says which
+    folder: Path  # where paths start from
+
+
+class Draft(NamedTuple):
+    """A method whose config is still to be made."""
+
+    name: str
+    entry: Entry
+    settings: Settings
+
+
+def expand(entries: list[Entry], baselines: list[str], shared: Shared) -> list[Method]:
+    """Every method, in the file's order.
+
+    Baselines follow the reference, or else the first config: they learn the classes that it
+    learns, and "adam" trains its network.
+    """
+    drafts = [draft for entry in entries for draft in _drafts(entry)]
+    configs = {n: _method(draft, shared) for n, draft in enumerate(drafts) if draft.entry.config}
+    leaders = sorted(configs.values(), key=lambda method: method.name != shared.reference)
+    if leaders and shared.classes is None:
+        shared = shared._replace(classes=leaders[0].recipe.classes)
+    methods = [configs.get(n) or _method(draft, shared) for n, draft in enumerate(drafts)]
     for name in baselines:
-        if name not in (known := [*BASELINES, "adam"]):
-            raise unknown("baseline", name, known)
-        recipe = _with_adam(methods, reference) if name == "adam" else baseline(name, {})
-        methods.append(Method(name, recipe))
+        if name == "adam":
+            methods.append(Method(name, _with_adam(leaders)))
+        elif name in BASELINES or is_import_path(name):
+            methods.append(_method(Draft(title_of(name), Entry(baseline=name), {}), shared))
+        else:
+            raise unknown("baseline", name, [*BASELINES, "adam", "package.module:Class"])
     return methods
 
 
-def is_network(recipe: Config | Baseline) -> bool:
-    """Whether an optimizer trains all of it, so that a budget of evaluations says what it costs."""
-    return isinstance(recipe, Config) and not recipe.joint
-
-
-def shortened(method: Method) -> Method:
-    """The method at a size that only shows whether it runs."""
-    config: Any = method.recipe
-    if not is_network(config):
-        return method
-    if config.structure:
-        config = replace(config, structure=replace(config.structure, steps=1))
-    if config.training.epochs is None:
-        config = within(config, min(budget_of(config), QUICK_EVALUATIONS))
-    return replace(method, recipe=config)
-
-
-def budget_of(config: Config) -> int:
-    """The most evaluations that all stages spend together, selection apart."""
-    return config.training.evaluations + _beside_training(config)
-
-
-def within(config: Config, budget: int) -> Config:
-    """The config with all stages scaled alike, so that together they spend `budget` at most."""
-    factor = budget / budget_of(config)
-    least = build("optimizer", config.optimizer).population + 1
-    for name, floor in (("structure", least), ("finetune", 1)):
-        if stage := getattr(config, name):
-            scaled = replace(stage, evaluations=max(int(factor * stage.evaluations), floor))
-            config = replace(config, **{name: scaled})
-    rest = budget - _beside_training(config)
-    if rest < least:
-        raise InputError(f"{budget:,} evaluations are too few for {config.name} to begin")
-    return replace(config, training=replace(config.training, evaluations=rest, epochs=None))
-
-
-def _beside_training(config: Config) -> int:
-    spent = config.finetune.evaluations if config.finetune else 0
-    if search := config.structure:
-        outer = build("optimizer", search.optimizer)
-        masks = outer.population + search.steps * outer.evaluations + 1  # the winner's second run
-        spent += masks * (search.evaluations + 1)
-    return spent
-
-
-def _grid(entry: Entry, budget: Budget, folder: Path) -> Iterator[Method]:
-    if (entry.config is None) == (entry.baseline is None):
+def _drafts(entry: Entry) -> list[Draft]:
+    if bool(entry.config) == bool(entry.baseline):
         raise InputError("each [[methods]] table sets either config or baseline")
-    axes = _dotted(entry.grid)
-    for key, values in axes.items():
-        if not (isinstance(values, list) and values):
-            raise InputError(f"grid.{key} must be a list of values; got {values!r}")
-    if (size := math.prod(map(len, axes.values()))) > MOST_IN_GRID:
-        raise InputError(f"a grid has {size:,} methods, and at most {MOST_IN_GRID:,} are supported")
-    title = entry.name or entry.baseline or Path(str(entry.config)).stem
-    for values in itertools.product(*axes.values()):
-        point = dict(zip(axes, values, strict=True))
-        name = ", ".join([title, *itertools.starmap(_caption, point.items())])
-        try:
-            recipe = _recipe(entry, _dotted(entry.set) | point, budget, folder)
-        except InputError as error:
-            raise InputError(f"in the method {name!r}: {error}") from None
-        yield Method(name, recipe)
+    title = entry.name or title_of(entry.baseline or "") or Path(str(entry.config)).stem
+    return [
+        Draft(", ".join([title, *captions]), entry, grids.dotted(entry.set) | settings)
+        for captions, settings in grids.combinations(entry.grid)
+    ]
 
 
-def _recipe(entry: Entry, settings: Settings, budget: Budget, folder: Path) -> Config | Baseline:
-    if entry.config is None:
-        return baseline(str(entry.baseline), settings)
-    is_file = entry.config not in shipped() and Path(entry.config).suffix
-    config = load_config(
-        folder / entry.config if is_file else entry.config, _from_folder(settings, folder)
-    )
-    budget = entry.evaluations or budget
+def _method(draft: Draft, shared: Shared) -> Method:
+    try:
+        return Method(draft.name, _recipe(draft, shared))
+    except InputError as error:
+        raise InputError(f"in the method {draft.name!r}: {error}") from None
+
+
+def _recipe(draft: Draft, shared: Shared) -> Config:
+    entry, settings = draft.entry, _from_folder(draft.settings, shared.folder)
+    if shared.classes:
+        settings = {"classes": shared.classes} | settings
+    if not entry.config:
+        config = baseline(str(entry.baseline), settings)
+    elif entry.config not in shipped() and Path(entry.config).suffix:
+        config = load_config(shared.folder / entry.config, settings)
+    else:
+        config = load_config(entry.config, settings)
+    scorer = scorer_for(config)  # which refuses a config that it cannot follow
+    budget = entry.evaluations or shared.budget
     sets_budget = settings.keys() & {"training.evaluations", "training.epochs"}
-    if budget == "own" or sets_budget or not is_network(config):
+    if budget == "own" or sets_budget or not scorer.has_budget:
         return config
     return within(config, budget)
 
 
-def _with_adam(methods: list[Method], reference: str) -> Config:
-    networks = [method for method in methods if is_network(method.recipe)]
-    if not networks:
+def _with_adam(leaders: list[Method]) -> Config:
+    config = next((method.recipe for method in leaders if has_budget(method.recipe)), None)
+    if config is None:
         raise InputError("the baseline adam trains the study's network, and this study has none")
-    config: Any = next((m for m in networks if m.name == reference), networks[0]).recipe
     settings = {"optimizer": ADAM, "structure": None, "finetune": None, "training.patience": None}
     adam = load_config(config, settings)
     return adam if config.training.epochs else within(adam, budget_of(config))
 
 
-def _caption(key: str, value: Any) -> str:
-    if isinstance(value, Mapping):
-        return " ".join(str(v) if k == "name" else f"{k} {v}" for k, v in value.items())
-    if key == "select" and value == "none":
-        return "all features"
-    return str(value) if key in SPECS else f"{key.rpartition('.')[2]} {value}"
-
-
-def _dotted(table: Settings, prefix: str = "") -> Settings:
-    """TOML's nested tables as the dotted keys that `--set` takes."""
-    flat: Settings = {}
-    for key, value in table.items():
-        flat |= (
-            _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat
-
-
 def _from_folder(value: Any, folder: Path) -> Any:
+    """The settings, with each `file.py:function` among them found from `folder`."""
     if isinstance(value, dict):
         return {key: _from_folder(inner, folder) for key, inner in value.items()}
     return str(folder / value) if isinstance(value, str) and IN_A_FILE.fullmatch(value) else value

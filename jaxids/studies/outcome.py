@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from msgspec import Struct
 
-from jaxids.data import Flows, read
+from jaxids.data import NORMAL, Flows
+from jaxids.detector import metrics
 from jaxids.detector.detector import Detector
 from jaxids.selection import Selection
 
+DEFAULT_FAR = 0.01  # for `recall_at_far`
 # Curves are kept on fixed grids, so that those of many runs can be averaged.
 FALSE_ALARM_RATES = np.geomspace(1e-4, 1, 161)
 RECALLS = np.linspace(0, 1, 201)
@@ -36,7 +39,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     seconds: float
     device: str
     test_mse: float | None = None  # if the scores are probabilities
-    loss: str | None = None  # its name
+    loss: str | None = None  # what `train_loss` is
     train_loss: float | None = None
     evaluations: int | None = None
     batch: int | None = None  # rows in one evaluation
@@ -45,34 +48,48 @@ class Outcome(Struct, frozen=True, kw_only=True):
     feature_scores: dict[str, float] = {}
     notes: list[str] = []
 
-    def value(self, metric: str) -> float | None:
-        """A metric of the test rows, or a fact about the run, by name."""
-        if metric == "train_mse":
+    @property
+    def is_many_class(self) -> bool:
+        return "confusion" in self.metrics
+
+    def value(self, name: str) -> Any:
+        """A metric of the test rows or a fact about the run, or None if this run lacks it."""
+        if name == "classes":
+            return "families" if self.is_many_class else "binary"
+        if name == "train_mse":
             return self.train_loss if self.loss == "mse" else None
-        return self.metrics[metric] if metric in self.metrics else getattr(self, metric, None)
+        return self.metrics[name] if name in self.metrics else getattr(self, name, None)
 
 
 def assess(
-    detector: Detector, test: Flows, chosen: Chosen | None = None, waited: float = 0.0
+    detector: Detector,
+    test: Flows,
+    at_far: float = DEFAULT_FAR,
+    chosen: Chosen | None = None,
+    waited: float = 0.0,
 ) -> Outcome:
     """Test a detector. Its run spent `waited` seconds on getting the selection `chosen`."""
-    test = read(test, schema=detector.schema).labelled()
-    run, training, score = detector.run, detector.config.training, detector.score(test)
-    is_network = not detector.config.joint
+    test = detector.read(test).labelled()
+    run, scorer, verdicts = detector.run, detector.scorer, detector.assess(test)
+    figures = metrics.of_verdicts(
+        test, verdicts, detector.seen, detector.config.classes == "families"
+    )
+    figures["recall_at_far"] = metrics.recall_at(test.attack, verdicts.score, at_far)
     selecting = chosen.selection.evaluations if chosen else 0
+    batch = min(detector.config.training.batch or run.rows, run.rows)
     return Outcome(
-        metrics=detector.evaluate(test),
-        curves=curves(test.attack, score),
-        test_mse=squared_error(test.attack, score) if is_network else None,
+        metrics=figures,
+        curves=curves(test.attack, verdicts.score),
+        test_mse=_squared_error(detector, test) if scorer.has_probability else None,
         threshold=detector.threshold,
         rows=run.rows,
         features=detector.features,
         seconds=run.seconds - waited,
         device=run.device,
-        loss=training.loss,
+        loss=run.loss,
         train_loss=run.train_loss,
-        evaluations=run.evaluations - selecting if is_network else None,
-        batch=min(training.batch or run.rows, run.rows) if is_network else None,
+        evaluations=run.evaluations - selecting if scorer.has_budget else None,
+        batch=batch if scorer.has_budget else None,
         convergence=[
             (spent - selecting, seconds - waited, loss)
             for spent, seconds, loss in run.curve
@@ -82,6 +99,20 @@ def assess(
         feature_scores=run.feature_scores,
         notes=run.notes,
     )
+
+
+def mean_confusion(runs: list[Outcome]) -> pd.DataFrame:
+    """[true class, class named]: mean counts. Two-class runs count only if there are no others."""
+    matrices = [run.metrics["confusion"] for run in runs if run.is_many_class] or [
+        {
+            NORMAL: {NORMAL: m["tn"], "attack": m["fp"]},
+            "attack": {NORMAL: m["fn"], "attack": m["tp"]},
+        }
+        for m in (run.metrics for run in runs)
+    ]
+    total = pd.concat(pd.DataFrame(matrix).T for matrix in matrices).groupby(level=0).sum()
+    true = metrics.normal_first(total.index[total.sum(axis=1) > 0])
+    return total.loc[true, [*true, *total.columns.difference(true)]] / len(matrices)
 
 
 def curves(truth: np.ndarray, score: np.ndarray) -> Curves | None:
@@ -99,6 +130,6 @@ def curves(truth: np.ndarray, score: np.ndarray) -> Curves | None:
     return Curves(recall.round(5).tolist(), precision.round(5).tolist())
 
 
-def squared_error(truth: np.ndarray, chance: np.ndarray) -> float:
-    # Sorted, so that the sum rounds alike in any order of the rows.
-    return float(np.sort((chance.astype(np.float64) - truth) ** 2).mean())
+def _squared_error(detector: Detector, test: Flows) -> float:
+    errors = detector.probability(test).astype(np.float64) - test.attack
+    return float(np.sort(errors**2).mean())  # sorted, so that it rounds alike in any order of rows

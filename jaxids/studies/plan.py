@@ -9,22 +9,25 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from jaxids.config.components import convert
 from jaxids.config.loading import CONFIGS, checked, read_toml
 from jaxids.config.schema import Fraction, Settings
-from jaxids.core.settings import Count, NonNegative
+from jaxids.core.settings import Count, convert
 from jaxids.errors import InputError, choose
-from jaxids.studies import methods as grids
-from jaxids.studies.methods import Budget, Entry, Method
+from jaxids.studies import budgets, grids
+from jaxids.studies.methods import Budget, Entry, Method, Shared, expand
+from jaxids.studies.outcome import DEFAULT_FAR
 from jaxids.studies.protocols import Source, settled
-from jaxids.studies.results import CLAIMS, Metric, Question
+from jaxids.studies.results import CLAIMS, MEASURES, Question
 
 QUICK_SEEDS = 2
 QUICK_ROWS = 3_000
 MOST_RUNS = 100_000
+MOST_EVALUATIONS = 10**12  # of all runs together: a year, at 30,000 a second
 
 
 class StudyFile(Struct, frozen=True):
+    """The top level of a study's file."""
+
     methods: Annotated[list[Settings], Meta(min_length=1)]
     data: list[Settings] = []
     title: str = ""
@@ -33,16 +36,20 @@ class StudyFile(Struct, frozen=True):
     evaluations: Budget = 20_000
     far: Fraction | None = None
     baselines: list[str] = []
-    metric: Metric = "f1"
+    classes: Literal["binary", "families"] | None = None
+    metric: str | None = None
+    at_far: Fraction | None = None
     reference: str = ""
     level: Fraction = 0.05
     plot: list[str] = []
     paper: str = ""
-    claims: dict[str, dict[str, NonNegative]] = {}
+    claims: dict[str, dict[str, float]] = {}
     notes: list[str] = []
 
 
 class Study(Struct, frozen=True):
+    """A checked study, with its files found and its grids expanded."""
+
     name: str
     question: Question
     seeds: Count
@@ -63,28 +70,67 @@ def load_study(
     label: str | None = None,
     normal: str | None = None,
 ) -> Study:
-    """A study by name, file or table. `data`, read as one dataset, replaces the study's own.
+    """Read a study and check it, before any run.
 
-    Paths in a file start from its folder. A `quick` study has few seeds, rows and evaluations.
+    Args:
+        source: a name from `jaxids list`, a TOML file, or a dict with such a file's keys. Paths in
+            a file start from its folder.
+        data: files that are read as one dataset, in place of the study's own.
+        quick: use few seeds, rows and evaluations, to see that it runs.
+        seeds: how many, in place of the study's own number.
+        label: the column that holds the labels, where that is not evident.
+        normal: the label of normal traffic, likewise.
+
+    Returns:
+        The study, for `run_study`.
+
+    Example:
+        >>> load_study({"data": [{"source": "simulated"}], "methods": [{"baseline": "svm"}]})
     """
     name, folder, table = _read(source)
-    file = checked(table, StudyFile)
+    file = _with_defaults(checked(table, StudyFile))
     given = {k: value for k, value in (("label", label), ("normal", normal)) if value is not None}
     sources = [replace(entry, **given) for entry in _sources(file, data, folder)]
     entries = [checked(entry, Entry, "methods.") for entry in file.methods]
-    methods = grids.expand(entries, file.baselines, file.evaluations, file.reference, folder)
+    seeds = convert(seeds, Count | None, "seeds")
+    seeds = seeds or (min(file.seeds, QUICK_SEEDS) if quick else file.seeds)
+    # Families that are left out are known only from the data, and the runner counts again.
+    runs_each = seeds * sum(entry.fewest_splits for entry in sources)
+    check_runs(runs_each * (sum(grids.size_of(e.grid) for e in entries) + len(file.baselines)))
+
+    shared = Shared(file.evaluations, file.reference, file.classes, folder)
+    methods = expand(entries, file.baselines, shared)
     if file.far:
         methods = [replace(m, recipe=replace(m.recipe, far=file.far)) for m in methods]
     if quick:
         sources = [replace(s, rows=min(s.rows or QUICK_ROWS, QUICK_ROWS)) for s in sources]
-        methods = [grids.shortened(method) for method in methods]
-    seeds = convert(seeds, Count | Literal[None], "seeds")
-    seeds = seeds or (min(file.seeds, QUICK_SEEDS) if quick else file.seeds)
-    if (runs := seeds * len(sources) * len(methods)) > MOST_RUNS:
-        raise InputError(f"the study has {runs:,} runs, and at most {MOST_RUNS:,} are supported")
+        methods = [replace(m, recipe=budgets.shortened(m.recipe)) for m in methods]
+    _check_evaluations(runs_each, methods)
     _check_distinct("datasets", [entry.name for entry in sources])
     _check_distinct("methods", [method.name for method in methods])
     return Study(name, _question(file, name, methods, quick), seeds, sources, methods)
+
+
+def check_runs(runs: int) -> None:
+    if runs > MOST_RUNS:
+        raise InputError(f"the study has {runs:,} runs, and at most {MOST_RUNS:,} are supported")
+
+
+def _with_defaults(file: StudyFile) -> StudyFile:
+    """A many-class metric asks for families, and families for a many-class metric."""
+    metric = file.metric or ("macro_f1" if file.classes == "families" else "f1")
+    if choose("metric", metric, MEASURES).classes == "many" and file.classes is None:
+        file = replace(file, classes="families")
+    return replace(file, metric=metric)
+
+
+def _check_evaluations(runs_each: int, methods: list[Method]) -> None:
+    total = runs_each * sum(budgets.budget_of(method.recipe) for method in methods)
+    if total > MOST_EVALUATIONS:
+        raise InputError(
+            f"the study would take {total:,} evaluations, and at most {MOST_EVALUATIONS:,} are "
+            "supported"
+        )
 
 
 def _read(source: str | os.PathLike | Mapping[str, Any]) -> tuple[str, Path, Settings]:
@@ -105,8 +151,8 @@ def _sources(file: StudyFile, data: Sequence[str], folder: Path) -> list[Source]
     if not data:
         return [settled(entry, folder) for entry in own]
     # Other data is split as the study's own is, where that needs nothing of the study's files.
-    kept = asdict(own[0]) if own else {}
-    kept = {key: kept[key] for key in kept.keys() - {"source", "name", "test", "label", "normal"}}
+    of_its_files = ("source", "name", "test", "label", "normal", "drop", "columns")
+    kept = {k: value for k, value in asdict(own[0]).items() if k not in of_its_files} if own else {}
     if kept.get("protocol") == "official":
         del kept["protocol"]
     return [settled(Source(list(map(str, data)), **kept), Path())]
@@ -114,15 +160,21 @@ def _sources(file: StudyFile, data: Sequence[str], folder: Path) -> list[Source]
 
 def _question(file: StudyFile, name: str, methods: list[Method], quick: bool) -> Question:
     by_name = {method.name: method for method in methods}
+    metric = str(file.metric)
+    two_class = [method.name for method in methods if method.recipe.classes != "families"]
+    if MEASURES[metric].classes == "many" and two_class:
+        raise InputError(f'{metric} needs classes = "families", which {two_class[0]!r} lacks')
     for method, claims in file.claims.items():
         choose("method", method, by_name)
         for key, value in claims.items():
-            if choose("claim", key, CLAIMS).is_share and value > 1:
+            if choose("claim", key, CLAIMS).is_share and not 0 <= value <= 1:
                 raise InputError(f"the claimed {key} of {method} must be from 0 to 1; got {value}")
     return Question(
         title=file.title or name,
         description=file.description,
-        metric=file.metric,
+        metric=metric,
+        at_far=file.at_far or file.far or DEFAULT_FAR,
+        classes=file.classes,
         reference=choose("reference", file.reference or methods[0].name, by_name).name,
         level=file.level,
         plotted=[choose("method", name, by_name).name for name in file.plot or by_name],

@@ -3,26 +3,29 @@
 A split depends on the data and the seed alone, which is what pairs the methods' results.
 """
 
-import hashlib
+import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 import numpy as np
-import pandas as pd
 from msgspec import Meta, Struct
 
 from jaxids.config.schema import Fraction
 from jaxids.core.settings import Count
-from jaxids.data import DATASETS, Flows, official_test, read, simulate, splits
+from jaxids.data import DATASETS, Flows, Schema, official_test, read, simulate, splits
+from jaxids.data.columns.names import find, lookup
 from jaxids.data.datasets import is_name
+from jaxids.data.summary import describe_columns
+from jaxids.detector.training import name_of
 from jaxids.errors import InputError
 from jaxids.studies.results import About
 
-SIMULATED = "simulated"  # as a source, this many simulated flows:
+SIMULATED = "simulated"  # the source that stands for SIMULATED_ROWS simulated flows
 SIMULATED_ROWS = 10_000
+Protocol = Literal["official", "holdout", "k-fold", "time", "rolling", "leave-family-out"]
 
 
 class Source(Struct, frozen=True):
@@ -31,7 +34,7 @@ class Source(Struct, frozen=True):
     source: str | list[str]
     name: str = ""
     test: str | list[str] | None = None
-    protocol: Literal["official", "holdout", "k-fold", "time", "leave-family-out"] | None = None
+    protocol: Protocol | None = None
     share: Fraction | None = None  # of the rows, held out
     folds: Annotated[int, Meta(ge=2, le=100)] = 5
     time: str | None = None  # the column
@@ -39,6 +42,12 @@ class Source(Struct, frozen=True):
     balance: Count | None = None  # use as many normal rows as attacks, at most this many each
     label: str | None = None
     normal: str | None = None
+    drop: list[str] = []  # columns that no method sees
+    columns: Literal["all", "shared"] = "all"  # "shared" keeps those that the test files have too
+
+    @property
+    def fewest_splits(self) -> int:
+        return self.folds if self.protocol in ("k-fold", "rolling") else 1
 
 
 class Split(NamedTuple):
@@ -57,8 +66,13 @@ def settled(entry: Source, folder: Path) -> Source:
         raise InputError(f"{name} has no official test file; set data.test, or another protocol")
     if protocol != "official" and entry.test:
         raise InputError(f"data.test goes with the protocol official, and {name} has {protocol}")
-    if (protocol == "time") != (entry.time is not None):
-        raise InputError(f"the protocol time and the column data.time go together, in {name}")
+    if (protocol in ("time", "rolling")) != (entry.time is not None):
+        raise InputError(
+            f"the column data.time goes with the protocols time and rolling, and they with it; "
+            f"{name} has {protocol}"
+        )
+    if entry.columns == "shared" and protocol != "official":
+        raise InputError(f"shared columns are those that data.test has too, and {name} has none")
     return msgspec.structs.replace(
         entry,
         source=source,
@@ -70,19 +84,23 @@ def settled(entry: Source, folder: Path) -> Source:
 
 
 class StudyData:
-    """The labelled rows of a settled source."""
+    """The labelled rows of a settled source. The test files may lack the `unused` columns."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, unused: Iterable[Iterable[str]] = ()) -> None:
+        """`unused` has, for each method, the columns that it drops."""
         self.source = source
         self._notes: list[str] = []
-        self.flows = self._read(source.source)
-        self.test_flows = self._read(source.test, self.flows) if source.test else self.flows
+        flows = self._labelled(self._read(source.source))
+        self.flows = _without(flows, {find(name, flows.features) for name in source.drop})
+        dropped = [{find(name, self.flows.features) for name in names} for names in unused]
+        test = self._read_test(set.intersection(*dropped) if dropped else set())
         if self.flows.attack.all() or not self.flows.attack.any():
             raise InputError(f"{source.name} needs both normal rows and attacks to train on")
         if source.balance:
-            self.flows = self.flows.take(_balanced(self.flows, source.balance))
-            self.test_flows = self.test_flows if source.test else self.flows
-        self.hash = content_hash(self.flows, *[self.test_flows] * bool(source.test))
+            self.flows = self.flows.take(splits.balanced(self.flows, source.balance, 0))
+        parts = [self.flows] if test is None else [self.flows, test]
+        self.test_flows = parts[-1]
+        self.hash = splits.content_hash(*parts)
         self.folds = [split.fold for split in self.splits(0)]
 
     def splits(self, seed: int) -> list[Split]:
@@ -102,6 +120,8 @@ class StudyData:
             "holdout": f"{held} held out afresh for each seed, identical rows on one side",
             "k-fold": f"{source.folds} folds drawn afresh for each seed, identical rows in one",
             "time": f"the latest {held} by {source.time} held out",
+            "rolling": f"{source.folds + 1} windows by {source.time}, each but the first tested "
+            "after training on the one before",
             "leave-family-out": f"each of {len(self.folds)} families left out of training in turn "
             f"and tested beside {held} of the normal rows, without duplicates",
         }[str(source.protocol)]
@@ -115,17 +135,34 @@ class StudyData:
             protocol=protocol,
             hash=self.hash,
             credit=dataset.credit if dataset else "",
-            simulated=source.source == [SIMULATED],
-            notes=self._notes,
+            simulated=[SIMULATED] in (source.source, source.test),
+            notes=[*describe_columns(self.flows), *self._notes],
+            trained_on=name_of(listed(source.source)) if source.test else "",
+            tested_on=name_of(listed(source.test)) if source.test else "",
+            has_windows=source.protocol == "rolling",
         )
 
-    def _read(self, paths: str | list[str], like: Flows | None = None) -> Flows:
-        flows = read(
-            simulate(SIMULATED_ROWS, 0) if paths == [SIMULATED] else paths,
-            label=self.source.label,
-            normal=self.source.normal,
-            schema=None if like is None else like.schema,
-        )
+    def _read(self, paths: str | list[str], schema: Schema | None = None) -> Flows:
+        rows = simulate(SIMULATED_ROWS, 0) if paths == [SIMULATED] else paths
+        return read(rows, label=self.source.label, normal=self.source.normal, schema=schema)
+
+    def _read_test(self, unused: set[str]) -> Flows | None:
+        """The test files, under the training rows' columns. Those that they lack may be let go."""
+        if not (paths := self.source.test):
+            return None
+        is_shared, lacking = self.source.columns == "shared", set()
+        if is_shared or unused:
+            alone = self._read(paths)
+            names = [*alone.features, *alone.context]
+            lacking = {name for name in self.flows.features if lookup(name, names) is None}
+        if is_shared and lacking:
+            self.flows = _without(self.flows, lacking)
+            note = f"left out the columns that {name_of(listed(paths))} lacks"
+            self._notes.append(f"{note}: {', '.join(sorted(lacking))}")
+        schema = self.flows.schema.keep(self.flows.features.keys() - (lacking & unused))
+        return self._labelled(self._read(paths, schema))
+
+    def _labelled(self, flows: Flows) -> Flows:
         known = flows.labelled()
         self._notes += map(str, flows.skipped)
         if unknown := len(flows) - len(known):
@@ -144,42 +181,32 @@ class StudyData:
                     yield Split(str(number), *pair)
             case "time":
                 yield Split("", *splits.by_time(flows, str(source.time), share))
+            case "rolling":
+                windows = _windows(flows, str(source.time), source.folds + 1)
+                for number, pair in enumerate(itertools.pairwise(windows), 2):
+                    yield Split(str(number), *pair)
             case "leave-family-out":
                 yield from map(Split._make, splits.leave_family_out(flows, seed, share))
 
     def _sample(self, rows: np.ndarray, seed: int) -> np.ndarray:
         most = self.source.rows
-        return rows[sample(self.flows.take(rows), most, seed)] if most else rows
+        return rows[splits.sample(self.flows.take(rows), most, seed)] if most else rows
 
 
-def sample(flows: Flows, most: int | None, seed: int) -> np.ndarray:
-    """A stratified sample of at most `most` rows, in an order that owes nothing to the file's."""
-    rows = np.random.default_rng(seed).permutation(splits.canonical(flows, seed))
-    if most is None or len(flows) <= most:
-        return rows
-    by_label = np.argsort(pd.Categorical(flows.labels).codes[rows], kind="stable")
-    evenly = (2 * np.arange(most) + 1) * len(rows) // (2 * most)
-    return rows[np.sort(by_label[evenly])]
+def listed(paths: str | list[str] | None) -> list[str]:
+    return [paths] if isinstance(paths, str) else paths or []
 
 
-def name_of(paths: list[str]) -> str:
-    """A short name, which tells a reader nothing of the author's folders."""
-    return Path(min(paths)).name + f" and {len(paths) - 1} more" * (len(paths) > 1)
+def _without(flows: Flows, names: set[str]) -> Flows:
+    return flows.keep(flows.features.keys() - names)
 
 
-def content_hash(*parts: Flows) -> str:
-    """SHA-256 over the columns and rows, labels included, whatever the order of the rows."""
-    digest = hashlib.sha256()
-    for flows in parts:
-        rows = pd.util.hash_pandas_object(flows.frame(), index=False)
-        digest.update(msgspec.json.encode(flows.schema.columns) + np.sort(rows).tobytes())
-    return digest.hexdigest()
-
-
-def _balanced(flows: Flows, most: int) -> np.ndarray:
-    sides = np.flatnonzero(flows.attack), np.flatnonzero(~flows.attack)
-    each = min(most, *map(len, sides))
-    return np.concatenate([side[sample(flows.take(side), each, 0)] for side in sides])
+def _windows(flows: Flows, column: str, count: int) -> list[np.ndarray]:
+    """`count` stretches of time with about as many rows each. No instant is in two of them."""
+    order = np.concatenate(splits.by_time(flows, column, 1 / count))
+    seconds = flows.times(column)[order]
+    starts = seconds[np.arange(1, count) * len(order) // count]
+    return np.split(order, np.searchsorted(seconds, starts))
 
 
 def _located(sources: str | list[str], folder: Path) -> list[str]:
@@ -192,13 +219,13 @@ def _located(sources: str | list[str], folder: Path) -> list[str]:
         for path in (root / Path(source).expanduser() for root in roots):
             if path.exists():
                 return str(path.absolute())
+        if folder == Path():
+            raise InputError(f"the data {source} is missing")
         raise InputError(
             f"the data {source} is neither in the study's folder nor under JAXIDS_DATA; "
             "give its path after the study's name"
-            if folder != Path()
-            else f"the data {source} is missing"
         )
 
     if not sources:
         raise InputError("data.source is empty")
-    return [locate(source) for source in ([sources] if isinstance(sources, str) else sources)]
+    return [locate(source) for source in listed(sources)]

@@ -2,43 +2,27 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import pandas as pd
 from msgspec import Struct
 
+from jaxids.detector import metrics
+from jaxids.detector.metrics import Measure
 from jaxids.studies import statistics
-from jaxids.studies.outcome import Chosen, Outcome
+from jaxids.studies.outcome import DEFAULT_FAR, Chosen, Outcome
 
-Metric = Literal[
-    "accuracy", "precision", "recall", "specificity", "f1", "far", "fnr", "auc", "recall_unseen"
-]
-
-
-class Measure(NamedTuple):
-    title: str
-    is_share: bool = True  # shown in per cent
-    sign: int = 1  # −1 where lower is better
-
-
-MEASURES = {
-    "accuracy": Measure("accuracy"),
-    "precision": Measure("precision"),
-    "recall": Measure("recall"),
-    "specificity": Measure("specificity"),
-    "f1": Measure("F1"),
-    "far": Measure("false-alarm rate", sign=-1),
-    "fnr": Measure("miss rate", sign=-1),
-    "auc": Measure("AUC"),
-    "recall_unseen": Measure("unseen recall"),
+# What a study can test: the figures of any detector, and two that need a study's settings or run.
+MEASURES = metrics.MEASURES | {
+    "recall_at_far": Measure("recall at {far} false alarms"),
+    "train_loss": Measure("training loss", None, sign=-1, is_share=False),
 }
 # The papers' names for the mean, standard deviation, best and worst of the training MSE.
 MSE_SUMMARIES = {"mmse": "mean", "sdmse": "std", "bmse": "min", "wmse": "max"}
-CLAIMS = (
-    MEASURES
-    | {key: Measure(key.upper(), False, -1) for key in MSE_SUMMARIES}
-    | {"seconds": Measure("seconds", False, -1)}
-)
+CLAIMS = MEASURES | {
+    key: Measure(key.upper() if key in MSE_SUMMARIES else key, None, sign=-1, is_share=False)
+    for key in (*MSE_SUMMARIES, "seconds")
+}
 
 
 class Question(Struct, frozen=True):
@@ -46,7 +30,9 @@ class Question(Struct, frozen=True):
 
     title: str
     description: str = ""
-    metric: Metric = "f1"
+    metric: str = "f1"  # a key of MEASURES
+    at_far: float = DEFAULT_FAR  # the false-alarm rate of `recall_at_far`
+    classes: str | None = None  # if the study asks for one kind
     reference: str = ""  # the method that every other is tested against
     level: float = 0.05
     plotted: list[str] = []  # the methods drawn among the curves
@@ -54,6 +40,13 @@ class Question(Struct, frozen=True):
     claims: dict[str, dict[str, float]] = {}
     notes: list[str] = []
     quick: bool = False
+
+    @property
+    def measure(self) -> Measure:
+        return MEASURES[self.metric]
+
+    def title_of(self, key: str, among_many: bool = False) -> str:
+        return CLAIMS[key].named(among_many).format(far=f"{100 * self.at_far:g}%")
 
 
 class About(Struct, frozen=True):
@@ -64,7 +57,18 @@ class About(Struct, frozen=True):
     hash: str
     credit: str = ""
     simulated: bool = False
-    notes: list[str] = []
+    notes: list[str] = []  # on its columns, and on rows that were left out
+    trained_on: str = ""  # these two are set where the test rows come from other files
+    tested_on: str = ""
+    has_windows: bool = False  # whether its folds follow each other in time
+
+    @property
+    def where(self) -> str:
+        """For a sentence: "on flows.csv", or "trained on a.csv and tested on b.csv"."""
+        if not self.tested_on:
+            return f"on {self.name}"
+        both = f"trained on {self.trained_on} and tested on {self.tested_on}"
+        return both if self.name in (self.trained_on, self.tested_on) else f"in {self.name}, {both}"
 
 
 class StoredRun(Struct, frozen=True, kw_only=True):
@@ -79,6 +83,7 @@ class StoredRun(Struct, frozen=True, kw_only=True):
     versions: dict[str, str]
     outcome: Outcome | None = None
     error: str | None = None
+    is_migrated: bool = False  # from format 1
 
 
 @dataclass(frozen=True)
@@ -94,8 +99,22 @@ class Comparison:
         """For each method that has any, in the study's order."""
         found: dict[str, list[Outcome]] = {record.method: [] for record in self.records}
         for record in self.records:
-            found[record.method] += [record.outcome] if record.outcome else []
+            if record.outcome:
+                found[record.method].append(record.outcome)
         return {method: outcomes for method, outcomes in found.items() if outcomes}
+
+    @property
+    def only_outcome(self) -> Outcome | None:
+        """The outcome, if there is just one run."""
+        return self.records[0].outcome if len(self.records) == 1 else None
+
+    @cached_property
+    def is_many_class(self) -> bool:
+        return any(run.is_many_class for runs in self.outcomes.values() for run in runs)
+
+    def title_of(self, key: str) -> str:
+        """A measure's title, which says so if it is a two-class figure of many-class runs."""
+        return self.question.title_of(key, self.is_many_class)
 
     @property
     def plotted(self) -> dict[str, list[Outcome]]:
@@ -142,6 +161,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Results:
+    """All of a study's runs so far. `comparisons` has them dataset by dataset."""
+
     question: Question
     data: list[About]
     records: list[StoredRun]
@@ -154,17 +175,49 @@ class Results:
             for about in self.data
         ]
 
+    @cached_property
+    def ranking(self) -> statistics.Ranking | None:
+        """Over the datasets, of the methods that have the study's metric on every one."""
+        if len(self.data) < 2 or not all(one.outcomes for one in self.comparisons):
+            return None
+        means = {
+            one.about.name: one.scores(self.question.metric).mean() for one in self.comparisons
+        }
+        merits = self.question.measure.sign * pd.DataFrame(means).dropna().T
+        return statistics.ranking(merits, self.question.level) if merits.shape[1] > 1 else None
+
+    @property
+    def metric_title(self) -> str:
+        is_many_class = any(one.is_many_class for one in self.comparisons)
+        return self.question.title_of(self.question.metric, is_many_class)
+
     @property
     def failed(self) -> list[StoredRun]:
         return [record for record in self.records if record.outcome is None]
 
     def frame(self) -> pd.DataFrame:
-        """One row for each run, with rates as fractions."""
-        facts = ["tp", "fp", "tn", "fn", *MEASURES, "recall_seen", "train_loss", "test_mse"]
-        facts += ["threshold", "rows", "evaluations", "seconds"]
+        """One row for each run, with rates as fractions.
+
+        `classes` is "families" for a run that has many-class figures. Each class's own are in the
+        last columns, such as "precision:scan".
+        """
+        facts = [*metrics.COUNTS, *MEASURES, "loss", "test_mse", "threshold", "rows", "evaluations"]
+        tested_on = {about.name: about.tested_on or about.name for about in self.data}
         return pd.DataFrame(
             {name: getattr(record, name) for name in ("data", "method", "seed", "fold")}
-            | {fact: record.outcome and record.outcome.value(fact) for fact in facts}
+            | {"tested_on": tested_on[record.data]}
+            | {
+                fact: record.outcome.value(fact) if record.outcome else None
+                for fact in ("classes", *facts, "seconds")
+            }
             | {"error": record.error}
+            | _by_class(record.outcome)
             for record in self.records
         )
+
+
+def _by_class(outcome: Outcome | None) -> dict[str, float]:
+    classes = outcome.metrics.get("classes", {}) if outcome else {}
+    return {
+        f"{key}:{name}": classes[name][key] for name in classes for key in ("precision", "recall")
+    }

@@ -1,4 +1,4 @@
-"""Doing a study's runs, one after another, so that they reuse one compilation.
+"""Doing a study's runs, one after another, so that they reuse what has been compiled.
 
 A run is `jaxids.train` with the seed on the seed's split, so it can be repeated alone.
 """
@@ -10,25 +10,27 @@ import os
 import time
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import msgspec
 import numpy as np
 
 from jaxids.config.components import Spec, build
+from jaxids.config.schema import Config
 from jaxids.core import Callback
 from jaxids.data import Flows, splits
 from jaxids.detector import storage
 from jaxids.detector.training import train
 from jaxids.errors import InputError
 from jaxids.selection import Selection
-from jaxids.studies.baselines import Baseline, run_baseline
+from jaxids.studies import memory
 from jaxids.studies.methods import Method
+from jaxids.studies.migration import Format1
 from jaxids.studies.outcome import Chosen, Outcome, assess
-from jaxids.studies.plan import Study
+from jaxids.studies.plan import Study, check_runs
 from jaxids.studies.protocols import Split, StudyData
-from jaxids.studies.results import Results, StoredRun
+from jaxids.studies.results import About, Results, StoredRun
 from jaxids.studies.store import INDEX, Store, by_content, file_for
 
 Finished = Callable[[StoredRun, int, int], None]  # a new record, runs finished and runs in all
@@ -47,11 +49,26 @@ def run_study(
     folder: str | os.PathLike,
     share: tuple[int, int] = (1, 1),
     finished: Finished | None = None,
+    started: Callable[[list[About]], None] | None = None,
 ) -> Results:
     """Do the runs that `folder` lacks, and give all that it then holds.
 
-    With `share` (k, n), do only the k-th of n parts, from 1. A run that fails is recorded, and is
-    tried again by the next call. Ctrl-C raises KeyboardInterrupt and loses only the current run.
+    A run that fails is recorded, and is tried again by the next call. Ctrl-C raises
+    KeyboardInterrupt and loses only the current run.
+
+    Args:
+        study: from `load_study`.
+        folder: where the runs are stored. It is new, empty, or this study's own.
+        share: (k, n) does only the k-th of n parts, from 1, as one of n workers.
+        finished: is called after each new run with its record, its number and the number of runs.
+        started: is called with a description of each dataset, before the first run.
+
+    Returns:
+        The results, for `write_report`. Their `frame()` has a row for each run.
+
+    Example:
+        >>> results = run_study(load_study("rnn-abc", ["simulated"], quick=True), "results")
+        >>> results.frame().groupby("method")["f1"].mean()
     """
     part, parts = share
     if not 1 <= part <= parts:
@@ -59,27 +76,36 @@ def run_study(
     if jax.process_count() > 1:
         raise InputError("a study needs no distributed runtime; give each process a --share K/N")
     store = Store(folder, study.name)
-    datasets = [StudyData(source) for source in study.data]
+    unused = [method.recipe.data.drop for method in study.methods]
+    datasets = [StudyData(source, unused) for source in study.data]
     jobs = _jobs(study, datasets)
-    store.write(INDEX, study)
+    earlier = Format1(store, study.question, datasets)
+    store.write(INDEX, msgspec.to_builtins(study) | earlier.for_index)
+    about = [earlier.described(dataset) for dataset in datasets]
+    if started:
+        started(about)
+
+    def stored(job: Job) -> StoredRun | None:
+        record = store.read(job.file, StoredRun)
+        return record or earlier.run(job.dataset, job.seed, job.fold, job.method)
 
     # Neighbouring jobs share a split and its selections, so a worker takes a stretch of them.
     own = jobs[len(jobs) * (part - 1) // parts : len(jobs) * part // parts]
     splits_of = functools.lru_cache(maxsize=1)(StudyData.splits)
     for number, job in enumerate(own, 1):
-        stored = store.read(job.file, StoredRun)
-        if stored is None or stored.outcome is None:
-            record = _attempt(job, splits_of(job.dataset, job.seed), store)
-            store.write(job.file, record)
-            if finished:
-                finished(record, number, len(own))
+        if (record := stored(job)) and record.outcome:
+            continue
+        record = _attempt(job, splits_of(job.dataset, job.seed), study.question.at_far, store)
+        store.write(job.file, record)
+        if finished:
+            finished(record, number, len(own))
+        memory.release_programs_if_many()
 
     records = [
-        msgspec.structs.replace(stored, data=job.dataset.source.name, method=job.method.name)
+        msgspec.structs.replace(record, data=job.dataset.source.name, method=job.method.name)
         for job in jobs
-        if (stored := store.read(job.file, StoredRun))
+        if (record := stored(job))
     ]
-    about = [dataset.about() for dataset in datasets]
     return Results(study.question, about, records, missing=len(jobs) - len(records))
 
 
@@ -90,14 +116,20 @@ def versions() -> dict[str, str]:
 
 def _jobs(study: Study, datasets: list[StudyData]) -> list[Job]:
     """Seed by seed, so that equal stretches of the list are equal work."""
-    recipes = [by_content(msgspec.to_builtins(method.recipe)) for method in study.methods]
+    check_runs(study.seeds * len(study.methods) * sum(len(dataset.folds) for dataset in datasets))
+    causes = [(_causes(method.recipe), study.question.at_far) for method in study.methods]
     return [
-        Job(dataset, seed, fold, method, file_for("runs", _split_by(dataset), seed, fold, recipe))
+        Job(dataset, seed, fold, method, file_for("runs", _split_by(dataset), seed, fold, *cause))
         for seed in range(study.seeds)
         for dataset in datasets
         for fold in dataset.folds
-        for method, recipe in zip(study.methods, recipes, strict=True)
+        for method, cause in zip(study.methods, causes, strict=True)
     ]
+
+
+def _causes(config: Config) -> dict:
+    """What a config does, whatever it is called."""
+    return by_content(msgspec.to_builtins(msgspec.structs.replace(config, name="", description="")))
 
 
 def _split_by(dataset: StudyData) -> tuple:
@@ -105,12 +137,11 @@ def _split_by(dataset: StudyData) -> tuple:
     return dataset.hash, source.protocol, source.share, source.folds, source.time, source.rows
 
 
-def _attempt(job: Job, folds: list[Split], store: Store) -> StoredRun:
+def _attempt(job: Job, folds: list[Split], at_far: float, store: Store) -> StoredRun:
     split = next(split for split in folds if split.fold == job.fold)
-    rows = job.dataset.flows.take(split.train), job.dataset.test_flows.take(split.test)
     outcome, error = None, None
     try:
-        outcome = _run(job.method.recipe, *rows, job.seed, store)
+        outcome = _run(job, split, at_far, store)
     except Exception as failure:  # whatever a user's component raises, the other runs go on
         error = f"{type(failure).__name__}: {failure}".removeprefix("InputError: ")
     return StoredRun(
@@ -126,16 +157,15 @@ def _attempt(job: Job, folds: list[Split], store: Store) -> StoredRun:
     )
 
 
-def _run(recipe: Any, train_rows: Flows, test_rows: Flows, seed: int, store: Store) -> Outcome:
-    if isinstance(recipe, Baseline):
-        return run_baseline(recipe, train_rows, test_rows, seed)
-    selector = SharedSelector(recipe.select, store) if recipe.select else None
-    detector = train(train_rows, recipe, seed, selector=selector)
+def _run(job: Job, split: Split, at_far: float, store: Store) -> Outcome:
+    config, test = job.method.recipe, job.dataset.test_flows.take(split.test)
+    selector = SharedSelector(config.select, store) if config.select else None
+    detector = train(job.dataset.flows.take(split.train), config, job.seed, selector=selector)
     if detector.run.interrupted:
         raise KeyboardInterrupt
     if selector is None:
-        return assess(detector, test_rows)
-    return assess(detector, test_rows, selector.chosen, selector.waited)
+        return assess(detector, test, at_far)
+    return assess(detector, test, at_far, selector.chosen, selector.waited)
 
 
 @dataclasses.dataclass
@@ -151,14 +181,10 @@ class SharedSelector:
         self, flows: Flows, targets: np.ndarray, key: jax.Array, *callbacks: Callback
     ) -> Selection:
         started = time.perf_counter()
-        arrays = (
-            splits.fingerprints(flows),
-            targets,
-            np.asarray(flows.labels),
-            jax.random.key_data(key),
-        )
-        causes = by_content(self.spec), list(flows.features), [x.tolist() for x in arrays]
-        file = file_for("selections", *causes)
+        # The rows' order counts too, as a selector may sample the first of them.
+        arrays = splits.fingerprints(flows), targets, jax.random.key_data(key)
+        rows = splits.content_hash(flows), [array.tolist() for array in arrays]
+        file = file_for("selections", by_content(self.spec), rows)
         self.chosen = self.store.read(file, Chosen)
         if self.chosen is None:
             selection = build("selector", self.spec)(flows, targets, key, *callbacks)

@@ -6,48 +6,57 @@ changed setting, dataset or source file of the user's is never answered with an 
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from jaxids.atomic import check_writable, writing_file
-from jaxids.config.components import is_imported, source_of
+from jaxids.config.components import is_imported
+from jaxids.config.imports import source_of
 from jaxids.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "study.json"
 Content = TypeVar("Content")
 
 
 class Store:
     def __init__(self, folder: str | os.PathLike, study: str) -> None:
-        """Refuses a folder that holds anything but this study."""
+        """Refuses a folder that holds anything but this study, in this format or an earlier one."""
         self.folder = Path(folder)
         check_writable(folder, overwrite=True)
         # Listed first: another worker writes the index before anything else.
         is_used = any(self.folder.glob("[!.]*"))
-        index = self.read(INDEX, dict)
-        if is_used and index is None:
+        self.index = self.read_any(INDEX)  # as it was found
+        if is_used and not self.index:
             raise InputError(f"{folder} holds files that are no study's; choose another folder")
-        if index is not None and index.get("name") != study:
-            raise InputError(f"{folder} holds the study {index.get('name')}; choose another folder")
+        if self.index and (name := self.index.get("name")) != study:
+            raise InputError(f"{folder} holds the study {name}; choose another folder")
 
     def read(self, name: str, kind: type[Content]) -> Content | None:
         """None if the file is missing or damaged, so that its work is done again."""
+        stored = self.read_any(name)
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(stored, kind) if stored.get("format") == FORMAT else None
+        return None
+
+    def read_any(self, name: str) -> dict[str, Any]:
+        """A file of any format up to this one, as it stands. Empty if it is missing or damaged."""
         path = self.folder / name
         try:
             stored = msgspec.json.decode(path.read_bytes(), type=dict)
-            if "format" not in stored:
-                return None
-            if stored["format"] != FORMAT:
-                raise InputError(
-                    f"{path} has study format {stored['format']!r}, and this jaxids reads format "
-                    f"{FORMAT}; upgrade jaxids, or choose another folder"
-                )
-            return msgspec.convert(stored, kind)
         except (FileNotFoundError, UnicodeDecodeError, msgspec.DecodeError):
-            return None
+            return {}
+        if "format" not in stored:
+            return {}
+        if stored["format"] not in range(1, FORMAT + 1):
+            raise InputError(
+                f"{path} has study format {stored['format']!r}, and this jaxids reads up to format "
+                f"{FORMAT}; upgrade jaxids, or choose another folder"
+            )
+        return stored
 
     def write(self, name: str, content: Any) -> None:
         with writing_file(self.folder / name) as draft:
@@ -56,6 +65,7 @@ class Store:
 
 
 def file_for(kind: str, *causes: Any) -> str:
+    """The path, within the folder, of what these causes give."""
     encoded = msgspec.json.encode(causes, order="sorted")
     return f"{kind}/{hashlib.sha256(encoded).hexdigest()[:24]}.json"
 

@@ -1,14 +1,12 @@
 import numpy as np
 import pytest
-from msgspec.structs import replace
 from sklearn import metrics
-from sklearn.ensemble import RandomForestClassifier
 
 import jaxids
-from jaxids.data.encoder import Encoder
-from jaxids.studies.baselines import BASELINES, baseline, run_baseline
-from jaxids.studies.outcome import FALSE_ALARM_RATES, RECALLS, curves
-from jaxids.studies.protocols import sample
+from jaxids.errors import InputError
+from jaxids.studies import load_study, run_study
+from jaxids.studies.baselines import BASELINES, baseline
+from jaxids.studies.outcome import FALSE_ALARM_RATES, RECALLS, assess, curves
 
 
 @pytest.fixture(scope="module")
@@ -22,11 +20,9 @@ def test():
 
 
 def test_metrics_agree_with_scikit_learn(train, test):
-    outcome = run_baseline(baseline("random-forest", {"n_estimators": 7}), train, test, 3)
-    train = train.take(sample(train, None, 3))
-    encoder = Encoder.fit(train, "one-hot", "log-standard")
-    forest = RandomForestClassifier(7, random_state=3).fit(encoder.transform(train), train.attack)
-    x, truth = encoder.transform(test), test.attack
+    detector = jaxids.train(train, baseline("random-forest", {"n_estimators": 7}), 3)
+    outcome, forest = assess(detector, test), detector.params.estimator
+    x, truth = detector.encoder.transform(test), test.attack
     verdict, chance = forest.predict(x), forest.predict_proba(x)[:, 1]
     expected = {
         "accuracy": metrics.accuracy_score(truth, verdict),
@@ -40,15 +36,52 @@ def test_metrics_agree_with_scikit_learn(train, test):
     assert {key: outcome.value(key) for key in expected} == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.parametrize("classes", ["binary", "families"])
 @pytest.mark.parametrize("name", BASELINES)
-def test_each_baseline_learns_and_keeps_a_false_alarm_rate(name, train, test):
-    pytest.importorskip(BASELINES[name].path.partition(":")[0])
+def test_each_baseline_learns_and_keeps_a_false_alarm_rate(name, classes, train, test):
+    pytest.importorskip(BASELINES[name].estimator.partition(":")[0])
     few = {"max_iter": 10} if name == "boosted-trees" else {}
     few |= {"n_estimators": 10} if name in ("random-forest", "lightgbm") else {}
-    outcome = run_baseline(replace(baseline(name, few | {"rows": 1_000}), far=0.05), train, test, 0)
+    config = baseline(name, few | {"rows": 1_000, "classes": classes})
+    outcome = assess(jaxids.train(train, config, far=0.05), test)
     assert outcome.rows == 1_000
     assert outcome.metrics["auc"] > 0.85
     assert outcome.metrics["far"] < 0.08 < outcome.metrics["recall"]
+    if classes == "families":
+        assert outcome.metrics["macro_f1"] > 0.6
+
+
+def test_any_classifier_joins_by_import_path_behind_a_selector(table, tmp_path):
+    settings = {"n_estimators": 5, "select": {"name": "information-gain", "keep": 4}}
+    method = {"baseline": "sklearn.ensemble:ExtraTreesClassifier", "set": settings}
+    study = load_study(table(methods=[method], baselines=["sklearn.linear_model:RidgeClassifier"]))
+    trees, ridge, *_ = run_study(study, tmp_path).records
+    assert (trees.method, ridge.method) == ("ExtraTreesClassifier", "RidgeClassifier")
+    assert (len(trees.outcome.features), len(ridge.outcome.features)) == (4, 15)
+    assert min(trees.outcome.metrics["auc"], ridge.outcome.metrics["auc"]) > 0.8
+    assert (ridge.outcome.test_mse, ridge.outcome.train_loss) == (None, None)
+
+
+@pytest.mark.parametrize("name", ["function", "Pretender", "Scaler"])
+def test_what_is_no_classifier_is_refused_without_being_called(name, tmp_path, monkeypatch):
+    (tmp_path / "not_classifiers.py").write_text(
+        "from sklearn.base import BaseEstimator\n"
+        "def function(*_): raise SystemError('called')\n"
+        "class Pretender: __init__ = fit = predict = get_params = function\n"
+        "class Scaler(BaseEstimator): __init__ = function\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match="was not called: it is no scikit-learn classifier"):
+        jaxids.train([], baseline(f"not_classifiers:{name}", {}))
+
+
+def test_a_class_that_the_sample_lacks_is_never_named(test):
+    frame = jaxids.simulate(600, 0)
+    frame.loc[frame.index[frame["label"] == "flood"][0], "label"] = "aaa-rare"
+    detector = jaxids.train(frame, baseline("naive-bayes", {"rows": 200, "classes": "families"}))
+    assert "aaa-rare" in detector.classes
+    assert "aaa-rare" not in set(detector.assess(test).family)
+    assert detector.evaluate(test)["classes"]["flood"]["recall"] > 0.7
 
 
 def test_curves_equal_a_plain_search_over_thresholds():

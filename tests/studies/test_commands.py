@@ -1,6 +1,11 @@
+import signal
+
 import pandas as pd
+import pytest
+from sklearn import metrics
 
 import jaxids
+from jaxids.studies import load_study, runner
 
 
 def test_a_study_of_two_datasets_reports_what_failed(cli, home, tmp_path):
@@ -18,6 +23,72 @@ def test_a_study_of_two_datasets_reports_what_failed(cli, home, tmp_path):
     assert "&lt;b&gt;no&lt;/b&gt; good" in (tmp_path / "report.html").read_text()
     assert (tmp_path / "tables/2-other-results.csv").is_file()
     assert pd.read_csv(tmp_path / "runs.csv")["error"].notna().tolist() == [True, False] * 2
+
+
+def test_many_classes_are_measured_as_many_and_both_files_are_named(cli, home, tmp_path):
+    file = home / "families.toml"
+    file.write_text(
+        "seeds = 2\nevaluations = 31\nbaselines = ['naive-bayes']\n"
+        "[[data]]\nsource = 'train.csv'\ntest = 'test.csv'\n"
+        "[[methods]]\nconfig = 'linear.toml'\nset.classes = 'families'\n"
+    )
+    status, out, err = cli("study", file, "--out", tmp_path)
+    assert status == 0
+    assert out.startswith("Trained on train.csv and tested on test.csv, ")
+    assert "the best mean two-class F1" in out and "the best mean macro F1" in out
+    before_the_runs = err.partition("[1/4]")[0]
+    for text in ("own.py", "Too few seeds", "Label: column 'label'"):
+        assert text in before_the_runs
+
+    run = pd.read_csv(tmp_path / "runs.csv").iloc[-1]
+    alone = jaxids.train(home / "train.csv", load_study(file).methods[1].recipe, 1)
+    test = jaxids.read(home / "test.csv")
+    true, named = list(test.families), list(alone.assess(test).family)
+    assert (run["method"], run["classes"], run["tested_on"]) == (
+        "naive-bayes",
+        "families",
+        "test.csv",
+    )
+    assert run["macro_f1"] == pytest.approx(metrics.f1_score(true, named, average="macro"))
+    assert [run["precision:scan"], run["recall:scan"]] == pytest.approx(
+        metrics.precision_recall_fscore_support(true, named, labels=["scan"], average="macro")[:2]
+    )
+    matrix = pd.read_csv(tmp_path / "tables/confusion.csv", index_col=[0, 1]).loc["naive-bayes"]
+    assert (matrix == metrics.confusion_matrix(true, named, labels=matrix.columns)).all(axis=None)
+
+
+def test_datasets_are_ranked_and_a_fixed_answer_is_seen_through(cli, home, tmp_path):
+    file = home / "ranked.toml"
+    file.write_text(
+        "seeds = 1\nmetric = 'mcc'\nbaselines = ['naive-bayes', 'sklearn.dummy:DummyClassifier']\n"
+        "[[data]]\nsource = 'train.csv'\n"
+        "[[data]]\nsource = 'test.csv'\nprotocol = 'rolling'\ntime = 'time'\nfolds = 2\n"
+        "[[methods]]\nname = 'alarmist'\nbaseline = 'sklearn.dummy:DummyClassifier'\n"
+        "set = { strategy = 'constant', constant = 1 }\n"
+    )
+    result = cli("study", file, "--out", tmp_path, "--json").json
+    assert result["ranks"]["mean"] == {"naive-bayes": 1, "alarmist": 2.5, "DummyClassifier": 2.5}
+    fixed = [text for text in result["cautions"] if text.startswith("On train.csv")]
+    assert [text.partition(" for every flow")[0] for text in fixed] == [
+        "On train.csv, alarmist does no better than one fixed answer: answering “attack”",
+        "On train.csv, DummyClassifier does no better than one fixed answer: answering “normal”",
+    ]
+    for name in ("critical_difference", "2-test-csv-windows"):
+        assert (tmp_path / f"figures/{name}.pdf").is_file()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_keeps_the_finished_runs(cli, home, tmp_path, monkeypatch, number):
+    def train(flows, config, seed, **options):
+        if seed == 2:
+            signal.raise_signal(number)
+        return jaxids.train(flows, config, seed, **options)
+
+    (file := tmp_path / "mine.toml").write_text("[[methods]]\nbaseline = 'naive-bayes'\n")
+    monkeypatch.setattr(runner, "train", train)
+    status, _, err = cli("study", file, home / "train.csv", "--out", tmp_path / "out")
+    assert (status, "the same command resumes" in err) == (130, True)
+    assert len(list((tmp_path / "out/runs").iterdir())) == 2
 
 
 def test_json_and_options(cli, home, tmp_path):
@@ -54,4 +125,4 @@ def test_single_runs_write_the_report_and_replace_nothing(cli, home, tmp_path, m
     assert (
         cli("evaluate", "ids", "calm.csv", "--all-normal", "--report", mine, "--overwrite")[0] == 0
     )
-    assert "On calm.csv, the detector raised" in mine.read_text()
+    assert "tested on calm.csv, the detector raised" in mine.read_text()

@@ -2,7 +2,7 @@ import pytest
 
 from jaxids.errors import InputError
 from jaxids.studies import load_study
-from jaxids.studies.methods import budget_of, is_network
+from jaxids.studies.budgets import budget_of, has_budget
 from jaxids.studies.plan import shipped_studies
 
 
@@ -27,6 +27,36 @@ def test_a_grid_gives_every_combination_the_same_budget(table):
     last = found["rnn-gd, bee_colony sources 5, hidden 4"]
     assert (last.optimizer["sources"], last.model["hidden"]) == (5, 4)
     assert {config.training.evaluations for config in found.values()} == {900}
+
+
+def test_names_show_only_what_differs_and_a_label_replaces_one(table):
+    rates = [{"name": "gradient", "rule": "adam", "rate": rate} for rate in (0.1, 0.2)]
+    tuners = [{"optimizer": {"name": "whale"}}, {"optimizer": "gradient", "label": "then Adam"}]
+    methods = [
+        {"config": "rnn-gd", "name": "a", "grid": {"optimizer": rates}},
+        {"config": "rnn-gd", "name": "b", "grid": {"finetune": tuners}},
+        {"baseline": "svm", "grid": {"C": [{"label": "soft", "value": 0.1}, 10]}},
+    ]
+    found = recipes(load_study(table(methods=methods, evaluations=9_000)))
+    assert list(found) == [
+        *("a, gradient rate 0.1", "a, gradient rate 0.2"),
+        *("b, whale", "b, then Adam"),
+        *("svm, soft", "svm, C 10"),
+    ]
+    assert found["b, then Adam"].finetune.optimizer["name"] == "gradient"
+    assert found["svm, soft"].scorer["settings"] == {"C": 0.1}
+
+
+def test_baselines_learn_the_classes_that_the_reference_learns(table):
+    def classes(**changes):
+        study = load_study(table(baselines=["svm"], **changes))
+        return [config.classes for config in recipes(study).values()], study.question.metric
+
+    both = [{"config": "rnn-gd", "grid": {"classes": ["binary", "families"]}}]
+    assert classes(methods=both) == (["binary", "families", "binary"], "f1")
+    assert classes(methods=both, reference="rnn-gd, classes families")[0][2] == "families"
+    assert classes(classes="families") == (["families"] * 2, "macro_f1")
+    assert classes(metric="class_mcc") == (["families"] * 2, "class_mcc")
 
 
 def test_a_budget_covers_every_stage_and_replaces_epochs(table):
@@ -78,7 +108,7 @@ def test_the_papers_studies_have_claims_and_enough_seeds(name):
     assert study.question.claims
     assert study.seeds == 10 >= fewest_seeds(len(study.methods) - 1, study.question.level)
     assert list(recipes(quick)) == list(recipes(study))
-    for config in filter(is_network, recipes(quick).values()):
+    for config in filter(has_budget, recipes(quick).values()):
         assert config.training.epochs or budget_of(config) <= 3_000
 
 
@@ -88,7 +118,7 @@ def test_the_papers_studies_have_claims_and_enough_seeds(name):
         ({"seed": 3}, "unknown setting 'seed'; choose from: methods, data"),
         ({"seeds": 0}, "seeds cannot be 0"),
         ({"evaluations": -1}, "evaluations cannot be -1"),
-        ({"metric": "speed"}, "unknown metric 'speed'; choose from: accuracy"),
+        ({"metric": "speed"}, "unknown metric 'speed'; choose from: macro_f1"),
         ({"baselines": ["knn"]}, "unknown baseline 'knn'.*adam"),
         ({"reference": "x"}, "unknown reference 'x'; choose from: linear"),
         ({"claims": {"linear": {"accuracy": 95.6}}}, "must be from 0 to 1"),
@@ -104,7 +134,25 @@ def test_the_papers_studies_have_claims_and_enough_seeds(name):
             {"methods": [{"config": "rnn-gd", "grid": {"model": ["x"]}}]},
             "'rnn-gd, x': unknown model",
         ),
-        ({"methods": [{"baseline": "svm", "set": {"c": 1}}]}, "unknown svm setting 'c'"),
+        ({"methods": [{"baseline": "svm", "set": {"c": 1}}]}, "unknown SVC setting 'c'"),
+        ({"baselines": ["subprocess:Popen"]}, "was not imported"),
+        ({"baselines": ["sklearn.nowhere:Thing"]}, "cannot import"),
+        ({"baselines": ["sklearn.ensemble:VotingClassifier"]}, "cannot be made without arguments"),
+        ({"methods": [{"config": "rnn-gd", "set": {"select": "os:getcwd"}}]}, "was not"),
+        (
+            {"methods": [{"config": "rnn-gd", "set": {"classes": "binary"}}], "metric": "macro_f1"},
+            "macro_f1 needs classes",
+        ),
+        ({"data": [{"source": "simulated", "columns": "shared"}]}, "data.test has too"),
+        (
+            {"data": [{"source": "simulated", "protocol": "k-fold"}], "seeds": 30_000},
+            "150,000 runs",
+        ),
+        ({"evaluations": 10**9, "seeds": 10_000}, "at most 1,000,000,000,000 are supported"),
+        (
+            {"methods": [{"baseline": "random-forest", "set": {"n_estimators": 10**9}}]},
+            "the most is",
+        ),
         ({"methods": [{"config": "icso-rnn"}]}, "31 evaluations are too few"),
     ],
 )

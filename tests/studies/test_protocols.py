@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import jaxids
+from jaxids.data.splits import content_hash, sample
 from jaxids.errors import InputError
-from jaxids.studies.protocols import Source, StudyData, content_hash, sample, settled
+from jaxids.studies.protocols import Source, StudyData, settled
 
 
 def dataset(source="simulated", **settings):
@@ -33,6 +34,29 @@ def test_by_time_tests_on_later_rows_even_from_a_sample():
     (split,), seconds = data.splits(0), data.flows.times("time")
     assert (len(split.train), len(split.test)) == (500, 2_000)
     assert seconds[split.train].max() < seconds[split.test].min()
+
+
+def test_rolling_windows_each_train_on_the_one_before():
+    data = dataset(protocol="rolling", time="time", folds=3)
+    splits, seconds = data.splits(0), data.flows.times("time")
+    assert [(s.fold, len(s.train), len(s.test)) for s in splits] == [
+        (n, 2_500, 2_500) for n in "234"
+    ]
+    assert all(seconds[s.train].max() < seconds[s.test].min() for s in splits)
+    assert set(splits[0].test) == set(splits[1].train)
+
+
+def test_the_test_files_may_lack_columns_that_nothing_uses(home, tmp_path):
+    jaxids.simulate(200, 1).drop(columns="ttl").to_csv(narrow := tmp_path / "b.csv", index=False)
+    source = settled(Source(str(home / "train.csv"), test=str(narrow)), Path())
+    assert "ttl" not in StudyData(source, [["TTL", "state"], ["ttl"]]).test_flows.features
+    with pytest.raises(InputError, match="ttl"):
+        StudyData(source, [["ttl"], []])
+    for settings in ({"drop": ["ttl"]}, {"columns": "shared"}):
+        data = dataset(home / "train.csv", test=str(narrow), **settings)
+        assert list(data.flows.features) == list(data.test_flows.features)
+        assert len(data.flows.features) == 14
+    assert "left out the columns that b.csv lacks: ttl" in data.about().notes
 
 
 def test_a_family_left_out_is_only_tested():

@@ -9,7 +9,7 @@ import pytest
 
 import jaxids
 from jaxids.errors import InputError
-from jaxids.studies import load_study, run_study, runner
+from jaxids.studies import load_study, memory, run_study, runner
 
 
 def untimed(results):
@@ -28,11 +28,11 @@ def test_a_run_is_train_with_its_seed_and_is_stored_with_its_causes(table, home,
     record = run_study(load_study(table()), tmp_path).records[1]
     settings = {"training.evaluations": 31}
     alone = jaxids.train(home / "train.csv", home / "linear.toml", 1, settings=settings)
-    assert record.outcome.metrics == alone.evaluate(home / "test.csv")
+    assert record.outcome.metrics.items() > alone.evaluate(home / "test.csv").items()
     assert (record.outcome.train_loss, record.outcome.evaluations) == (alone.run.train_loss, 31)
     files = [json.loads(file.read_text()) for file in (tmp_path / "runs").iterdir()]
     stored = next(file for file in files if file["seed"] == 1)
-    assert (stored["format"], stored["versions"]["jaxids"]) == (1, jaxids.__version__)
+    assert (stored["format"], stored["versions"]["jaxids"]) == (2, jaxids.__version__)
     assert (len(stored["data_hash"]), stored["config"]["optimizer"]["rate"]) == (64, 0.1)
 
 
@@ -121,7 +121,9 @@ def test_a_selection_is_made_once_for_the_models_that_share_it(table, home, tmp_
     assert len(list((tmp_path / "selections").iterdir())) == study.seeds
     assert len(comparison.selections) == 1
     alone = jaxids.train(home / "train.csv", study.methods[1].recipe, 1)
-    assert comparison.records[-1].outcome.metrics == alone.evaluate(home / "test.csv")
+    assert (
+        comparison.records[-1].outcome.metrics.items() > alone.evaluate(home / "test.csv").items()
+    )
 
 
 def test_folds_are_averaged_within_a_seed(table, tmp_path):
@@ -134,6 +136,25 @@ def test_folds_are_averaged_within_a_seed(table, tmp_path):
     assert unseen.tolist() == pytest.approx(by_seed.mean().tolist())
 
 
+def test_compiled_programs_are_let_go_as_widths_vary(table, home, tmp_path, monkeypatch):
+    grid = {"data.drop": [[], ["ttl"], ["ttl", "state"]]}
+    study = load_study(
+        table(seeds=1, methods=[{"config": str(home / "linear.toml"), "grid": grid}])
+    )
+    counts, clearings = [], []
+    # Clearing the real caches would make every later test compile again.
+    monkeypatch.setattr(memory.jax, "clear_caches", lambda: clearings.append(len(counts)))
+
+    def finished(*_):
+        counts.append(memory.live_programs())
+        monkeypatch.setattr(memory, "MOST_PROGRAMS", counts[min(1, len(counts) - 1)])
+        monkeypatch.setattr(memory, "MOST_MAPS", 10**9)
+
+    assert not run_study(study, tmp_path, finished=finished).failed
+    assert counts[2] > counts[1]
+    assert clearings == [3]
+
+
 def test_a_folder_of_other_things_is_left_alone(table, tmp_path):
     study = load_study(table())
     (tmp_path / "report.html").write_text("mine")
@@ -142,7 +163,7 @@ def test_a_folder_of_other_things_is_left_alone(table, tmp_path):
     for index, message in (
         ({"name": "study"}, "no study's"),
         ({"format": 1, "name": "other"}, "holds the study other"),
-        ({"format": 2}, "study format 2"),
+        ({"format": 3}, "study format 3"),
     ):
         (tmp_path / "study.json").write_text(json.dumps(index))
         with pytest.raises(InputError, match=message):

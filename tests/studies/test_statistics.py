@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from jaxids.studies import load_study, run_study
-from jaxids.studies.statistics import against, estimate, fewest_seeds, holm
+from jaxids.studies.statistics import against, estimate, fewest_seeds, holm, ranking
 
 
 def test_the_interval_is_students():
@@ -19,6 +19,21 @@ def test_the_interval_is_students():
 
 def test_holm_steps_down():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
+
+
+def test_friedmans_test_is_scipys_and_the_critical_difference_demsars():
+    merits = pd.DataFrame(np.random.default_rng(0).normal([0, 0.2, 1, 3], size=(14, 4)).round())
+    found = ranking(merits)
+    assert (found.statistic, found.p) == pytest.approx(stats.friedmanchisquare(*merits.T.values))
+    assert found.critical_difference == pytest.approx(1.25, abs=0.005)  # his 4 methods on 14 sets
+    assert found.mean_ranks.index[0] == 3
+    assert ranking(pd.DataFrame(np.ones((3, 2)))).p == 1
+
+
+def test_groups_are_the_longest_runs_within_the_critical_difference():
+    in_order = ranking(pd.DataFrame([[5, 4, 3, 2, 1]] * 3))
+    assert in_order._replace(critical_difference=2.5).groups == [(1, 3), (2, 4), (3, 5)]
+    assert in_order._replace(critical_difference=0.5).groups == []
 
 
 def test_paired_tests_and_their_effects():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from jaxids.alerts.writers import for_spreadsheets
+from jaxids.alerts.output.writers import for_spreadsheets
 from jaxids.errors import printable
 
 _LATEX = str.maketrans(
@@ -23,6 +23,8 @@ _LATEX = str.maketrans(
         '"': r"\texttt{\char34}",
         "±": r"$\pm$",
         "−": "$-$",
+        "χ": r"$\chi$",
+        "²": r"\textsuperscript{2}",
     }
 )
 
@@ -44,6 +46,12 @@ class Number(NamedTuple):
 
 
 Cell = str | Number
+Rows = list[list[Cell]]
+
+
+def shaded(share: float, form: str) -> Number:
+    """A share in per cent, in a cell that is the darker the higher it is."""
+    return Number(None) if pd.isna(share) else Number(100 * share, form, shade=share)
 
 
 class Table(NamedTuple):
@@ -51,6 +59,7 @@ class Table(NamedTuple):
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    title: str = ""  # in place of the caption, in a terminal
 
     @property
     def is_numeric(self) -> list[bool]:
@@ -85,6 +94,8 @@ class Table(NamedTuple):
 
 
 def to_csv(frame: pd.DataFrame) -> str:
+    """With no cell that a spreadsheet would run as a formula."""
+
     def as_text(cell: object) -> object:
         return for_spreadsheets(pa.array([cell]))[0].as_py() if isinstance(cell, str) else cell
 

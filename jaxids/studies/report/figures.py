@@ -1,100 +1,76 @@
-"""The report's figures, as SVG whose text is text. Drawing leaves matplotlib's settings alone."""
+"""The report's figures. Each function draws one and gives its caption, or else None."""
 
-import functools
-import io
-import itertools
-import textwrap
-import warnings
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from jaxids.errors import printable
-from jaxids.studies.outcome import FALSE_ALARM_RATES, RECALLS
-from jaxids.studies.results import MEASURES, Comparison
+from jaxids.studies.outcome import FALSE_ALARM_RATES, RECALLS, Outcome, mean_confusion
+from jaxids.studies.report import drawing
+from jaxids.studies.report.drawing import BLACK, BLUE, RED, WIDTH, figure, short_names
+from jaxids.studies.results import MEASURES, Comparison, Results
 from jaxids.studies.statistics import estimate
 
-WIDTH = 9.0  # inches
-# Okabe and Ito's colours, which readers with any colour vision tell apart; grey for their yellow.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999999", "#222222")
-DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), "-.")
-STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "jaxids",
-    "text.parse_math": False,  # a name may hold dollar signs
-    "font.size": 9.5,
-    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#777777",
-    "axes.axisbelow": True,
-    "axes.grid": True,
-    "grid.color": "#e8e8e8",
-    "legend.frameon": False,
-    "lines.linewidth": 1.6,
-}
+MOST_MATRICES = 30
+MOST_NUMBERED = 16  # classes of a matrix whose cells have room for their numbers
 
 
-class Figure(NamedTuple):
-    name: str  # of its file
-    caption: str
-    svg: str
-
-
-def _figure(draw: Callable[[Comparison, Any], str | None]) -> Callable[[Comparison], Figure | None]:
-    """`draw` fills a matplotlib figure and gives its caption, or None if it has nothing to show."""
-
-    @functools.wraps(draw)
-    def rendered(comparison: Comparison) -> Figure | None:
-        import matplotlib.figure
-        import matplotlib.style
-
-        with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")  # the reader's fonts draw the text
-            canvas = matplotlib.figure.Figure((WIDTH, 3.4), layout="constrained")
-            if (caption := draw(comparison, canvas)) is None:
-                return None
-            canvas.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None})
-        return Figure(draw.__name__, caption, svg.getvalue())
-
-    return rendered
-
-
-@_figure
+@figure
 def overview(comparison: Comparison, canvas: Any) -> str:
-    question, methods = comparison.question, list(comparison.outcomes)
+    question, names = comparison.question, short_names(comparison.outcomes)
     keys = [question.metric, "recall" if question.metric in ("far", "specificity") else "far"]
-    canvas.set_figheight(1.0 + 0.27 * len(methods))
+    lines = max(name.count("\n") + 1 for name in names.values())
+    canvas.set_figheight(1.0 + (0.1 + 0.17 * lines) * len(names))
     panels = canvas.subplots(1, 2, sharey=True, width_ratios=[3, 2])
     for axes, key in zip(panels, keys, strict=True):
-        scores = 100 * comparison.scores(key)
-        colours = [COLOURS[0 if method == question.reference else -1] for method in methods]
-        for place, (method, colour) in enumerate(zip(methods, colours, strict=True)):
-            ticks = {"color": colour, "alpha": 0.35, "ms": 9, "mew": 1}
-            axes.plot(scores[method], [place] * len(scores), "|", **ticks)
+        scale = MEASURES[key].scale
+        scores = scale * comparison.scores(key)
+        for place, method in enumerate(names):
+            axes.plot(scores[method], [place] * len(scores), "|", color="#aaaaaa", ms=9, mew=1)
             if (claim := question.claims.get(method, {}).get(key)) is not None:
-                axes.plot(100 * claim, place, "D", color=COLOURS[1], mfc="white", ms=5.5)
+                axes.plot(scale * claim, place, "D", color=RED, mfc="white", ms=5.5)
         # The limits are set first, as the interval of a few seeds can be wider than any scale.
-        axes.set(xlabel=f"{MEASURES[key].title} (%)", xlim=axes.get_xlim())
-        for place, (method, colour) in enumerate(zip(methods, colours, strict=True)):
+        axes.set(xlabel=_axis_title(comparison, key), xlim=axes.get_xlim())
+        for place, method in enumerate(names):
+            shape, colour = ("s", BLUE) if method == question.reference else ("o", BLACK)
             if mean := estimate(scores[method], comparison.confidence):
-                axes.errorbar(mean.mean, place, xerr=mean.margin, fmt="o", color=colour, ms=4.5)
-    panels[0].set_yticks(range(len(methods)), map(_label, methods))
-    panels[0].set_ylim(len(methods) - 0.4, -0.6)
-    return (
+                axes.errorbar(mean.mean, place, xerr=mean.margin, fmt=shape, color=colour, ms=4.5)
+    panels[0].set_yticks(range(len(names)), names.values())
+    panels[0].set_ylim(len(names) - 0.4, -0.6)
+    caption = (
         f"Each tick is a seed, and each dot a mean with its {comparison.confidence:.0%} interval. "
-        "The reference is blue." + " Diamonds are the paper's claims." * bool(question.claims)
+        "The square is the reference."
     )
+    return f"{caption} Diamonds are the paper's claims." if question.claims else caption
 
 
-@_figure
-def convergence(comparison: Comparison, canvas: Any) -> str | None:
-    runs = {m: [run for run in runs if run.convergence] for m, runs in comparison.plotted.items()}
-    runs = {method: found for method, found in runs.items() if found}
-    if not runs:
+@figure
+def windows(comparison: Comparison, canvas: Any) -> str | None:
+    key = comparison.question.metric
+    values = pd.DataFrame(
+        (int(record.fold), record.method, record.outcome.value(key))
+        for record in comparison.records
+        if comparison.about.has_windows and record.outcome and record.method in comparison.plotted
+    )
+    if values.empty or values[2].isna().all():
         return None
-    panels, styles = canvas.subplots(1, 2, sharey=True), _styles(comparison.plotted)
+    means = MEASURES[key].scale * values.astype({2: float}).pivot_table(2, index=0, columns=1)
+    looks = {m: look for m, look in drawing.looks(comparison.plotted).items() if m in means}
+    axes = canvas.subplots()
+    for method, look in looks.items():
+        axes.plot(means.index, means[method], **look | {"markevery": None})
+    axes.set(xlabel="window tested on", ylabel=_axis_title(comparison, key))
+    axes.locator_params("x", integer=True)
+    drawing.legend(canvas, looks)
+    return "Each window of time, after training on the one before it: the mean over seeds."
+
+
+@figure
+def convergence(comparison: Comparison, canvas: Any) -> str | None:
+    if not (runs := _plotted_with(comparison, "convergence")):
+        return None
+    panels, looks = canvas.subplots(1, 2, sharey=True), drawing.looks(comparison.plotted)
     for method, found in runs.items():
         lines = [np.array(run.convergence) for run in found]
         spent = _stretch(lines)
@@ -102,25 +78,26 @@ def convergence(comparison: Comparison, canvas: Any) -> str | None:
         # The lower median, because one of two runs has waited for compilation.
         typical = np.percentile(seconds, 50, axis=0, method="lower")
         for axes, x in zip(panels, (spent, typical), strict=True):
-            _band(axes, x, losses, styles[method])
+            drawing.band(axes, x, losses, looks[method])
     for axes, title in zip(panels, ("evaluations", "seconds"), strict=True):
         axes.set_xlabel(title)
-        _logarithmic(axes, "x")
-    _logarithmic(panels[0], "y")
+        drawing.logarithmic(axes, "x")
+    drawing.logarithmic(panels[0], "y")
     names = " or ".join(dict.fromkeys(str(found[0].loss) for found in runs.values()))
     panels[0].set_ylabel(f"training loss ({names})")
-    _legend(canvas, panels[0], runs)
-    uses = {key for run in comparison.records for key, value in run.config.items() if value}
-    return (
-        "The best loss on the rows then in use, which is noisy where those are a minibatch."
-        + " Lines are medians over runs, and bands their middle half."
-        * (len(comparison.records) > 1)
-        + " A structure search comes before its line begins." * ("structure" in uses)
-        + " Of a detector with trees, this is its network alone." * ("joint" in uses)
-    )
+    drawing.legend(canvas, {method: looks[method] for method in runs})
+
+    caption = "The best loss on the rows then in use, which is noisy where those are a minibatch."
+    if len(comparison.records) > 1:
+        caption += " Lines are medians over runs, and bands their middle half."
+    if any(record.config.get("structure") for record in comparison.records):
+        caption += " A structure search comes before its line begins."
+    if any(found[0].evaluations is None for found in runs.values()):
+        caption += " Of a detector that is more than a network, this is its network alone."
+    return caption
 
 
-@_figure
+@figure
 def selection(comparison: Comparison, canvas: Any) -> str | None:
     searches = {
         title: [np.array(one.selection.history) for one in chosen]
@@ -129,114 +106,152 @@ def selection(comparison: Comparison, canvas: Any) -> str | None:
     }
     if not searches:
         return None
-    axes = canvas.subplots()
-    for title, style in _styles(searches).items():
-        spent = _stretch(searches[title])
-        _band(axes, spent, [np.interp(spent, *line.T) for line in searches[title]], style)
+    axes, looks = canvas.subplots(), drawing.looks(searches)
+    for title, lines in searches.items():
+        spent = _stretch(lines)
+        drawing.band(axes, spent, [np.interp(spent, *line.T) for line in lines], looks[title])
     axes.set(xlabel="evaluations", ylabel="fitness of the best subset")
-    _legend(canvas, axes, searches)
+    drawing.legend(canvas, looks)
     return "The search for features: medians over runs, and their middle half. Lower is better."
 
 
-@_figure
+@figure
 def curves(comparison: Comparison, canvas: Any) -> str | None:
-    runs = {m: [run for run in runs if run.curves] for m, runs in comparison.plotted.items()}
-    runs = {method: found for method, found in runs.items() if found}
-    if not runs:
+    if not (runs := _plotted_with(comparison, "curves")):
         return None
-    (roc, precision), styles = canvas.subplots(1, 2), _styles(comparison.plotted)
+    (roc, against_recall), looks = canvas.subplots(1, 2), drawing.looks(comparison.plotted)
     for method, found in runs.items():
-        lines: list[Any] = [run.curves for run in found]
-        at = {
-            k: 100 * np.mean([run.metrics[k] for run in found])
-            for k in ("far", "recall", "precision")
-        }
-        style, dot = styles[method], {"color": styles[method]["color"], "mec": "white", "zorder": 3}
-        roc.plot(100 * FALSE_ALARM_RATES, 100 * np.mean([c.recall for c in lines], 0), **style)
-        roc.plot(at["far"], at["recall"], "o", **dot)
-        precision.plot(100 * RECALLS, 100 * np.mean([c.precision for c in lines], 0), **style)
-        precision.plot(at["recall"], at["precision"], "o", **dot)
-    roc.set(xlabel="false-alarm rate (%)", ylabel="recall (%)", ylim=(-2, 102))
-    _logarithmic(roc, "x")
+        lines, look = [run.curves for run in found if run.curves], looks[method]
+        far, recall, precision = (
+            100 * np.mean([run.metrics[key] for run in found])
+            for key in ("far", "recall", "precision")
+        )
+        dot = {"color": look["color"], "marker": look["marker"], "ms": 8, "mec": "white"}
+        roc.plot(100 * FALSE_ALARM_RATES, 100 * np.mean([c.recall for c in lines], 0), **look)
+        roc.plot(far, recall, **dot, zorder=3)
+        against_recall.plot(100 * RECALLS, 100 * np.mean([c.precision for c in lines], 0), **look)
+        against_recall.plot(recall, precision, **dot, zorder=3)
+    recall_title = _axis_title(comparison, "recall")
+    roc.set(xlabel="false-alarm rate (%)", ylabel=recall_title, ylim=(-2, 102))
+    drawing.logarithmic(roc, "x")
     roc.set_xlim(100 * FALSE_ALARM_RATES[0], 100)
-    precision.set(xlabel="recall (%)", ylabel="precision (%)")
-    _legend(canvas, precision, runs)
+    against_recall.set(xlabel=recall_title, ylabel=_axis_title(comparison, "precision"))
+    drawing.legend(canvas, {method: looks[method] for method in runs})
+    averaged = ", averaged over runs" if len(comparison.records) > 1 else ""
     return (
-        "ROC curves on a logarithmic axis, and interpolated precision against recall"
-        + ", averaged over runs" * (len(comparison.records) > 1)
-        + ". A dot marks the threshold in use."
+        f"ROC curves on a logarithmic axis, and interpolated precision against recall{averaged}. "
+        "A filled marker is the threshold in use."
     )
 
 
-@_figure
+@figure
 def confusion(comparison: Comparison, canvas: Any) -> str | None:
-    if not (count := len(comparison.plotted)):
+    plotted = list(comparison.plotted.items())[:MOST_MATRICES]
+    matrices = {method: mean_confusion(runs) for method, runs in plotted}
+    if not matrices:
         return None
-    rows = -(-count // 5)
-    columns = -(-count // rows)
-    canvas.set_size_inches(0.7 + 1.66 * max(columns, 1.5), 0.5 + 1.55 * rows + 0.4 * (count == 1))
-    canvas.get_layout_engine().set(hspace=0.1, wspace=0.04)
+    classes = max(counts.shape[1] for counts in matrices.values())
+    side = min(2.1 if classes == 2 else 1.2 + 0.3 * classes, WIDTH)
+    rows = -(-len(matrices) // int(WIDTH / side))
+    columns = -(-len(matrices) // rows)
+    canvas.set_size_inches(
+        max(side * columns, 3.2), 0.3 + (0.8 if classes == 2 else 0.95) * side * rows
+    )
     panels = list(canvas.subplots(rows, columns, squeeze=False).flat)
-    for number, (method, runs) in enumerate(comparison.plotted.items()):
-        counts = np.mean([[r.metrics[k] for k in ("tn", "fp", "fn", "tp")] for r in runs], 0)
-        counts = counts.reshape(2, 2)
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
-        axes = panels[number]
-        axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1.15, edgecolor="white")
-        for (row, column), share in np.ndenumerate(shares):
-            text, ink = (
-                f"{counts[row, column]:,.0f}\n{share:.1%}",
-                "white" if share > 0.6 else "black",
-            )
-            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, size=9)
-        axes.set_xticks([0.5, 1.5], ["passed", "alert"])
-        axes.set_yticks([0.5, 1.5], ["", ""] if number % columns else ["normal", "attack"])
-        axes.set_title(textwrap.fill(_label(method), 24), size=9)
-        axes.set(ylim=(2, 0), frame_on=False)
-        axes.tick_params(length=0, gridOn=False)
-    for axes in panels[count:]:
+    for axes, (method, title) in zip(panels, short_names(matrices, 26).items(), strict=False):
+        _draw_matrix(axes, matrices[method])
+        axes.set_title(title, size=9)
+    for axes in panels[len(matrices) :]:
         axes.remove()
-    mean = "Mean counts of a run" if len(comparison.records) > 1 else "Counts of flows"
-    return f"Confusion matrices. {mean}, and their shares of the true class."
+    caption = (
+        "Confusion matrices: the share of each true class (a row) that got each name, in per cent."
+    )
+    if any(counts.shape[1] == 2 for counts in matrices.values()):
+        mean = "mean counts of a run" if len(comparison.records) > 1 else "counts of flows"
+        caption += f" Those of two classes also have the {mean}."
+    if len(matrices) < len(comparison.plotted):
+        caption += (
+            f" These are the first {len(matrices)} methods; the study's `plot` chooses others."
+        )
+    return caption
 
 
-def _label(name: str) -> str:
-    return text if len(text := printable(name)) <= 48 else f"{text[:23]}…{text[-24:]}"
+@figure
+def critical_difference(results: Results, canvas: Any) -> str | None:
+    if (ranking := results.ranking) is None:
+        return None
+    ranks, critical = ranking.mean_ranks, ranking.critical_difference
+    names, count = short_names(ranks.index, 30), len(ranks)
+    groups = ranking.groups if ranking.p <= results.question.level else [(ranks.min(), ranks.max())]
+    half, first = -(-count // 2), 0.8 + 0.35 * len(groups)
+    step = 0.3 + 0.7 * max(name.count("\n") + 1 for name in names.values())
+    canvas.set_figheight(1.1 + 0.25 * (first + step * half))
+    axes = canvas.subplots()
+    axes.set(xlim=(1, count), ylim=(first + step * half, 0), yticks=[])
+    axes.set_xlabel(f"mean rank (critical difference {critical:.2f})")
+    axes.xaxis.set(ticks_position="top", label_position="top")
+    axes.locator_params("x", integer=True)
+    axes.grid(False)
+    axes.spines[["left", "bottom"]].set_visible(False)
+    axes.spines["top"].set_visible(True)
+    for place, (method, rank) in enumerate(ranks.items()):
+        is_left = place < half
+        edge, y = (
+            (1, first + step * place) if is_left else (count, first + step * (count - 1 - place))
+        )
+        axes.plot([rank, rank, edge], [0, y, y], color=BLACK, linewidth=0.9, clip_on=False)
+        axes.annotate(
+            f"{names[str(method)]} ({rank:.2f})",
+            (edge, y),
+            (-5 if is_left else 5, 0),
+            textcoords="offset points",
+            ha="right" if is_left else "left",
+            va="center",
+        )
+    for number, ends in enumerate(groups):
+        bar = {"color": BLUE, "linewidth": 4, "solid_capstyle": "round", "clip_on": False}
+        axes.plot(ends, [0.5 + 0.35 * number] * 2, **bar)
+    return (
+        f"Mean ranks by {results.metric_title} over {len(results.data)} datasets; 1 is the best. A "
+        "bar joins methods that Friedman's and Nemenyi's tests do not tell apart at level "
+        f"{results.question.level:g}."
+    )
 
 
-def _styles(names: Iterable[str]) -> dict[str, dict[str, Any]]:
-    looks = itertools.cycle(itertools.product(DASHES, COLOURS))
-    return {name: {"linestyle": d, "color": c} for name, (d, c) in zip(names, looks, strict=False)}
+def _draw_matrix(axes: Any, counts: pd.DataFrame) -> None:
+    shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
+    rows, columns = shares.shape
+    axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1.15, edgecolor="white")
+    for (row, column), share in np.ndenumerate(shares):
+        if columns == 2:
+            text = f"{counts.iat[row, column]:,.0f}\n{share:.1%}"
+        elif share and columns <= MOST_NUMBERED:
+            text = f"{100 * share:.0f}" if share >= 0.01 else "<1"
+        else:
+            continue
+        ink = "white" if share > 0.6 else "black"
+        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, size=8.5)
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if columns > 2 else {}
+    axes.set_xticks(np.arange(columns) + 0.5, short_names(counts.columns).values(), **slant)
+    axes.set_yticks(np.arange(rows) + 0.5, short_names(counts.index).values())
+    axes.set(ylim=(rows, 0), frame_on=False)
+    axes.tick_params(length=0, gridOn=False, labelsize=8.5)
+
+
+def _axis_title(comparison: Comparison, key: str) -> str:
+    title = comparison.title_of(key)
+    return f"{title} (%)" if MEASURES[key].is_share else title
+
+
+def _plotted_with(comparison: Comparison, field: str) -> dict[str, list[Outcome]]:
+    """The plotted methods' runs that have anything in this field."""
+    runs = {
+        m: [run for run in runs if getattr(run, field)] for m, runs in comparison.plotted.items()
+    }
+    return {method: found for method, found in runs.items() if found}
 
 
 def _stretch(lines: Sequence[np.ndarray]) -> np.ndarray:
     """Evaluations from the start of a typical line to its end. They are each one's first column."""
     first, last = np.median([line[[0, -1], 0] for line in lines], axis=0)
     return np.geomspace(first, last, 120)
-
-
-def _band(axes: Any, x: np.ndarray, lines: Sequence[np.ndarray], style: dict[str, Any]) -> None:
-    low, middle, high = np.percentile(lines, [25, 50, 75], axis=0)
-    axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
-    axes.plot(x, middle, **style)
-
-
-def _logarithmic(axes: Any, side: str) -> None:
-    """With plain numbers at its ticks: matplotlib's own are formulas."""
-    from matplotlib import ticker
-
-    axes.set(**{f"{side}scale": "log"})
-    axis = getattr(axes, f"{side}axis")
-    low, high = axis.get_view_interval()
-    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 4 * low else None
-    axis.set_major_locator(ticker.LogLocator(subs=steps) if steps else ticker.MaxNLocator(5))
-    axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
-    axis.set_minor_formatter(ticker.NullFormatter())
-
-
-def _legend(canvas: Any, axes: Any, names: Iterable[str]) -> None:
-    labels = list(map(_label, names))
-    columns = max(1, min(len(labels), 120 // (8 + max(map(len, labels)))))
-    lines = [line for line in axes.lines if line.get_marker() == "None"]
-    canvas.legend(lines, labels, loc="outside lower center", ncols=columns)
-    canvas.set_figheight(canvas.get_figheight() + 0.2 * -(-len(labels) // columns))

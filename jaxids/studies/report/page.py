@@ -1,49 +1,80 @@
 """The report: one HTML page that needs no other file, and its tables and figures as files."""
 
 import base64
-import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from jaxids.atomic import writing_file
-from jaxids.data import Flows
+from jaxids.data import Flows, splits
+from jaxids.data.summary import describe_columns
 from jaxids.detector.detector import Detector
 from jaxids.detector.storage import versions
+from jaxids.detector.training import name_of
 from jaxids.errors import printable
-from jaxids.studies.outcome import assess
-from jaxids.studies.protocols import content_hash, name_of
-from jaxids.studies.report import conclusions, figures, tables
+from jaxids.studies import grids, written
+from jaxids.studies.outcome import Outcome, assess
+from jaxids.studies.report import conclusions, figures, run_tables, tables
+from jaxids.studies.report.drawing import Figure
 from jaxids.studies.report.exports import Table, to_csv
-from jaxids.studies.report.figures import Figure
 from jaxids.studies.results import About, Comparison, Question, Results, StoredRun
 
 PAGE = "report.html"
 
 
+Item = Table | Figure
+
+
 class Section(NamedTuple):
     title: str
-    items: list[Table | Figure]
+    items: list[Item]
+
+
+class Part(NamedTuple):
+    """What the page says of one dataset, or of all of them together."""
+
+    title: str
+    about: About | None
+    sections: list[Section]
 
 
 def write_report(results: Results, folder: str | os.PathLike) -> Path:
-    """Write report.html, runs.csv, tables/ and figures/, and give the page's path."""
+    """Write report.html, runs.csv, tables/ (CSV and LaTeX) and figures/ (SVG and PDF).
+
+    Only files that an earlier report wrote, and that nobody has edited, are replaced. Beside any
+    other, such as an edited `results.tex`, the new one is written as `results.new.tex`.
+
+    Args:
+        results: from `run_study`.
+        folder: where to write, usually the study's own.
+
+    Returns:
+        The path of the page.
+
+    Example:
+        >>> write_report(run_study(load_study("swarms.toml"), "swarms"), "swarms")
+    """
+    return write_files(results, folder)[PAGE]
+
+
+def write_files(results: Results, folder: str | os.PathLike) -> dict[str, Path]:
+    """As `write_report`, but gives the path that each file's usual name ended up with."""
     parts = _parts(results)
-    files = {PAGE: _page(results, parts), "runs.csv": to_csv(results.frame())}
-    for item in (item for part in parts for section in part for item in section.items):
+    texts = {PAGE: _page(results, parts), "runs.csv": to_csv(results.frame())}
+    pdfs = {}
+    for item in (item for part in parts for section in part.sections for item in section.items):
         if isinstance(item, Table):
-            files |= {
-                f"tables/{item.name}.csv": item.csv(),
-                f"tables/{item.name}.tex": item.latex(),
-            }
+            texts[f"tables/{item.name}.csv"] = item.csv()
+            texts[f"tables/{item.name}.tex"] = item.latex()
         else:
-            files[f"figures/{item.name}.svg"] = item.svg
-    for name, text in files.items():
-        _write(Path(folder, name), text)
-    return Path(folder, PAGE)
+            texts[f"figures/{item.name}.svg"] = item.svg
+            pdfs[f"figures/{item.name}.pdf"] = item.pdf()
+    files = {name: text.encode() for name, text in texts.items()} | pdfs
+    return written.write_all(Path(folder), files)
 
 
 def write_run_report(
@@ -53,7 +84,16 @@ def write_run_report(
     name, run, test = detector.config.name, detector.run, test.labelled()
     data = "simulated flows" if simulated else name_of(list(test.files.unique()))
     protocol = f"tested on {len(test):,} flows, after training on {run.rows:,}"
-    about = About(data, protocol, content_hash(test), "", simulated, list(map(str, test.skipped)))
+    is_other_data = not simulated and run.data not in ("", data)
+    about = About(
+        name=data,
+        protocol=protocol,
+        hash=splits.content_hash(test),
+        simulated=simulated,
+        notes=[*describe_columns(test), *map(str, test.skipped)],
+        trained_on=run.data if is_other_data else "",
+        tested_on=data if is_other_data else "",
+    )
     record = StoredRun(
         data=data,
         method=name,
@@ -63,56 +103,88 @@ def write_run_report(
         versions=versions(),
         outcome=assess(detector, test),
     )
-    notes = ["Training was interrupted, and this is the best found until then."] * run.interrupted
+    notes = []
+    if run.interrupted:
+        notes.append("Training was interrupted, and this is the best found until then.")
     question = Question(
         f"The detector “{name}” on {data}", detector.config.description, plotted=[name], notes=notes
     )
     results = Results(question, [about], [record])
-    _write(Path(path), _page(results, _parts(results)))
+    page = _page(results, _parts(results))
+    with writing_file(path) as draft:
+        draft.write_text(page, encoding="utf-8")
 
 
-def _sections(comparison: Comparison) -> list[Section]:
-    if not comparison.outcomes:
-        return []
-    one = comparison.records[0].outcome if len(comparison.records) == 1 else None
-    headline: list[Table | Figure | None] = (
-        [tables.one_result(comparison, one)]
-        if one
-        else [figures.overview(comparison), tables.results(comparison), tables.tests(comparison)]
-    )
-    sections: dict[str, list[Table | Figure | None]] = {
-        "Results": headline,
-        "The paper's claims": [tables.claims(comparison)],
-        "Convergence": [
-            figures.convergence(comparison),
-            None if one else tables.errors(comparison),
-        ],
-        "Thresholds": [figures.curves(comparison), figures.confusion(comparison)],
-        "Families": [tables.one_families(comparison, one), tables.one_classes(one)]
-        if one
-        else [tables.families(comparison)],
-        "Features": [
-            figures.selection(comparison),
-            tables.one_features(one) if one else tables.features(comparison),
-        ],
-        "Cost": [tables.costs(comparison)],
-    }
-    kept = {title: [item for item in items if item] for title, items in sections.items()}
-    return [Section(title, items) for title, items in kept.items() if items]
-
-
-def _parts(results: Results) -> list[list[Section]]:
-    """Each dataset's sections. Where there are several, file names say whose they are."""
-    parts = list(map(_sections, results.comparisons))
-    for number, (about, part) in enumerate(zip(results.data, parts, strict=True), 1):
-        slug = re.sub(r"[^a-z0-9]+", "-", about.name.lower())[:40].strip("-")
-        prefix = f"{number}-{slug}-" * (len(parts) > 1)
-        for section in part:
-            section.items[:] = [item._replace(name=prefix + item.name) for item in section.items]
+def _parts(results: Results) -> list[Part]:
+    """Where there are several datasets, the names of files say whose they are."""
+    parts = []
+    if across := _sections(
+        {"Ranks": [figures.critical_difference(results), tables.ranks(results)]}
+    ):
+        parts.append(Part("Across the datasets", None, across))
+    for number, comparison in enumerate(results.comparisons, 1):
+        about, prefix = comparison.about, ""
+        if len(results.data) > 1:
+            slug = re.sub(r"[^a-z0-9]+", "-", about.name.lower())[:40].strip("-")
+            prefix = f"{number}-{slug}-"
+        if outcome := comparison.only_outcome:
+            items = _of_one_run(comparison, outcome)
+        else:
+            items = _of_many_runs(comparison) if comparison.outcomes else {}
+        parts.append(Part(about.name, about, _sections(items, prefix)))
     return parts
 
 
-def _page(results: Results, parts: list[list[Section]]) -> str:
+def _of_many_runs(comparison: Comparison) -> dict[str, Sequence[Item | None]]:
+    return {
+        "Results": [
+            figures.overview(comparison),
+            *tables.results(comparison),
+            tables.tests(comparison),
+        ],
+        "Over time": [figures.windows(comparison)],
+        "The paper's claims": [tables.claims(comparison)],
+        "Convergence": [figures.convergence(comparison), tables.errors(comparison)],
+        "Thresholds": [figures.curves(comparison), tables.further_results(comparison)],
+        "Families": [
+            figures.confusion(comparison),
+            tables.by_class(comparison, "recall"),
+            tables.by_class(comparison, "precision"),
+            tables.confusion(comparison),
+            tables.families(comparison),
+        ],
+        "Features": [figures.selection(comparison), tables.features(comparison)],
+        "Cost": [tables.costs(comparison)],
+    }
+
+
+def _of_one_run(comparison: Comparison, outcome: Outcome) -> dict[str, Sequence[Item | None]]:
+    return {
+        "Results": [run_tables.results(comparison, outcome)],
+        "The paper's claims": [tables.claims(comparison)],
+        "Convergence": [figures.convergence(comparison)],
+        "Thresholds": [figures.curves(comparison)],
+        "Families": [
+            figures.confusion(comparison),
+            run_tables.classes(outcome),
+            run_tables.confusion(outcome),
+            run_tables.families(comparison, outcome),
+        ],
+        "Features": [figures.selection(comparison), run_tables.features(outcome)],
+        "Cost": [tables.costs(comparison)],
+    }
+
+
+def _sections(items: dict[str, Sequence[Item | None]], prefix: str = "") -> list[Section]:
+    """Those that have anything to show."""
+    return [
+        Section(title, [item._replace(name=prefix + item.name) for item in found if item])
+        for title, found in items.items()
+        if any(found)
+    ]
+
+
+def _page(results: Results, parts: list[Part]) -> str:
     import jinja2
 
     pages = jinja2.Environment(
@@ -124,23 +196,18 @@ def _page(results: Results, parts: list[list[Section]]) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     pages.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
-    pages.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
     outcomes = [record.outcome for record in results.records if record.outcome]
     return pages.get_template("page.html.jinja").render(
         question=results.question,
-        findings=list(map(conclusions.findings, results.comparisons)),
+        findings=conclusions.findings(results),
         cautions=conclusions.cautions(results),
-        parts=list(zip(results.data, parts, strict=True)),
+        parts=parts,
+        datasets=results.data,
         runs=len(results.records),
         seeds=sorted({record.seed for record in results.records}),
-        configs={record.method: record.config for record in results.records},
+        configs={record.method: grids.dotted(record.config) for record in results.records},
         features=outcomes[0].features if len(outcomes) == 1 else [],
         notes=list(dict.fromkeys(note for outcome in outcomes for note in outcome.notes)),
         devices=sorted({outcome.device for outcome in outcomes}),
         versions=list(dict.fromkeys(v for r in results.records for v in r.versions.items())),
     )
-
-
-def _write(path: Path, text: str) -> None:
-    with writing_file(path) as draft:
-        draft.write_text(text, encoding="utf-8")

@@ -1,77 +1,89 @@
-"""The report's tables. A function gives None where its table would have nothing to say."""
+"""A study's tables. A function gives None where its table would have nothing to say."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import median
 from typing import Any
 
 import pandas as pd
 
-from jaxids.studies.outcome import Outcome
-from jaxids.studies.report.exports import Cell, Number, Table
-from jaxids.studies.results import CLAIMS, MEASURES, MSE_SUMMARIES, Comparison
-from jaxids.studies.statistics import estimate, share_interval
+from jaxids.detector.metrics import normal_first
+from jaxids.studies.outcome import Outcome, mean_confusion
+from jaxids.studies.report.exports import Number, Rows, Table, shaded
+from jaxids.studies.results import CLAIMS, MEASURES, MSE_SUMMARIES, Comparison, Results
+from jaxids.studies.statistics import estimate
 
-Rows = list[list[Cell]]
-SHOWN = ("accuracy", "precision", "recall", "f1", "far", "auc", "recall_unseen")
-
-
-def results(comparison: Comparison) -> Table:
-    keys = dict.fromkeys([comparison.question.metric, *SHOWN])
-    scores = {key: comparison.scores(key) for key in keys}
-    scores = {key: frame for key, frame in scores.items() if frame.notna().any(axis=None)}
-    rows: Rows = [[method] for method in comparison.outcomes]
-    for key, frame in scores.items():
-        merit = MEASURES[key].sign * frame.mean()
-        for row, method in zip(rows, frame, strict=True):
-            is_best = key == comparison.question.metric and merit[method] == merit.max()
-            row.append(_mean(100 * frame[method], comparison)._replace(bold=is_best))
-    caption = (
-        f"Test results on {comparison.about.name}, in per cent: the mean over seeds ± half of its "
-        f"{comparison.confidence:.0%} interval. The best of the first column is bold."
-    )
-    return Table("results", caption, ["method", *(MEASURES[key].title for key in scores)], rows)
+TWO_CLASS = ("accuracy", "precision", "recall", "f1", "far", "auc", "recall_unseen")
+MANY_CLASS = tuple(key for key, measure in MEASURES.items() if measure.classes == "many")
+FURTHER = ("balanced_accuracy", "mcc", "pr_auc", "recall_at_far")
 
 
-def one_result(comparison: Comparison, outcome: Outcome) -> Table:
-    tp, fp, tn, fn = (outcome.metrics[count] for count in ("tp", "fp", "tn", "fn"))
-    counts = {
-        "accuracy": (tp + tn, tp + fp + tn + fn),
-        "precision": (tp, tp + fp),
-        "recall": (tp, tp + fn),
-        "specificity": (tn, fp + tn),
-        "far": (fp, fp + tn),
-        "fnr": (fn, tp + fn),
-    }
-    rows: Rows = [
-        [measure.title, Number(100 * value), *_bounds(*counts.get(key, (0, 0)), comparison)]
-        for key, measure in MEASURES.items()
-        if (value := outcome.value(key)) is not None
-    ]
-    caption = f"Test results at threshold {outcome.threshold:.4g}, {_by_wilson(comparison)}"
-    return Table("results", caption, ["metric", "value", "from", "to"], rows)
+def results(comparison: Comparison) -> list[Table]:
+    """The table that has the tested metric, then that of the other kind of figure, if any."""
+    metric = comparison.question.metric
+    two_class = "Two-class results (attack or normal)" if comparison.is_many_class else "Results"
+    many_class = "Many-class results (each flow's own class)"
+    if metric in MANY_CLASS:
+        tables = [
+            _means(comparison, "results", many_class, [metric, *MANY_CLASS]),
+            _means(comparison, "two-class", two_class, TWO_CLASS),
+        ]
+    else:
+        tables = [
+            _means(comparison, "results", two_class, [metric, *TWO_CLASS]),
+            _means(comparison, "many-class", many_class, MANY_CLASS),
+        ]
+    return [table for table in tables if table]
+
+
+def further_results(comparison: Comparison) -> Table | None:
+    title = "Further two-class results" if comparison.is_many_class else "Further results"
+    return _means(comparison, "further", title, FURTHER)
 
 
 def tests(comparison: Comparison) -> Table | None:
-    question = comparison.question
-    rows: Rows = [
-        [
-            method,
-            Number(100 * test.estimate.mean, "+.2f", _percent(test.estimate.margin)),
-            *(Number(count, "d") for count in (test.pairs, test.higher, test.lower)),
-            Number(test.effect, "+.2f"),
-            Number(test.p, ".4f"),
-            Number(test.adjusted, ".4f", bold=test.adjusted <= question.level),
-        ]
-        for method, test in comparison.tests.items()
-    ]
+    question, scale = comparison.question, comparison.question.measure.scale
+    rows: Rows = []
+    for method, test in comparison.tests.items():
+        mean, margin = test.estimate
+        rows.append(
+            [
+                method,
+                Number(scale * mean, f"+{question.measure.form}", margin and scale * margin),
+                *(Number(count, "d") for count in (test.pairs, test.higher, test.lower)),
+                Number(test.effect, "+.2f"),
+                Number(test.p, ".4f"),
+                Number(test.adjusted, ".4f", bold=test.adjusted <= question.level),
+            ]
+        )
+    unit = ", in points" if question.measure.is_share else ""
     caption = (
-        f"Each method's {MEASURES[question.metric].title} minus that of {question.reference}, in "
-        f"points, paired by seed, ± half of its uncorrected {comparison.confidence:.0%} interval. "
+        f"Each method's {comparison.title_of(question.metric)} minus that of {question.reference}"
+        f"{unit}, paired by seed, ± half of its uncorrected {comparison.confidence:.0%} interval. "
         "The test is Wilcoxon's signed-rank test, two-sided, and the effect size its rank-biserial "
         f"correlation. Bold: significant at {question.level:g} after Holm's correction."
     )
     header = ["method", "difference", "seeds", "higher", "lower", "effect size", "p", "p (Holm)"]
     return Table("tests", caption, header, rows) if rows else None
+
+
+def ranks(results: Results) -> Table | None:
+    if (ranking := results.ranking) is None:
+        return None
+    rows: Rows = [
+        [
+            str(method),
+            Number(mean, bold=mean == ranking.mean_ranks.min()),
+            *(Number(rank, "g") for rank in ranking.ranks[method]),
+        ]
+        for method, mean in ranking.mean_ranks.items()
+    ]
+    caption = (
+        f"Each method's rank by mean {results.metric_title}, of those that have one on every "
+        f"dataset. Friedman's χ² is {ranking.statistic:.2f} (p = {ranking.p:.3g}, an approximation "
+        "that is rough with few datasets). Nemenyi's critical difference is "
+        f"{ranking.critical_difference:.2f}."
+    )
+    return Table("ranks", caption, ["method", "mean rank", *ranking.ranks.index], rows)
 
 
 def claims(comparison: Comparison) -> Table | None:
@@ -80,10 +92,8 @@ def claims(comparison: Comparison) -> Table | None:
     scores = {key: comparison.scores("train_mse" if key in MSE_SUMMARIES else key) for key in keys}
 
     def number(key: str, value: Any) -> Number:
-        value = None if pd.isna(value) else float(value)
-        if CLAIMS[key].is_share:
-            return Number(_percent(value))
-        return Number(value, ".4f" if key in MSE_SUMMARIES else ".1f")
+        form = ".1f" if key == "seconds" else CLAIMS[key].form
+        return Number(None) if pd.isna(value) else Number(CLAIMS[key].scale * float(value), form)
 
     rows: Rows = []
     for method, values in claimed.items():
@@ -91,12 +101,12 @@ def claims(comparison: Comparison) -> Table | None:
         rows.append([method, "claimed", *(number(key, values.get(key)) for key in keys)])
         rows.append([method, "measured", *(number(key, measured[key]) for key in keys)])
     caption = (
-        f"What the paper claims, and the mean measured here on {comparison.about.name}. Rates are "
+        f"What the paper claims, and the mean measured here, {comparison.about.where}. Rates are "
         "in per cent."
     )
     if MSE_SUMMARIES.keys() & keys:
         caption += " MMSE to WMSE are the mean, deviation, best and worst of the training MSE."
-    header = ["method", "figure", *(CLAIMS[key].title for key in keys)]
+    header = ["method", "figure", *map(comparison.title_of, keys)]
     return Table("claims", caption, header, rows) if rows else None
 
 
@@ -125,30 +135,43 @@ def families(comparison: Comparison) -> Table | None:
         ).mean()
         for method, runs in comparison.outcomes.items()
     }
-    caption = "Mean recall of each family of attacks, in per cent."
+    caption = "The mean share of each family that is flagged as an attack of any kind, in per cent."
     return _shaded("families", caption, "method", pd.DataFrame(recalls).T, ".1f")
 
 
-def one_families(comparison: Comparison, outcome: Outcome) -> Table | None:
+def by_class(comparison: Comparison, key: str) -> Table | None:
+    """Each class's precision or recall."""
+    means = {
+        method: pd.DataFrame(
+            {name: figures[key] for name, figures in run.metrics.get("classes", {}).items()}
+            for run in runs
+        ).mean()
+        for method, runs in comparison.outcomes.items()
+    }
+    frame = pd.DataFrame(means).T.dropna(how="all")
+    meaning = {
+        "precision": "of the flows given its name, the share that belong to it",
+        "recall": "the share of its flows that are given its own name",
+    }
+    caption = f"Each class's mean {key}, in per cent: {meaning[key]}."
+    return _shaded(f"class-{key}", caption, "method", frame[normal_first(frame)], ".1f")
+
+
+def confusion(comparison: Comparison) -> Table | None:
+    matrices = {
+        method: mean_confusion(runs)
+        for method, runs in comparison.outcomes.items()
+        if any(run.is_many_class for run in runs)
+    }
+    if not matrices:
+        return None
+    counts = pd.concat(matrices).fillna(0)
     rows: Rows = [
-        [
-            name,
-            Number(family["rows"], ",d"),
-            Number(100 * family["recall"], shade=family["recall"]),
-            *_bounds(round(family["recall"] * family["rows"]), family["rows"], comparison),
-        ]
-        for name, family in outcome.metrics["families"].items()
+        [*names, *(Number(count, ",.1f", shade=count / row.sum()) for count in row)]
+        for names, row in counts.iterrows()
     ]
-    caption = f"Recall of each family of attacks, {_by_wilson(comparison)}"
-    header = ["family", "flows", "recall", "from", "to"]
-    return Table("families", caption, header, rows) if rows else None
-
-
-def one_classes(outcome: Outcome) -> Table | None:
-    counts = pd.DataFrame.from_dict(outcome.metrics.get("confusion", {}), orient="index")
-    caption = "For each true family, the share of its flows given each name, in per cent."
-    shares = counts.div(counts.sum(axis=1), axis=0).dropna()
-    return _shaded("classes", caption, "true family", shares, ".1f")
+    caption = "For each true class, how many of its flows got each name: the mean of a run."
+    return Table("confusion", caption, ["method", "true class", *counts.columns], rows)
 
 
 def features(comparison: Comparison) -> Table | None:
@@ -162,12 +185,6 @@ def features(comparison: Comparison) -> Table | None:
         frame = frame.sort_values(list(shares), ascending=False, kind="stable")
     caption = "How often each selector chose each feature, in per cent of its runs."
     return _shaded("features", caption, "feature", frame, ".0f")
-
-
-def one_features(outcome: Outcome) -> Table | None:
-    rows: Rows = [[name, Number(score, ".4g")] for name, score in outcome.feature_scores.items()]
-    caption = "The features chosen, with the selector's scores; higher is more useful."
-    return Table("features", caption, ["feature", "score"], rows) if rows else None
 
 
 def costs(comparison: Comparison) -> Table:
@@ -200,30 +217,31 @@ def costs(comparison: Comparison) -> Table:
     return Table("costs", caption, header, rows)
 
 
-def _mean(values: pd.Series, comparison: Comparison) -> Number:
-    found = estimate(values, comparison.confidence)
-    return Number(found.mean, margin=found.margin) if found else Number(None)
-
-
-def _percent(share: float | None) -> float | None:
-    return None if share is None else 100 * share
-
-
-def _bounds(count: int, total: int, comparison: Comparison) -> list[Number]:
-    bounds = share_interval(count, total, comparison.confidence) if total else (None, None)
-    return [Number(_percent(bound)) for bound in bounds]
-
-
-def _by_wilson(comparison: Comparison) -> str:
-    return (
-        f"in per cent, with Wilson's {comparison.confidence:.0%} intervals. These take the flows "
-        "as independent, and leave out the effect of the seed."
+def _means(comparison: Comparison, name: str, title: str, keys: Sequence[str]) -> Table | None:
+    """A column for each of the measures that any run has."""
+    question, header = comparison.question, ["method"]
+    rows: Rows = [[method] for method in comparison.outcomes]
+    for key in dict.fromkeys(keys):
+        measure, scores = MEASURES[key], comparison.scores(key)
+        if scores.isna().all(axis=None):
+            continue
+        header.append(question.title_of(key))
+        merits = measure.sign * scores.mean()
+        for row, method in zip(rows, scores, strict=True):
+            found = estimate(measure.scale * scores[method], comparison.confidence)
+            is_best = key == question.metric and merits[method] == merits.max()
+            row.append(
+                Number(found.mean, measure.form, found.margin, is_best) if found else Number(None)
+            )
+    caption = (
+        f"{title}, {comparison.about.where}. Each is the mean over seeds ± half of its "
+        f"{comparison.confidence:.0%} interval, with rates in per cent."
     )
+    if question.metric in keys:
+        caption += f" The best {question.title_of(question.metric)} is bold."
+    return Table(name, caption, header, rows, title) if header[1:] else None
 
 
 def _shaded(name: str, caption: str, corner: str, shares: pd.DataFrame, form: str) -> Table | None:
-    def cell(share: float) -> Number:
-        return Number(None) if pd.isna(share) else Number(100 * share, form, shade=share)
-
-    rows: Rows = [[str(title), *map(cell, row)] for title, row in shares.iterrows()]
+    rows: Rows = [[str(title), *(shaded(x, form) for x in row)] for title, row in shares.iterrows()]
     return None if shares.empty else Table(name, caption, [corner, *shares.columns], rows)

@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 import pytest
 
 import jaxids
+from jaxids.detector.metrics import of_counts
 from jaxids.studies import Results, load_study, run_study, write_report
 from jaxids.studies.outcome import Outcome
-from jaxids.studies.report import conclusions
+from jaxids.studies.report import conclusions, drawing
 from jaxids.studies.report.exports import Number, Table
 from jaxids.studies.results import About, Question, StoredRun
 
@@ -55,12 +56,26 @@ def test_the_page_stands_alone_and_shows_markup_as_text(folder):
     headings = ["Conclusion", "Results", "Convergence", "Thresholds", "Families", "Features"]
     assert sorted(headings, key=page.texts.index) == headings
     embedded = {base64.b64decode(link.partition(",")[2]) for link in page.links}
-    assert {file.read_bytes() for file in folder.glob("[tf]*/*")} <= embedded
+    assert {file.read_bytes() for file in folder.glob("[tf]*/*.[cts]*")} <= embedded
 
 
 @pytest.mark.parametrize("name", ["overview", "convergence", "curves", "confusion"])
 def test_figures_show_markup_as_text(folder, name):
     assert METHOD in ElementTree.parse(folder / f"figures/{name}.svg").getroot().itertext()
+
+
+def test_each_figure_is_also_a_pdf_with_real_fonts(folder):
+    for svg in folder.glob("figures/*.svg"):
+        pdf = svg.with_suffix(".pdf").read_bytes()
+        assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
+
+
+def test_lines_differ_without_their_colours_and_names_without_what_they_share():
+    looks = drawing.looks(map(str, range(30))).values()
+    assert len({(look["linestyle"], look["marker"]) for look in looks}) == 30
+    names = ["paper, woa-sa, dnn, rate 1", "paper, woa-sa, cnn, rate 1"]
+    assert list(drawing.short_names(names).values()) == ["dnn", "cnn"]
+    assert list(drawing.short_names(["a", "a, b"]).values()) == ["a", "a, b"]
 
 
 def test_latex_shows_markup_as_text(folder):
@@ -104,7 +119,12 @@ def results_of(rates, seeds, **question):
     }
     about = {"data": "d", "data_hash": "", "config": {"far": None}, "versions": {}}
     records = [
-        StoredRun(method=method, seed=seed, outcome=Outcome(metrics={"far": far}, **facts), **about)
+        StoredRun(
+            method=method,
+            seed=seed,
+            outcome=Outcome(metrics=of_counts(9, 1, 9, 1) | {"far": far}, **facts),
+            **about,
+        )
         for seed in range(seeds)
         for method, rate in rates.items()
         for far in [rate * (1 + seed / 100)]
@@ -116,7 +136,7 @@ def results_of(rates, seeds, **question):
 def test_the_conclusion_knows_which_way_is_better():
     rates = {"ours": 0.02, "noisy": 0.04, "quiet": 0.008, "twin": 0.02}
     results = results_of(rates, 10, claims={"ours": {"far": 0.01}, "quiet": {"far": 0.05}})
-    assert conclusions.findings(results.comparisons[0]) == [
+    assert conclusions.on_dataset(results.comparisons[0]) == [
         "On d, quiet has the best mean false-alarm rate: 0.84% ± 0.02.",
         "The reference, ours, has 2.09% ± 0.04.",
         "ours is better than noisy, by 2.09 points.",
@@ -131,7 +151,7 @@ def test_the_conclusion_knows_which_way_is_better():
 
 def test_too_few_seeds_are_said_to_be_too_few():
     results = results_of({"ours": 0.02, "noisy": 0.4}, 3)
-    assert len(conclusions.findings(results.comparisons[0])) == 1
+    assert len(conclusions.on_dataset(results.comparisons[0])) == 1
     assert conclusions.cautions(results) == [
         "Too few seeds: with 3, no difference can be significant at level 0.05. "
         "Testing 1 against the reference takes 6 or more."

@@ -1,0 +1,116 @@
+"""saved/format-1 is a study of simulated flows that jaxids 0.1.0 stored. It is never rewritten.
+
+Its page and figures were left out, for their size.
+"""
+
+import base64
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from jaxids.studies import load_study, protocols, run_study, runner, write_report
+from jaxids.studies.report import conclusions
+
+SAVED = Path(__file__).parent / "saved/format-1"
+METHODS = [
+    "rnn-gd, classes families",
+    "rnn-gd, classes binary",
+    "selected",
+    "default",
+    "naive-bayes",
+]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shutil.copytree(SAVED, tmp_path, dirs_exist_ok=True)
+    os.utime(tmp_path / "simulated.csv", (0, 0))
+    return tmp_path
+
+
+@pytest.fixture
+def resume(folder, monkeypatch):
+    """Opens the study after an edit. A run that would be done again shows as a failed one."""
+
+    def train(*_, **__):
+        raise RuntimeError("done again")
+
+    def opened(old="", new=""):
+        file = folder / "example.toml"
+        file.write_text(file.read_text().replace(old, new, 1))
+        return run_study(load_study(file), folder / "results")
+
+    monkeypatch.setattr(runner, "train", train)
+    return opened
+
+
+def done_again(results):
+    return list(dict.fromkeys(record.method for record in results.failed))
+
+
+def test_it_opens_with_the_same_figures_and_no_run_is_done_again(folder, resume):
+    before = pd.read_csv(SAVED / "results/runs.csv").drop(columns=["fold", "error"])
+    for _ in range(2):  # as format 1, and then as format 2
+        after = resume().frame()
+        pd.testing.assert_frame_equal(after[before.columns].astype(before.dtypes), before)
+    assert json.loads((folder / "results/study.json").read_text())["format"] == 2
+    for file in SAVED.glob("results/runs/*"):
+        assert (folder / file.relative_to(SAVED)).read_bytes() == file.read_bytes()
+
+
+def test_a_run_has_only_the_figures_that_follow_from_what_it_stored(resume):
+    results = resume()
+    runs = results.frame().query("seed == 0").set_index("method")
+    assert runs["macro_f1"].notna().tolist() == [True, False, False, True, False]
+    assert runs["mcc"].notna().all() and runs["pr_auc"].isna().all()
+    assert any(
+        "naive-bayes were trained on two classes" in c for c in conclusions.cautions(results)
+    )
+    # Its config said "mse", but the default detector's loss was a log loss.
+    assert runs.loc["default", "loss"] == "cross-entropy"
+    assert results.comparisons[0].scores("train_mse")["default"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("keep = 4", "keep = 5", ["selected"]),
+        ("joint.trees = 5", "joint.trees = 5, scorer = 'joint'", ["default"]),  # a gained setting
+        ("seeds", "classes = 'families'\nmetric = 'f1'\nseeds", ["selected", "naive-bayes"]),
+        ("seeds", "metric = 'pr_auc'\nseeds", METHODS),
+        ("seeds", "far = 0.01\nseeds", [method for method in METHODS if method != "default"]),
+        ("source", "share = 0.3\nsource", METHODS),
+    ],
+)
+def test_an_old_run_never_answers_another_question(resume, old, new, expected):
+    assert done_again(resume(old, new)) == expected
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_data_that_is_now_read_otherwise_is_told_from_data_that_changed(
+    folder, resume, monkeypatch, is_edited
+):
+    monkeypatch.setattr(protocols.splits, "content_hash", lambda *_: "read otherwise")
+    if is_edited:
+        os.utime(folder / "simulated.csv", (2**32, 2**32))
+    for _ in range(2):
+        assert done_again(resume()) == (METHODS if is_edited else [])
+
+
+def test_the_old_report_makes_way_and_nothing_of_it_is_lost(folder, resume):
+    out = folder / "results"
+    table = base64.b64encode((out / "tables/results.csv").read_bytes()).decode()
+    page = f'<section id="conclusion"><a href="data:text/csv;base64,{table}">'
+    (out / "report.html").write_text(page)
+    (out / "tables/results.tex").write_text("edited")
+    assert write_report(resume(), out) == out / "report.html"
+    assert (out / "report-format-1.html").read_text() == page
+    assert (out / "runs-format-1.csv").read_text() == (SAVED / "results/runs.csv").read_text()
+    assert [file.name for file in out.rglob("*.new.*")] == ["results.new.tex"]
+    assert (out / "tables/results.tex").read_text() == "edited"
+    before = pd.read_csv(SAVED / "results/tables/results.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(out / "tables/results.csv"), before)
