@@ -127,6 +127,8 @@ class Run:
             print_json(findings.as_dict())
         else:
             print_findings(findings)
+            if findings.alert_count and "alerts" not in self._writers:
+                say("To keep the flow alerts, add --out alerts.jsonl.")
         if detection.tracker and (write_incidents := self._writers.get("incidents")):
             write_incidents(detection.tracker.news(final=True))
         if write_report := self._writers.get("report"):

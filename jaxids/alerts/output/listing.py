@@ -67,6 +67,8 @@ def remarks(findings: "Findings") -> list[str]:
             "Severity 0 is what normal traffic does once a day, 1 once in ten days, and so on. "
             f"The budget is {findings.budget:g} false incidents a day."
         )
+    elif is_followed:
+        said.append(f"A budget above {findings.budget:g} false incidents a day may show some.")
     return said
 
 
