@@ -151,7 +151,7 @@ def _in_place(path: Path, form: Format, earlier: Path | None) -> Iterator[Write]
     try:
         with output.opened("ab" if earlier else "wb", form, earlier) as write:
             yield write
-    except Exception:
+    except BaseException:
         if is_new and not output.records:  # an empty file would say that nothing was wrong
             path.unlink(missing_ok=True)
         raise
