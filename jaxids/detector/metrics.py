@@ -62,8 +62,8 @@ MEASURES = {
     "fnr": Measure("miss rate", sign=-1),
     "auc": Measure("AUC"),
     "pr_auc": Measure("PR-AUC"),
-    "recall_seen": Measure("recall of seen attacks"),
-    "recall_unseen": Measure("recall of unseen attacks"),
+    "recall_seen": Measure("seen recall"),
+    "recall_unseen": Measure("unseen recall"),
 }
 
 

@@ -75,8 +75,7 @@ class Format1:
             return None
         if method.name not in self._recipes:
             self._recipes[method.name] = list(_as_then(method.recipe, self._configs))
-        source = dataset.source
-        split = source.protocol, source.share, source.folds, source.time, source.rows
+        split = dataset.source.split_by
         for data_hash in (dataset.hash, self._hashes.get(dataset.hash)):
             for recipe in self._recipes[method.name]:
                 run = self._runs.get(file_for("runs", (data_hash, *split), seed, fold, recipe))

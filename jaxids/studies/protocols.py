@@ -5,15 +5,18 @@ A split depends on the data and the seed alone, which is what pairs the methods'
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 import numpy as np
+import pandas as pd
 from msgspec import Meta, Struct
 
-from jaxids.config.schema import Fraction
+from jaxids import behaviour
+from jaxids.config.schema import Config, Fraction
 from jaxids.core.settings import Count
 from jaxids.data import DATASETS, Flows, Schema, official_test, read, simulate, splits
 from jaxids.data.columns.names import find, lookup
@@ -44,6 +47,11 @@ class Source(Struct, frozen=True):
     normal: str | None = None
     drop: list[str] = []  # columns that no method sees
     columns: Literal["all", "shared"] = "all"  # "shared" keeps those that the test files have too
+
+    @property
+    def split_by(self) -> tuple:
+        """All that decides the splits, beside the rows and the seed."""
+        return self.protocol, self.share, self.folds, self.time, self.rows
 
     @property
     def fewest_splits(self) -> int:
@@ -84,24 +92,46 @@ def settled(entry: Source, folder: Path) -> Source:
 
 
 class StudyData:
-    """The labelled rows of a settled source. The test files may lack the `unused` columns."""
+    """The labelled rows of a settled source, for methods with these configs."""
 
-    def __init__(self, source: Source, unused: Iterable[Iterable[str]] = ()) -> None:
-        """`unused` has, for each method, the columns that it drops."""
+    def __init__(self, source: Source, configs: Sequence[Config] = ()) -> None:
         self.source = source
         self._notes: list[str] = []
-        flows = self._labelled(self._read(source.source))
-        self.flows = _without(flows, {find(name, flows.features) for name in source.drop})
-        dropped = [{find(name, self.flows.features) for name in names} for names in unused]
-        test = self._read_test(set.intersection(*dropped) if dropped else set())
-        if self.flows.attack.all() or not self.flows.attack.any():
+        logs = self._read_logs(configs)
+        kept = [self._labelled_rows(log) for log in logs]
+        labelled = logs[0].take(kept[0])
+        if labelled.attack.all() or not labelled.attack.any():
             raise InputError(f"{source.name} needs both normal rows and attacks to train on")
         if source.balance:
-            self.flows = self.flows.take(splits.balanced(self.flows, source.balance, 0))
-        parts = [self.flows] if test is None else [self.flows, test]
-        self.test_flows = parts[-1]
+            kept[0] = kept[0][splits.balanced(labelled, source.balance, 0)]
+        parts = [log.take(rows) for log, rows in zip(logs, kept, strict=True)]
+        self.flows, self.test_flows = parts[0], parts[-1]
         self.hash = splits.content_hash(*parts)
         self.folds = [split.fold for split in self.splits(0)]
+
+        self._counted: list[Flows] = []
+        if any(config.data.behaviour for config in configs):
+            if source.protocol not in ("official", "time", "rolling"):
+                raise InputError(
+                    f"data.behaviour counts each flow's past, which the protocol {source.protocol} "
+                    f"of {source.name} would put on both sides; use time or rolling, or a test file"
+                )
+            # On the whole log in its own order: leaving rows out would thin every count.
+            counted = map(behaviour.with_counts, logs)
+            self._counted = [log.take(rows) for log, rows in zip(counted, kept, strict=True)]
+
+    def rows_for(self, config: Config, split: Split) -> tuple[Flows, Flows]:
+        """The training and test rows, with counts of behaviour if the config uses those."""
+        parts = self._counted if config.data.behaviour else [self.flows, self.test_flows]
+        return parts[0].take(split.train), parts[-1].take(split.test)
+
+    def hash_for(self, config: Config) -> str:
+        """Of all that the config sees of the data."""
+        return self._counted_hash if config.data.behaviour else self.hash
+
+    @cached_property
+    def _counted_hash(self) -> str:
+        return splits.content_hash(*self._counted)
 
     def splits(self, seed: int) -> list[Split]:
         found = [split._replace(train=self._sample(split.train, seed)) for split in self._cut(seed)]
@@ -146,28 +176,33 @@ class StudyData:
         rows = simulate(SIMULATED_ROWS, 0) if paths == [SIMULATED] else paths
         return read(rows, label=self.source.label, normal=self.source.normal, schema=schema)
 
-    def _read_test(self, unused: set[str]) -> Flows | None:
-        """The test files, under the training rows' columns. Those that they lack may be let go."""
-        if not (paths := self.source.test):
-            return None
+    def _read_logs(self, configs: Sequence[Config]) -> list[Flows]:
+        """The source, and then the test files, which may lack the columns that no method uses."""
+        flows = self._read(self.source.source)
+        flows = _without(flows, {find(name, flows.features) for name in self.source.drop})
+        known = [*flows.features, *flows.context, *behaviour.COUNTS]
+        dropped = [{find(name, known) for name in config.data.drop} for config in configs]
+        unused = set.intersection(*dropped) if dropped else set()
+        if not (test := listed(self.source.test)):
+            return [flows]
+
         is_shared, lacking = self.source.columns == "shared", set()
         if is_shared or unused:
-            alone = self._read(paths)
+            alone = self._read(test)
             names = [*alone.features, *alone.context]
-            lacking = {name for name in self.flows.features if lookup(name, names) is None}
-        if is_shared and lacking:
-            self.flows = _without(self.flows, lacking)
-            note = f"left out the columns that {name_of(listed(paths))} lacks"
-            self._notes.append(f"{note}: {', '.join(sorted(lacking))}")
-        schema = self.flows.schema.keep(self.flows.features.keys() - (lacking & unused))
-        return self._labelled(self._read(paths, schema))
+            lacking = {name for name in flows.features if lookup(name, names) is None}
+        if is_shared and (unshared := lacking - unused):
+            flows = _without(flows, unshared)
+            note = f"left out the columns that {name_of(test)} lacks"
+            self._notes.append(f"{note}: {', '.join(sorted(unshared))}")
+        schema = flows.schema.keep(flows.features.keys() - (lacking & unused))
+        return [flows, self._read(test, schema)]
 
-    def _labelled(self, flows: Flows) -> Flows:
-        known = flows.labelled()
+    def _labelled_rows(self, flows: Flows) -> np.ndarray:
         self._notes += map(str, flows.skipped)
-        if unknown := len(flows) - len(known):
+        if unknown := len(flows) - len(flows.labelled()):
             self._notes.append(f"left out {unknown:,} rows that have no known label")
-        return known
+        return np.flatnonzero(pd.notna(flows.labels))
 
     def _cut(self, seed: int) -> Iterator[Split]:
         source, flows, share = self.source, self.flows, self.source.share or 0

@@ -5,6 +5,7 @@ A run is `jaxids.train` with the seed on the seed's split, so it can be repeated
 
 import dataclasses
 import functools
+import itertools
 import math
 import os
 import time
@@ -76,8 +77,8 @@ def run_study(
     if jax.process_count() > 1:
         raise InputError("a study needs no distributed runtime; give each process a --share K/N")
     store = Store(folder, study.name)
-    unused = [method.recipe.data.drop for method in study.methods]
-    datasets = [StudyData(source, unused) for source in study.data]
+    configs = [method.recipe for method in study.methods]
+    datasets = [StudyData(source, configs) for source in study.data]
     jobs = _jobs(study, datasets)
     earlier = Format1(store, study.question, datasets)
     store.write(INDEX, msgspec.to_builtins(study) | earlier.for_index)
@@ -117,24 +118,19 @@ def versions() -> dict[str, str]:
 def _jobs(study: Study, datasets: list[StudyData]) -> list[Job]:
     """Seed by seed, so that equal stretches of the list are equal work."""
     check_runs(study.seeds * len(study.methods) * sum(len(dataset.folds) for dataset in datasets))
-    causes = [(_causes(method.recipe), study.question.at_far) for method in study.methods]
-    return [
-        Job(dataset, seed, fold, method, file_for("runs", _split_by(dataset), seed, fold, *cause))
-        for seed in range(study.seeds)
-        for dataset in datasets
-        for fold in dataset.folds
-        for method, cause in zip(study.methods, causes, strict=True)
-    ]
+    causes = {method.name: _causes(method.recipe) for method in study.methods}
+    jobs = []
+    for seed, dataset in itertools.product(range(study.seeds), datasets):
+        for fold, method in itertools.product(dataset.folds, study.methods):
+            data = dataset.hash_for(method.recipe), *dataset.source.split_by
+            file = file_for("runs", data, seed, fold, causes[method.name], study.question.at_far)
+            jobs.append(Job(dataset, seed, fold, method, file))
+    return jobs
 
 
 def _causes(config: Config) -> dict:
     """What a config does, whatever it is called."""
     return by_content(msgspec.to_builtins(msgspec.structs.replace(config, name="", description="")))
-
-
-def _split_by(dataset: StudyData) -> tuple:
-    source = dataset.source
-    return dataset.hash, source.protocol, source.share, source.folds, source.time, source.rows
 
 
 def _attempt(job: Job, folds: list[Split], at_far: float, store: Store) -> StoredRun:
@@ -158,9 +154,10 @@ def _attempt(job: Job, folds: list[Split], at_far: float, store: Store) -> Store
 
 
 def _run(job: Job, split: Split, at_far: float, store: Store) -> Outcome:
-    config, test = job.method.recipe, job.dataset.test_flows.take(split.test)
+    config = job.method.recipe
+    rows, test = job.dataset.rows_for(config, split)
     selector = SharedSelector(config.select, store) if config.select else None
-    detector = train(job.dataset.flows.take(split.train), config, job.seed, selector=selector)
+    detector = train(rows, config, job.seed, selector=selector)
     if detector.run.interrupted:
         raise KeyboardInterrupt
     if selector is None:

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import jaxids
+from jaxids.behaviour import with_counts
+from jaxids.config.loading import load_config
 from jaxids.data.splits import content_hash, sample
 from jaxids.errors import InputError
 from jaxids.studies.protocols import Source, StudyData, settled
@@ -12,6 +14,10 @@ from jaxids.studies.protocols import Source, StudyData, settled
 
 def dataset(source="simulated", **settings):
     return StudyData(settled(Source(str(source), **settings), Path()))
+
+
+def dropping(*names):
+    return load_config("rnn-gd", {"data.drop": names})
 
 
 def test_each_seed_holds_out_other_rows():
@@ -49,14 +55,32 @@ def test_rolling_windows_each_train_on_the_one_before():
 def test_the_test_files_may_lack_columns_that_nothing_uses(home, tmp_path):
     jaxids.simulate(200, 1).drop(columns="ttl").to_csv(narrow := tmp_path / "b.csv", index=False)
     source = settled(Source(str(home / "train.csv"), test=str(narrow)), Path())
-    assert "ttl" not in StudyData(source, [["TTL", "state"], ["ttl"]]).test_flows.features
+    assert (
+        "ttl"
+        not in StudyData(source, [dropping("TTL", "state"), dropping("ttl")]).test_flows.features
+    )
     with pytest.raises(InputError, match="ttl"):
-        StudyData(source, [["ttl"], []])
+        StudyData(source, [dropping("ttl"), dropping()])
     for settings in ({"drop": ["ttl"]}, {"columns": "shared"}):
         data = dataset(home / "train.csv", test=str(narrow), **settings)
         assert list(data.flows.features) == list(data.test_flows.features)
         assert len(data.flows.features) == 14
     assert "left out the columns that b.csv lacks: ttl" in data.about().notes
+
+
+def test_behaviour_is_counted_on_the_whole_log_and_never_split_at_random(home):
+    plain, counting = dropping(), load_config("rnn-gd", {"data.behaviour": True})
+    path = str(home / "train.csv")
+    data = StudyData(settled(Source(path, time="time", rows=50, balance=100), Path()), [counting])
+    (split,), whole = data.splits(0), with_counts(jaxids.read(path))
+    for rows, plain_rows in zip(
+        data.rows_for(counting, split), data.rows_for(plain, split), strict=True
+    ):
+        assert list(rows.rows) == list(plain_rows.rows)
+        same = whole.take(np.searchsorted(whole.rows, rows.rows))
+        pd.testing.assert_frame_equal(rows.frame(), same.frame())
+    with pytest.raises(InputError, match="on both sides"):
+        StudyData(settled(Source(path), Path()), [counting])
 
 
 def test_a_family_left_out_is_only_tested():

@@ -93,6 +93,10 @@ def looks(names: Iterable[str]) -> dict[str, Look]:
     }
 
 
+def with_every_marker(look: Look) -> Look:
+    return look | {"markevery": None}
+
+
 def band(axes: Any, x: np.ndarray, lines: Sequence[np.ndarray], look: Look) -> None:
     """The median of `lines`, and their middle half."""
     low, middle, high = np.percentile(lines, [25, 50, 75], axis=0)
@@ -117,15 +121,16 @@ def logarithmic(axes: Any, side: str) -> None:
     axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def legend(canvas: Any, drawn: dict[str, Look]) -> None:
-    """Below the figure, which grows to make room."""
+def legend(canvas: Any, every: dict[str, Look], names: Iterable[str]) -> None:
+    """Of those `names` that were drawn, below the figure, which grows to make room."""
     from matplotlib.lines import Line2D
 
-    labels = list(short_names(drawn).values())
+    drawn, short = {name: every[name] for name in names}, short_names(every)
+    labels = [short[name] for name in drawn]
     lines = [label.splitlines() or [""] for label in labels]
     widest = max(len(line) for line in itertools.chain(*lines))
     columns = max(1, min(len(labels), 120 // (12 + widest)))
-    handles = [Line2D([], [], **look | {"markevery": None}) for look in drawn.values()]
+    handles = [Line2D([], [], **with_every_marker(look)) for look in drawn.values()]
     canvas.legend(handles, labels, loc="outside lower center", ncols=columns)
     rows = -(-len(labels) // columns) * max(map(len, lines))
     canvas.set_figheight(canvas.get_figheight() + 0.2 * rows)

@@ -48,21 +48,24 @@ def overview(comparison: Comparison, canvas: Any) -> str:
 @figure
 def windows(comparison: Comparison, canvas: Any) -> str | None:
     key = comparison.question.metric
-    values = pd.DataFrame(
-        (int(record.fold), record.method, record.outcome.value(key))
-        for record in comparison.records
-        if comparison.about.has_windows and record.outcome and record.method in comparison.plotted
-    )
-    if values.empty or values[2].isna().all():
+    if not comparison.about.has_windows:
         return None
-    means = MEASURES[key].scale * values.astype({2: float}).pivot_table(2, index=0, columns=1)
-    looks = {m: look for m, look in drawing.looks(comparison.plotted).items() if m in means}
-    axes = canvas.subplots()
-    for method, look in looks.items():
-        axes.plot(means.index, means[method], **look | {"markevery": None})
+    values = pd.DataFrame(
+        {"window": int(record.fold), "method": record.method, "value": value}
+        for record in comparison.records
+        if record.outcome and record.method in comparison.plotted
+        if (value := record.outcome.value(key)) is not None
+    )
+    if values.empty:
+        return None
+    means = MEASURES[key].scale * values.pivot_table("value", index="window", columns="method")
+    axes, looks = canvas.subplots(), drawing.looks(comparison.plotted)
+    drawn = [method for method in looks if method in means]
+    for method in drawn:
+        axes.plot(means.index, means[method], **drawing.with_every_marker(looks[method]))
     axes.set(xlabel="window tested on", ylabel=_axis_title(comparison, key))
     axes.locator_params("x", integer=True)
-    drawing.legend(canvas, looks)
+    drawing.legend(canvas, looks, drawn)
     return "Each window of time, after training on the one before it: the mean over seeds."
 
 
@@ -85,7 +88,7 @@ def convergence(comparison: Comparison, canvas: Any) -> str | None:
     drawing.logarithmic(panels[0], "y")
     names = " or ".join(dict.fromkeys(str(found[0].loss) for found in runs.values()))
     panels[0].set_ylabel(f"training loss ({names})")
-    drawing.legend(canvas, {method: looks[method] for method in runs})
+    drawing.legend(canvas, looks, runs)
 
     caption = "The best loss on the rows then in use, which is noisy where those are a minibatch."
     if len(comparison.records) > 1:
@@ -111,7 +114,7 @@ def selection(comparison: Comparison, canvas: Any) -> str | None:
         spent = _stretch(lines)
         drawing.band(axes, spent, [np.interp(spent, *line.T) for line in lines], looks[title])
     axes.set(xlabel="evaluations", ylabel="fitness of the best subset")
-    drawing.legend(canvas, looks)
+    drawing.legend(canvas, looks, looks)
     return "The search for features: medians over runs, and their middle half. Lower is better."
 
 
@@ -136,7 +139,7 @@ def curves(comparison: Comparison, canvas: Any) -> str | None:
     drawing.logarithmic(roc, "x")
     roc.set_xlim(100 * FALSE_ALARM_RATES[0], 100)
     against_recall.set(xlabel=recall_title, ylabel=_axis_title(comparison, "precision"))
-    drawing.legend(canvas, {method: looks[method] for method in runs})
+    drawing.legend(canvas, looks, runs)
     averaged = ", averaged over runs" if len(comparison.records) > 1 else ""
     return (
         f"ROC curves on a logarithmic axis, and interpolated precision against recall{averaged}. "

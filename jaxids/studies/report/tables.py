@@ -122,7 +122,7 @@ def errors(comparison: Comparison) -> Table | None:
     titles = [f"{part} {of}" for part in parts for of in ("mean", "deviation", "best", "worst")]
     caption = (
         "Mean squared error over seeds: on the training rows for networks that minimise it, and on "
-        "the test rows for methods whose scores are probabilities."
+        "the test rows for methods that give the probability of an attack, of whatever family."
     )
     return Table("mse", caption, ["method", *titles], rows) if rows else None
 
