@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from jaxids.data import sources
+from jaxids.data.columns.batch import Skipped
 from jaxids.data.columns.layouts import key
 
 
@@ -29,8 +31,27 @@ def saved(tmp_path):
 
     def save(content, name="flows.csv"):
         path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
     return save
+
+
+@pytest.fixture(scope="session")
+def cells():
+    """Gives a source's rows as the readers have them, and the lines skipped for each reason."""
+
+    def gather(source, **options):
+        rows, skipped = [], {}
+        for part in sources.batches(source, **options):
+            if isinstance(part, Skipped):
+                skipped[part.reason] = skipped.get(part.reason, ()) + part.lines
+            else:
+                columns = [column.to_pylist() for column in part.columns]
+                rows += [
+                    dict(zip(part.names, row, strict=True)) for row in zip(*columns, strict=True)
+                ]
+        return rows, skipped
+
+    return gather

@@ -1,11 +1,15 @@
 """What every format's reader gives: named columns as the file has them, and what it left out."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
+
+from jaxids.data.columns import limits
+from jaxids.errors import InputError
 
 Column: TypeAlias = np.ndarray | pa.Array | pa.ChunkedArray
 _LINES_SHOWN = 20
@@ -13,6 +17,12 @@ _LINES_SHOWN = 20
 WRONG_WIDTH = "too few or too many fields"
 NO_JSON = "not a JSON object"
 NO_FLOW = "a record that is no flow"
+NOT_TEXT = "not text"
+TOO_LONG = f"longer than the limit of {limits.LINE_BYTES:,} bytes"
+
+
+class NotFlows(InputError):
+    """A file of another kind, which is passed over in a folder."""
 
 
 @dataclass(frozen=True)
@@ -96,9 +106,13 @@ def text(column: Column) -> pa.Array | pa.ChunkedArray:
 
 
 def joined(parts: Sequence[Column]) -> Column:
-    """The parts end to end, as text where their types differ."""
+    """The parts end to end, as text where their types differ by more than integer and float."""
     columns = [arrow(part) for part in parts]
     kinds = {column.type for column in columns if column.null_count < len(column)}
+    if kinds == {pa.int64(), pa.float64()}:
+        with suppress(pa.ArrowInvalid):  # an integer that a float would round
+            columns = [c.cast(pa.float64()) if c.type == pa.int64() else c for c in columns]
+            kinds = {pa.float64()}
     kind = next(iter(kinds)) if len(kinds) == 1 else pa.string()
     chunks: list[pa.Array] = []
     for column in columns:

@@ -1,7 +1,8 @@
-"""CSV, TSV, Zeek's tab form and ARFF, a block at a time.
+"""CSV, TSV, Zeek's tab form, ARFF and printed tables, a block at a time.
 
-Arrow parses a block whole. Only if that fails, or does not give one row for each line, are the
-lines looked at one by one, so that each is either a row or counted as skipped.
+Arrow parses a block whole, and types each column from all of its cells there. If that does not give
+a row of values for each line, the odd lines are picked out first, and each is counted as skipped,
+mended or taken for a new header.
 """
 
 import itertools
@@ -16,222 +17,272 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from jaxids.data.columns import limits, values
-from jaxids.data.columns.batch import WRONG_WIDTH, Batch, Skipped, skip
-from jaxids.data.columns.layouts import key
-from jaxids.data.formats import headers, lines
+from jaxids.data.columns.batch import NO_FLOW, WRONG_WIDTH, Batch, Skipped, skip
+from jaxids.data.formats import decimals, headers, lines, printed
 from jaxids.data.formats.headers import Header
-from jaxids.errors import InputError
+from jaxids.data.formats.lines import Block, matching
 
-_HEAD_LINES = limits.COLUMNS + 300  # ARFF spends a line on each column
-_SAMPLE_CELLS = 20_000
-_LINES_IN_A_CELL = 50
+_LOOK_AHEAD = 50  # lines within which a quoted cell ends, or a row follows a new header
 _NULLS = ["", "-", "?", "NA", "N/A", "null", "NULL", "(empty)"]
-_SHORT_NUMBER = re.compile(r"-?(\d{1,15}([.,]\d*)?([eE][-+]?\d+)?|NaN|nan|Infinity|inf)")
-_TOTAL_WORDS = frozenset(["Total", "TOTAL", "total", "Totals", "Sum", "Grand Total"])
-_TOTALS = pa.array(_TOTAL_WORDS)
+_NUMBER = re.compile(r"-?((0|[1-9]\d*)([.,]\d*)?([eE][-+]?\d+)?|NaN|nan|Infinity|inf)")
+_TOTALS = "Total|TOTAL|total|Totals|Sum|Grand Total"
+_SUMMARY = "nfdump's summary"
 
 
-def batches(blocks: Iterator[bytes], file: str) -> Iterator[Batch]:
-    head, header = b"", None
-    for block in itertools.chain(blocks, [b""]):
-        head += block
-        top = [line.decode() for line in head.split(b"\n", _HEAD_LINES)[:_HEAD_LINES]]
-        is_whole = not block or len(top) == _HEAD_LINES
-        header = headers.find(top, file, is_whole)
-        if header or is_whole:
-            break
-    if header is None:
-        raise InputError(
-            f"{file} holds no flows: it has no rows of fields set off by commas, tabs or semicolons"
-        )
-    limits.check(len(header.names), limits.COLUMNS, f"columns in {file}")
+def batches(
+    header: Header, head: Block, blocks: Iterator[Block], file: str
+) -> Iterator[Batch | Skipped]:
+    """The rows of a table that starts with `head`, and a record of each other line."""
+    yield from skip(file, "text above the first row", head.numbers[list(header.stray)])
     reader = _Reader(header, file)
-    rows = b"".join(head.split(b"\n", header.start)[header.start :])
-    skipped = skip(file, "text above the first row", header.stray)
-    for block in itertools.chain([rows], blocks):
-        if block:
-            batch = reader.batch(block)
-            yield replace(batch, skipped=skipped + batch.skipped)
-            skipped = ()
+    rows = itertools.chain([head.after(header.start)], blocks)
+    for block, decimal in decimals.marked(rows, header, file):
+        reader.decimal = decimal
+        yield from block.skipped
+        yield from reader.read(replace(block, skipped=()), is_last=False)
+    yield from reader.read(lines.EMPTY, is_last=True)
+
+
+class _Undecided(Exception):
+    """What a line is depends on lines that have not come yet."""
 
 
 class _Reader:
-    """Keeps the line count, and what earlier blocks showed about each column's type."""
+    """Keeps the header in force, and the lines that wait for the next ones."""
 
     def __init__(self, header: Header, file: str) -> None:
-        self.header, self.file = header, file
-        self.next_line = header.start + 1
-        separator = re.escape(header.separator)
-        self.numeric_cell = re.compile(rf"""(^|{separator})["' -]*\d[\d.,]*["' ]*({separator}|$)""")
-        self.is_number: list[bool] = []
-        self.decimal: str | None = None
-        self.last_column: pa.ChunkedArray | None = None
+        self.file, self.decimal = file, "."
+        self.held = lines.EMPTY
+        self.is_other_log = False
+        self._start(header)
 
-    def batch(self, block: bytes) -> Batch:
-        numbers = np.arange(self.next_line, self.next_line + lines.count(block))
-        self.next_line += len(numbers)
-        is_unfinished = not block.endswith(b"\n")
-        if self.header.padded:
-            block = block.replace(b"   ", b"\t")
-        if not self.is_number or self.decimal is None:
-            self._learn(block)
-        skipped: tuple[Skipped, ...] = ()
-        table = self._parse(block, self.is_number)
-        if table is None or len(table) != len(numbers) or self._looks_odd(table):
-            block, numbers, skipped = self._screen(block, numbers)
-            table = self._parse(block, self.is_number)
-        if table is None:
-            table = self._parse(block, [False] * len(self.is_number))
-            if table is not None:  # so that hexadecimal ports, say, slow down only this block
-                pairs = zip(self.is_number, table.columns, strict=True)
-                self.is_number = [yes and self._holds_numbers(column) for yes, column in pairs]
-        if table is None or len(table) != len(numbers):
-            raise InputError(f"{self.file}: the quotes after line {numbers[0]} do not pair up")
-        batch = Batch(
-            self.file, self.header.names, table.columns, numbers, skipped, self.decimal or "."
+    def _start(self, header: Header) -> None:
+        limits.check(len(header.names), limits.COLUMNS, f"columns in {self.file}")
+        self.header = header
+        self.text_columns: set[int] | None = None  # known from the first row on
+        self.endings: set[str] = set()  # the words that rows have ended in
+
+    def read(self, block: Block, is_last: bool) -> Iterator[Batch | Skipped]:
+        block, self.held = self.held + block, lines.EMPTY
+        while len(block):
+            rows = block.holding(self.header.rewrite(block.lines)) if self.header.rewrite else block
+            if (table := self._parsed_if_plain(block, rows)) is not None:
+                yield from self._batch(table, rows)
+                return
+            rows, used, header = self._sifted(block, rows, is_last)
+            yield from rows.skipped
+            if self.is_other_log:
+                yield from skip(self.file, NO_FLOW, rows.numbers)
+            elif len(rows):
+                yield from self._batch(self._parsed(rows), rows)
+            if header is None:
+                self.held = block.after(used)
+                return
+            if log := headers.zeek_log(block.lines[used - 1].as_py()):
+                self.is_other_log = log != "conn"
+            self._start(header)
+            block = block.after(used)
+
+    def _parsed(self, rows: Block) -> pa.Table:
+        """Columns of integers, of floats, of text or of nothing, whichever loses no cell."""
+        header = self.header
+        if self.text_columns is None:
+            # An id such as 12e45 must stay text even where it is the only one in its block.
+            first = replace(header, rewrite=None).split(rows.top(1)[0])
+            self.text_columns = {
+                position
+                for position, cell in enumerate(map(str.strip, first))
+                if cell not in _NULLS and not _NUMBER.fullmatch(cell)
+            }
+        table = csv.read_csv(
+            pa.BufferReader(rows.text),
+            csv.ReadOptions(
+                column_names=[str(position) for position in range(len(header.names))],
+                block_size=len(rows.text) + 1,
+                use_threads=pa.cpu_count() > 2,  # with fewer, they only take from scoring
+            ),
+            csv.ParseOptions(delimiter=header.separator, quote_char=header.quote or False),
+            csv.ConvertOptions(
+                column_types={str(position): pa.string() for position in self.text_columns},
+                null_values=_NULLS,
+                check_utf8=False,
+                decimal_point=self.decimal,
+            ),
         )
-        if is_unfinished and len(table) and self._is_cut(table.columns[-1][-1].as_py()):
-            return batch.without(numbers == numbers[-1], "the last line is cut short")
-        self.last_column = table.columns[-1]
-        return batch
+        if altered := {n for n, column in enumerate(table.columns) if _is_altered(column)}:
+            self.text_columns |= altered
+            return self._parsed(rows)
+        return table
 
-    def _learn(self, block: bytes) -> None:
-        """Take a column for numbers if a sample of it holds nothing else."""
-        width = len(self.header.names)
-        wanted = _SAMPLE_CELLS // width + 5
-        top = [line.decode() for line in block.split(b"\n", wanted)[:wanted]]
-        table = [self.header.split(line) for line in top if self.numeric_cell.search(line)]
-        rows = [row for row in table if len(row) == width and not row[0].startswith("#")]
-        columns = [{cell.strip() for cell in cells} for cells in zip(*rows, strict=True)]
-        cells = [cell for column in columns for cell in column]
-        is_zeek = not self.header.quote  # its commas join the members of a set
-        self.decimal = (
-            "." if is_zeek else headers.decimal_mark(cells, self.header.separator, self.file)
-        )
-        self.is_number = [
-            bool(filled := column.difference(_NULLS)) and all(map(_SHORT_NUMBER.fullmatch, filled))
-            for column in columns
-        ] or [False] * width
-        if not rows:
-            self.decimal = None
-
-    def _parse(self, block: bytes, is_number: list[bool]) -> pa.Table | None:
-        types = {str(n): pa.float64() if yes else pa.string() for n, yes in enumerate(is_number)}
-        if not block:
-            return pa.schema(types).empty_table()
+    def _parsed_if_plain(self, block: Block, rows: Block) -> pa.Table | None:
+        """The table, if it shows that `_sifted` would keep every line as it is."""
+        header = self.header
+        if self.text_columns is None or self.is_other_log:
+            return None
+        last = rows.text[rows.text.rfind(b"\n", 0, -1) + 1 :].decode()
+        if header.quote and last.count(header.quote) % 2:
+            return None
+        if header.names[0].isdigit() and header.separator.join(header.names).encode() in rows.text:
+            return None
         try:
-            return csv.read_csv(
-                pa.BufferReader(block),
-                csv.ReadOptions(
-                    column_names=list(types),
-                    block_size=2 * limits.LINE_BYTES,
-                    use_threads=pa.cpu_count() > 2,  # with fewer, they only take from scoring
-                ),
-                csv.ParseOptions(
-                    delimiter=self.header.separator, quote_char=self.header.quote or False
-                ),
-                csv.ConvertOptions(
-                    column_types=types,
-                    null_values=_NULLS,
-                    check_utf8=False,
-                    decimal_point=self.decimal or ".",
-                ),
-            )
+            table = self._parsed(rows)
         except pa.ArrowInvalid:
             return None
+        has_numbers = any(values.is_numeric(c) and not c.null_count for c in table.columns)
+        if len(table) != len(rows) or not has_numbers:
+            return None
+        starts = block.lines if header.rewrite else table.column(0).combine_chunks()
+        if starts.type == pa.string() and matching(starts, self._remark()).any():
+            return None
+        return table
 
-    def _holds_numbers(self, cells: pa.ChunkedArray) -> bool:
-        matches = pc.match_substring_regex(
-            values.without_unset(cells), f"^ *{_SHORT_NUMBER.pattern} *$"
-        )
-        return pc.all(matches, min_count=0).as_py()
+    def _remark(self) -> str:
+        """The pattern of lines that start as no row does."""
+        totals = rf'^"?({_TOTALS})"?([{self.header.separator}]|$)'
+        return "|".join([self.header.comment, totals, printed.NFDUMP_SUMMARY])
 
-    def _looks_odd(self, table: pa.Table) -> bool:
-        """Whether a line that is no flow may have passed for one."""
-        numeric = [column for column, yes in zip(table.columns, self.is_number, strict=True) if yes]
-        if all(column.null_count for column in numeric):
-            return True
-        first = table.column(0)
-        return not self.is_number[0] and pc.any(pc.is_in(first, _TOTALS)).as_py()
+    def _odd(self, block: Block, rows: Block) -> list[int]:
+        """The positions of the lines that are not plainly rows."""
+        texts, quote, separator = rows.lines, self.header.quote, self.header.separator
+        edge = f"[{separator}]"
+        odd = matching(block.lines, self._remark())
+        odd |= ~matching(texts, rf"""(^|{edge})["' -]*\d[\d.,]*["' ]*({edge}|$)""")
+        odd |= pc.equal(texts, separator.join(self.header.names)).to_numpy(zero_copy_only=False)
+        if quote and quote.encode() in rows.text:
+            quoted = f"(^|{edge}){quote}([^{quote}]|{quote}{quote})*{quote}"
+            texts = pc.replace_substring_regex(texts, quoted, r"\1")
+            odd |= matching(texts, f"(^|{edge}){quote}")
+        odd |= pc.count_substring(texts, separator).to_numpy() != len(self.header.names) - 1
+        return np.flatnonzero(odd).tolist()
 
-    def _is_header(self, line: str, number: int) -> bool:
-        """Whether the line repeats the header, as where files were joined end to end."""
-        header = self.header
-        if self.numeric_cell.search(line):
-            return line == header.separator.join(header.names)
-        ours, theirs = (
-            [key(name) for name in names] for names in (header.names, header.split(line))
-        )
-        if sum(name in ours for name in theirs if name) <= len(ours) / 2:
-            return False
-        if list(filter(None, theirs)) != list(filter(None, ours)):
-            raise self._other_columns(number)
-        return True
+    def _sifted(self, block: Block, rows: Block, is_last: bool) -> tuple[Block, int, Header | None]:
+        """The rows up to a new header or an undecided line, how many lines that is, and the header.
 
-    def _screen(
-        self, block: bytes, numbers: np.ndarray
-    ) -> tuple[bytes, np.ndarray, tuple[Skipped, ...]]:
-        """The lines that are rows, their numbers, and a record of the others."""
-        header, texts = self.header, block.decode().split("\n")
-        width = len(header.names)
-        kept, kept_at, left = [], [], defaultdict(list)
-        resume = 0
-        for position, line in enumerate(texts[: len(numbers)]):
-            if position < resume or not line.strip():
+        `block` has the lines as the file has them, and `rows` as they are rewritten for Arrow.
+        """
+        kept, mended = np.ones(len(block), bool), {}
+        left: dict[str, list[int]] = defaultdict(list)
+        used, header, resume = len(block), None, 0
+        for position in self._odd(block, rows):
+            if position < resume:
                 continue
-            if header.comment and line.lstrip().startswith(header.comment):
-                if "#fields" in line and tuple(headers.zeek_names(line)) != header.names:
-                    raise self._other_columns(numbers[position])
-                continue
-            fields = line.count(header.separator) + 1
-            if header.quote and header.quote in line:
-                line, spanned = self._requoted(texts[position : position + _LINES_IN_A_CELL])
-                fields, resume = width if spanned else 0, position + spanned
-            if not line.strip(header.separator + header.quote + " ") and fields:
-                reason = "no values"
-            elif self._is_header(line, numbers[position]):
-                reason = "the header again"
-            elif fields != width:
-                reason = WRONG_WIDTH
-            elif line.partition(header.separator)[0].strip(header.quote) in _TOTAL_WORDS:
-                reason = "a row of totals"
-            else:
-                kept.append(line + "\n")
-                kept_at.append(position)
-                continue
-            left[reason].append(numbers[position])
+            line = block.lines[position].as_py()
+            try:
+                if header := self._new_header(line, _following(block, position, is_last)):
+                    kept[position], used = False, position + 1
+                    break
+                row, reason, spanned = self._judged(line, _following(block, position, is_last))
+            except _Undecided:
+                used = position
+                break
+            resume = position + spanned
+            kept[position:resume] = False
+            if row:
+                kept[position], mended[position] = True, row
+            elif reason:
+                left[reason] += block.numbers[position:resume].tolist()
+        if mended:
+            is_mended = np.isin(np.arange(len(rows)), list(mended))
+            rows = rows.holding(pc.replace_with_mask(rows.lines, is_mended, list(mended.values())))
         skipped = tuple(s for reason, at in left.items() for s in skip(self.file, reason, at))
-        return "".join(kept).encode(), numbers[kept_at], skipped
+        return replace(rows.take(np.flatnonzero(kept[:used])), skipped=skipped), used, header
 
-    def _requoted(self, texts: list[str]) -> tuple[str, int]:
-        """The record that starts at the first line, on one line, and how many lines it took."""
-        quote, separator = self.header.quote, self.header.separator
-        for spanned in range(1, len(texts) + 1):
-            record = " ".join(texts[:spanned])
-            cells = self.header.split(record)
-            if len(cells) == len(self.header.names) and record.count(quote) % 2 == 0:
+    def _new_header(self, line: str, following: Iterator[str]) -> Header | None:
+        """The header that takes over at `line`. A torn one is known by the rows after it."""
+        old = self.header
+        if log := headers.zeek_log(line):
+            return old if self.is_other_log == (log == "conn") else None
+        new = headers.renewed(line, old)
+        if new is None or new.names == old.names:
+            return None
+        for row in following:
+            if not re.match(old.comment, row):
+                if len(new.split(row)) == len(new.names):
+                    break
+                if len(old.split(row)) == len(old.names):
+                    return None
+        return new
+
+    def _judged(self, line: str, following: Iterator[str]) -> tuple[str, str, int]:
+        """The row that starts at an odd line or else why there is none, and the lines it takes."""
+        header = self.header
+        if not line.strip() or re.match(header.comment, line):
+            return "", "", 1
+        if line == printed.NFDUMP_TOTALS:
+            return "", _SUMMARY, 1 + bool(re.fullmatch(r"[\d,]+", next(following, "")))
+        if re.match(printed.NFDUMP_SUMMARY, line):
+            return "", _SUMMARY, 1
+        if headers.renewed(line, header):
+            return "", "" if line.lstrip().startswith("#fields") else "the header again", 1
+        row, spanned = header.prepared(line), 1
+        if header.quote and header.quote in row:
+            row, spanned = self._requoted(row, following)
+        elif row.count(header.separator) != len(header.names) - 1:
+            row = ""
+        if not line.strip(header.separator + header.quote + " "):
+            return "", "no values", 1
+        if not row:
+            return "", WRONG_WIDTH, 1
+        return ("", "a row of totals", 1) if re.match(self._remark(), line) else (row, "", spanned)
+
+    def _requoted(self, record: str, following: Iterator[str]) -> tuple[str, int]:
+        """The row that starts so on one line, if there is one, and how many lines it took."""
+        quote, separator, width = self.header.quote, self.header.separator, len(self.header.names)
+        for spanned in itertools.count(1):
+            if record.count(quote) % 2 == 0:
+                cells = self.header.split(record)
+                if len(cells) != width:
+                    break
                 quoted = (quote + cell.replace(quote, 2 * quote) + quote for cell in cells)
                 return separator.join(quoted), spanned
-            following = texts[spanned] if spanned < len(texts) else ""
+            line = next(following, None)
             # A stray quote must not swallow the whole rows that follow it.
-            if record.count(quote) % 2 == 0 or following.count(separator) + 1 >= len(
-                self.header.names
-            ):
+            if line is None or line.count(separator) + 1 >= width:
                 break
-        return texts[0], 0
+            record += " " + line
+        return "", 1
 
-    def _other_columns(self, number: int) -> InputError:
-        return InputError(
-            f"{self.file}, line {number}: a table with other columns, or another order, starts "
-            "here; give the tables as separate files"
-        )
+    def _batch(self, table: pa.Table, rows: Block) -> Iterator[Batch | Skipped]:
+        batch = Batch(self.file, self.header.names, table.columns, rows.numbers, (), self.decimal)
+        last = table.columns[-1]
+        self._note_endings(last[:-1] if rows.is_unfinished else last)
+        if rows.is_unfinished and self._is_cut(last[-1].as_py()):
+            batch = batch.without(rows.numbers == rows.numbers[-1], "the last line is cut short")
+        yield from batch.skipped
+        if len(batch.rows):
+            yield replace(batch, skipped=())
+
+    def _note_endings(self, column: pa.ChunkedArray) -> None:
+        if len(self.endings) > limits.CLASSES or not len(column):
+            return
+        if values.is_numeric(column):
+            column = column.take([0, pc.index(column.is_null(), True).as_py() % len(column)])
+        self.endings.update(map(_ending, pc.unique(column).to_pylist()))
 
     def _is_cut(self, cell: object) -> bool:
-        """Whether the file's last cell is the start of a value above it, and no value itself."""
-        if self.last_column is None:
-            return False
-        if self.last_column.type != pa.string():
-            return cell is None and not self.last_column.null_count
-        above = {values.plain(value) for value in pc.unique(self.last_column).to_pylist()}
-        end = values.plain(cell)
-        return end not in above and any(value.startswith(end) for value in above)
+        """Whether the file's last cell is the start of a word above it, and no value itself."""
+        end = _ending(cell)
+        is_new = end not in self.endings and len(self.endings) <= limits.CLASSES
+        return is_new and end != "0" and any(word.startswith(end) for word in self.endings)
+
+
+def _ending(cell: object) -> str:
+    """A last cell as text. All numbers are alike, since a cut within one cannot be seen."""
+    word = values.plain(cell)
+    return "" if word in _NULLS else "0" if _NUMBER.fullmatch(word) else word
+
+
+def _following(block: Block, position: int, is_last: bool) -> Iterator[str]:
+    """The next few lines. To ask for one that is still to come raises `_Undecided`."""
+    for ahead in range(position + 1, position + 1 + _LOOK_AHEAD):
+        if ahead < len(block):
+            yield block.lines[ahead].as_py()
+        elif not is_last:
+            raise _Undecided
+
+
+def _is_altered(column: pa.ChunkedArray) -> bool:
+    """Whether Arrow took text for times or truth values, or rounded integers past 64 bits."""
+    if column.type == pa.float64():
+        return 2.0**63 <= (pc.max(column).as_py() or 0) < 1e40
+    return column.type not in (pa.int64(), pa.string(), pa.null())

@@ -1,21 +1,29 @@
-"""The top of a text table: its separator, its names and the line on which its rows start."""
+"""The header of a text table: its separator, its names and the line on which its rows start.
+
+It is decided by the fewest lines that leave no doubt, so that a pipe, which shows a few lines at
+a time, is read as a file is.
+"""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
 
 from jaxids.data.columns import layouts, limits, values
+from jaxids.data.columns.batch import NotFlows
+from jaxids.data.columns.names import key
+from jaxids.data.formats import printed
 from jaxids.errors import InputError
 
+LINES = 300  # a table starts within so many lines, unless it is ARFF, which has one for each column
+ZEEK_REMARK = r"^\s*#(separator|set_separator|empty_field|unset_field|path|open|types|close)\b"
 _SEPARATORS = {",": 1, "\t": 2, ";": 2, "|": 2}  # a comma counts less: it also occurs in numbers
+_ENOUGH_CELLS = 12  # in lines of one width; twice as many with spaces, which prose has too
 _LABEL_NAMES = frozenset(["label", "labels", "class", "target"])
-_GROUPED = r"-?[1-9]\d{0,2}[.,]\d{3}"
-
-
-class NotFlows(InputError):
-    """A well-formed file of another kind, which is passed over in a folder."""
 
 
 @dataclass(frozen=True)
@@ -24,37 +32,83 @@ class Header:
     separator: str
     start: int  # how many lines precede the first row
     quote: str = '"'
-    comment: str = ""
-    stray: tuple[int, ...] = ()  # the lines before `start` that are no part of the header
-    padded: int = 0  # how many of the last columns are joined by spaces, as in IoT-23
+    comment: str = ZEEK_REMARK  # the pattern of lines that say nothing
+    stray: tuple[int, ...] = ()  # the lines before `start`, from 0, that are no part of the header
+    rewrite: Callable[[pa.Array], pa.Array] | None = None  # puts the separator into lines
+
+    def prepared(self, line: str) -> str:
+        return self.rewrite(pa.array([line]))[0].as_py() if self.rewrite else line
 
     def split(self, line: str) -> list[str]:
-        return _split(line, self.separator, self.quote)
+        """The cells of a line as the file has it."""
+        return _split(self.prepared(line), self.separator, self.quote)
 
 
-def _split(line: str, separator: str, quote: str = '"') -> list[str]:
-    if not quote or quote not in line:
-        return line.split(separator)
-    try:
-        return next(csv.reader([line], delimiter=separator, quotechar=quote, skipinitialspace=True))
-    except csv.Error:
-        return [line]
-
-
-def zeek_names(line: str) -> list[str]:
-    return line.replace("#fields", "", 1).split()
-
-
-def _zeek(lines: Sequence[str], file: str) -> Header | None:
+def find(lines: Sequence[str], file: str, is_whole: bool) -> Header | None:
+    """The header of a table that starts with `lines`, or None if they do not show it yet."""
+    opening = next((line for line in lines if line.strip() and not line.startswith("%")), "")
+    if opening.lstrip().lower().startswith("@relation"):
+        return _arff(lines)
+    pairs = zip(lines[:LINES], ["", *lines], strict=False)
+    lines = ["" if printed.NFDUMP_TOTALS in pair else pair[0] for pair in pairs]
+    widths: Counter[tuple[str, int]] = Counter()
     for number, line in enumerate(lines):
-        words = line.split()
-        if words[:1] == ["#path"] and not words[-1].startswith("conn"):
-            raise NotFlows(f"{file} is Zeek's {words[-1][:40]} log; flows are in its conn log")
-        if words[:1] == ["#fields"] and words[1:]:
-            names = zeek_names(line)
-            padded = len(line.rstrip().rpartition("\t")[2].split()) - 1
-            return Header(tuple(names), "\t", number + 1, quote="", comment="#", padded=padded)
+        if (log := zeek_log(line)) and not log.startswith("conn"):
+            raise NotFlows(f"{file} is Zeek's {log[:40]} log; flows are in its conn log")
+        if header := _declared(line) or _printed(printed.untitled(line), start=0):
+            stray = _written(lines[:number])
+            return replace(header, start=number + header.start, stray=stray)
+        shapes = _shapes(line)
+        widths.update(shapes)
+        if shapes and _is_settled(line, *(shape := _commonest(shapes, widths)), widths[shape]):
+            with suppress(InputError):  # these lines belie their header, but they may be torn
+                return _delimited(lines[: number + 1], *shape, file)
+    if not widths or not (is_whole or len(lines) == LINES):
+        return None
+    separator, width = _commonest(list(widths), widths)
+    if separator == " " and widths[separator, width] < max(2, len(_written(lines)) / 2):
+        return None
+    return _delimited(lines, separator, width, file)
+
+
+def renewed(line: str, header: Header) -> Header | None:
+    """The header that `line` is, in the middle of a table, as after a log's rotation."""
+    if declared := _declared(line):
+        return declared
+    names = tuple(map(values.plain, header.split(line)))
+    if names == header.names:
+        return header
+    if _numbers_in(names):
+        return None
+    ours, theirs = ([key(name) for name in each if name] for each in (header.names, names))
+    if theirs == ours or (len(theirs) == len(ours) > 2 and theirs[1:] == ours[1:]):
+        return header  # in another spelling, or stuck to the end of a torn line
+    is_alike = len(set(ours) & set(theirs)) > len(ours) / 2
+    if is_alike or layouts.identify(names) is not layouts.TABLE:
+        return replace(header, names=names)
     return None
+
+
+def zeek_log(line: str) -> str | None:
+    """The name of the Zeek log that `line` announces."""
+    found = re.match(r"\s*#path\s+(\S+)", line)
+    return found[1] if found else None
+
+
+def _written(lines: Sequence[str]) -> tuple[int, ...]:
+    return tuple(n for n, line in enumerate(lines) if not re.match(rf"\s*$|{ZEEK_REMARK}", line))
+
+
+def _declared(line: str) -> Header | None:
+    """The header of a form that one line shows."""
+    if not (found := re.match(r"\s*#fields\s+(\S.*)", line)):
+        return _printed(printed.titled(line), start=1)
+    rewrite = printed.padded if " " in found[1].strip() else None
+    return Header(tuple(found[1].split()), "\t", 1, quote="", rewrite=rewrite)
+
+
+def _printed(form: printed.Form | None, start: int) -> Header | None:
+    return Header(form.names, "\t", start, quote="", rewrite=form.rewrite) if form else None
 
 
 def _arff(lines: Sequence[str]) -> Header | None:
@@ -63,8 +117,21 @@ def _arff(lines: Sequence[str]) -> Header | None:
         if found := re.match(r"""(?i)\s*@attribute\s+('[^']*'|"[^"]*"|\S+)""", line):
             names.append(values.plain(found[1]))
         elif line.strip().lower() == "@data" and names:
-            return Header(tuple(names), ",", number + 1, quote="'", comment="%")
+            return Header(tuple(names), ",", number + 1, quote="'", comment=r"^\s*%")
     return None
+
+
+def _split(line: str, separator: str, quote: str = '"') -> list[str]:
+    if separator == " ":
+        return line.split()
+    if separator == ",":
+        line = re.sub(printed.BARE_DATE, r'\1"\2"', line)
+    if not quote or quote not in line:
+        return line.split(separator)
+    try:
+        return next(csv.reader([line], delimiter=separator, quotechar=quote, skipinitialspace=True))
+    except csv.Error:
+        return [line]
 
 
 def _numbers_in(cells: Sequence[str]) -> int:
@@ -76,36 +143,47 @@ def _is_row(cells: Sequence[str]) -> bool:
     filled = [cell.strip().lower() for cell in cells if cell.strip()]
     if _LABEL_NAMES.intersection(filled) or (len(filled) > 2 and layouts.are_placeholders(cells)):
         return False  # a header, even if its other names are numbers
-    return _numbers_in(filled) > len(filled) / 8 and len(filled) > len(cells) / 2
+    numbers = _numbers_in(filled)
+    return numbers > len(filled) / 8 and (len(filled) > len(cells) / 2 or numbers > 3)
 
 
-def _separator(lines: Sequence[str]) -> tuple[str, int]:
-    """The separator that gives most lines the same large number of cells, and that number."""
-    best = (0.0, ",", 1)
-    for separator, weight in _SEPARATORS.items():
-        widths = Counter(len(_split(line, separator)) for line in lines)
-        for width, lines_so_wide in widths.items():
-            best = max(best, (weight * (width - 1) * lines_so_wide, separator, width))
-    return best[1:] if best[0] else (",", 1)
+def _shapes(line: str) -> list[tuple[str, int]]:
+    """Each separator that the line holds, with the number of cells that it gives."""
+    if re.match(ZEEK_REMARK, line):
+        return []
+    separators = [separator for separator in _SEPARATORS if separator in line] or [" "]
+    shapes = [(separator, len(_split(line, separator))) for separator in separators]
+    return [(separator, width) for separator, width in shapes if width > 1 + (separator == " ")]
 
 
-def _delimited(lines: Sequence[str], file: str, is_whole: bool) -> Header | None:
-    lines = lines[:300]
-    separator, width = _separator([line for line in lines if line.strip()])
+def _commonest(shapes: list[tuple[str, int]], widths: Counter[tuple[str, int]]) -> tuple[str, int]:
+    """The shape that gives most lines the same large number of cells."""
+    return max(shapes, key=lambda s: _SEPARATORS.get(s[0], 0.5) * (s[1] - 1) * widths[s])
+
+
+def _is_settled(line: str, separator: str, width: int, alike: int) -> bool:
+    """Whether `line` is a row, and with the lines of its width above it too much for chance."""
+    fewest_lines, fewest_cells = (3, 2 * _ENOUGH_CELLS) if separator == " " else (2, _ENOUGH_CELLS)
+    is_enough = alike >= fewest_lines and alike * width >= fewest_cells
+    return is_enough and _is_row(_split(line, separator))
+
+
+def _delimited(lines: Sequence[str], separator: str, width: int, file: str) -> Header | None:
     limits.check(width, limits.COLUMNS, f"columns in {file}")
-    table = [_split(line, separator) for line in lines]
-    fitting = [number for number, cells in enumerate(table) if len(cells) == width]
+    is_dated = separator == "," and any(re.search(printed.BARE_DATE, line) for line in lines)
+    table = {number: _split(lines[number], separator) for number in _written(lines)}
+    fitting = [number for number, cells in table.items() if len(cells) == width]
     start = next((number for number in fitting if _is_row(table[number])), None)
-    if start is None and is_whole and len(fitting) > 1:
+    if start is None and len(fitting) > 1 and separator != " ":
         start = fitting[1]  # a table of text alone
-    if start is None or width == 1:
+    if start is None:
         return None
 
     def merit(number: int) -> tuple[bool, int]:
         names = tuple(map(values.plain, table[number]))
         return layouts.identify(names) is not layouts.TABLE, len(set(names) - {""})
 
-    above = [n for n in range(start) if not _is_row(table[n]) and merit(n)[1] > width / 2]
+    above = [n for n in table if n < start and not _is_row(table[n]) and merit(n)[1] > width / 2]
     at = max(above, key=merit, default=None)
     if at is None:
         names = [str(position) for position in range(width)]
@@ -123,30 +201,8 @@ def _delimited(lines: Sequence[str], file: str, is_whole: bool) -> Header | None
             )
     while start > 1 + (-1 if at is None else at) and lines[start - 1].count('"') % 2:
         start -= 1  # the first row has a line break in a quoted cell
-    stray = tuple(n + 1 for n in range(start) if n != at and lines[n].strip())
-    return Header(tuple(names), separator, start, stray=stray)
-
-
-def find(lines: Sequence[str], file: str, is_whole: bool) -> Header | None:
-    """The header of a table that starts with `lines`, or None if they do not show it yet."""
-    opening = next((line for line in lines if line.strip() and not line.startswith("%")), "")
-    if opening.lstrip().lower().startswith("@relation"):
-        return _arff(lines)
-    if any(line.lstrip().startswith(("#separator", "#fields")) for line in lines[:20]):
-        return _zeek(lines, file)
-    return _delimited(lines, file, is_whole)
-
-
-def decimal_mark(cells: Sequence[str], separator: str, file: str) -> str | None:
-    """The decimal mark that these cells show, if any. 1,234 alone shows none, and is refused."""
-    marked = [cell for cell in cells if re.fullmatch(r"-?\d+[.,]\d+([eE][-+]?\d+)?", cell)]
-    clear = Counter("," if "," in c else "." for c in marked if not re.fullmatch(_GROUPED, c))
-    if clear:
-        return clear.most_common(1)[0][0]
-    for cell in marked:
-        if "," in cell or separator == ";":
-            raise InputError(
-                f"{file} holds {cell!r}, where the mark may be a decimal one or set off "
-                "thousands; save numbers with a decimal point and no thousands separator"
-            )
-    return "." if marked else None
+    stray = tuple(number for number in table if number < start and number != at)
+    if separator == " ":
+        return Header(tuple(names), "\t", start, quote="", stray=stray, rewrite=printed.spaced)
+    rewrite = printed.dated if is_dated else None
+    return Header(tuple(names), separator, start, stray=stray, rewrite=rewrite)

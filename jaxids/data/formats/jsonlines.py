@@ -1,93 +1,256 @@
-"""JSON Lines, as Zeek and Suricata write them. Nested keys become names such as flow.age."""
+"""JSON Lines, as Zeek and Suricata write them. Nested keys become names such as flow.age.
+
+Arrow parses a block whole, given the keys and types that earlier records had. A block with a new
+key, another type or a damaged line is decoded line by line, which also teaches the next ones.
+"""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+from pyarrow import json as arrow_json
 
 from jaxids.data.columns import layouts, limits
-from jaxids.data.columns.batch import NO_FLOW, NO_JSON, Batch, Column, skip
-from jaxids.data.flows import lookup
+from jaxids.data.columns.batch import NO_FLOW, NO_JSON, Batch, Skipped, skip
+from jaxids.data.columns.names import lookup
+from jaxids.data.formats.lines import Block, matching
 from jaxids.errors import InputError
 
-_RECORDS = 16_384
-_MARKS = [layout.flows for layout in layouts.LAYOUTS.values() if layout.flows]
+_LESSON = 512  # records that are decoded one by one before Arrow is tried again
+_PATIENCE = 16_384  # records that may come before each needed key has been seen
+_DEEPEST = 20  # levels of nesting
+_MARKS: dict[str, list[str]] = defaultdict(list)  # the values of a key that mark a record as a flow
+for _layout in layouts.LAYOUTS.values():
+    if _layout.flows and _layout.flows[1] not in _MARKS[_layout.flows[0]]:
+        _MARKS[_layout.flows[0]].append(_layout.flows[1])
 
 
-def starts(block: bytes, file: str) -> bool:
-    """Whether a file that starts so is JSON Lines. A log that `tail` cut may start mid-record."""
-    top = [line.strip() for line in block[: limits.LINE_BYTES].split(b"\n", 8)[:8] if line.strip()]
-    if top and (top[0] in (b"[", b"{") or top[0].startswith((b"[{", b"[ {"))):
+def is_json(line: str) -> bool:
+    """Whether the line opens an array of objects, or an object."""
+    return re.match(r'\s*(\[\s*$|(\[\s*)?\{\s*($|"[^"]*"\s*:))', line) is not None
+
+
+def batches(
+    blocks: Iterator[Block], first: str, file: str, needed: Sequence[str]
+) -> Iterator[Batch | Skipped]:
+    """The flows in JSON that opens with the line `first`, and a record of the other lines."""
+    if re.fullmatch(r"\s*\[\s*\{.*\}\s*\]\s*", first):
         raise InputError(
-            f"{file} is JSON, but not with one object on each line; `jq -c '.[]'` converts an "
-            "array, and `jq -c .` indented objects"
+            f"{file} is a JSON array on one line; `jq -c '.[]'` makes JSON Lines of it"
         )
-    return any(line.startswith(b"{") and b'":' in line.replace(b" ", b"") for line in top)
-
-
-def batches(blocks: Iterator[bytes], file: str) -> Iterator[Batch]:
-    names: dict[str, None] = {}
-    done = 0
+    if first.lstrip().startswith("[") or first.strip() == "{":
+        blocks = _on_one_line(blocks)
+    readers: dict[str, _Reader] = defaultdict(lambda: _Reader(file, needed))
     for block in blocks:
-        texts = block.removesuffix(b"\n").split(b"\n")
-        for start in range(0, len(texts), _RECORDS):
-            part = texts[start : start + _RECORDS]
-            yield _batch(enumerate(part, done + 1), names, file)
-            done += len(part)
+        for kind, records in _by_kind(block, file):
+            yield from records.skipped
+            yield from readers[kind].read(records)
+    for reader in readers.values():
+        yield from reader.released()
 
 
-def _batch(texts: Iterator[tuple[int, bytes]], names: dict[str, None], file: str) -> Batch:
-    """The flows on these lines. `names` gathers every key seen, so that batches agree."""
-    records, rows, left = [], [], defaultdict(list)
-    for number, line in texts:
-        record = _record(line)
-        if record is None:
-            if line.strip():
-                left[NO_JSON].append(number)
-        elif any(str(record.get(name, value)).strip().lower() != value for name, value in _MARKS):
-            left[NO_FLOW].append(number)  # early, since Suricata's other events have many keys
-        else:
-            records.append(record)
-            rows.append(number)
-            if not names.keys() >= record.keys():
-                names |= dict.fromkeys(record)
-                limits.check(len(names), limits.COLUMNS, f"keys in {file}")
-    layout = layouts.identify(tuple(names))
-    absent = [n for n in layout.features if lookup(n, names) is None] if layout.sparse else []
-    columns = [_column([record.get(name) for record in records]) for name in (*names, *absent)]
-    skipped = tuple(s for reason, lines in left.items() for s in skip(file, reason, lines))
-    return Batch(file, (*names, *absent), columns, np.array(rows, np.int64), skipped)
+def _on_one_line(blocks: Iterator[Block]) -> Iterator[Block]:
+    """An array, as nfdump writes it, or indented objects, with each object on its first line.
+
+    An object ends at the first brace that is indented as its own, so damage costs only that one.
+    """
+    parts: list[str] = []
+    indent, start, size = None, 0, 0
+    for block in blocks:
+        records: dict[int, str] = {}
+        for number, line in zip(block.numbers.tolist(), block.lines.to_pylist(), strict=True):
+            if indent is None and "{" in line:
+                indent = re.match(r"\s*", line)[0]  # type: ignore[index]
+            opens = line.startswith((f"{indent}{{", "[{", "[ {"))
+            if parts and (opens or size > limits.LINE_BYTES):
+                records[start], parts = "".join(parts), []
+            if opens:
+                parts, start, size = [line.lstrip("[ \t")], number, len(line)
+            elif parts:
+                parts.append(line)
+                size += len(line)
+            elif line.strip("[], \t") not in ("", "No matching flows"):
+                records[number] = line
+            is_outer = opens or line.startswith(f"{indent}}}")
+            if parts and is_outer and line.rstrip("], \t").endswith("}"):
+                records[start], parts = "".join(parts).rstrip("], \t"), []
+        numbers = np.array(list(records), np.int64)
+        yield Block(b"", numbers, block.skipped).holding(list(records.values()))
+    if parts:
+        yield Block(b"", np.array([start])).holding(["".join(parts)])
 
 
-def _record(line: bytes) -> dict[str, Any] | None:
+def _by_kind(block: Block, file: str) -> Iterator[tuple[str, Block]]:
+    """The lines that may be flows, apart for each kind that one log may mix, as EVE does.
+
+    The rest are dropped unparsed, since Suricata's other events have thousands of keys.
+    """
+    others = []
+    for name, marks in _MARKS.items():
+        if f'"{name}"'.encode() in block.text:
+            value = rf'"{re.escape(name)}"\s*:\s*"\s*'
+            is_flow = matching(block.lines, rf'{value}(?i:{"|".join(marks)})\s*"')
+            if not is_flow.all():
+                block = block.without(matching(block.lines, value) & ~is_flow, file, NO_FLOW)
+            for mark in marks[1:]:
+                if (is_other := matching(block.lines, rf'{value}(?i:{mark})\s*"')).any():
+                    others.append((mark, block.take(np.flatnonzero(is_other))))
+                    block = replace(block.take(np.flatnonzero(~is_other)), skipped=block.skipped)
+    kinds = [("", block), *others]
+    return iter(sorted(kinds, key=lambda kind: kind[1].numbers[:1].tolist()))
+
+
+class _Reader:
+    """Keeps the keys seen so far with their types, so that batches agree."""
+
+    def __init__(self, file: str, needed: Sequence[str]) -> None:
+        self.file, self.needed = file, needed
+        self.types: dict[tuple[str, ...], pa.DataType] = {}  # by the keys that lead to a value
+        self.held: list[tuple[dict[str, Any], np.ndarray]] = []
+
+    def read(self, block: Block) -> Iterator[Batch | Skipped]:
+        columns = self._parsed(block)
+        if columns is None and len(block) > 2 * _LESSON:
+            # Each half that has no fault in it is still parsed whole.
+            half = len(block) // 2 if self.types else _LESSON
+            rest = block.after(half)
+            yield from self.read(Block(block.text[: -len(rest.text)], block.numbers[:half]))
+            yield from self.read(rest)
+            return
+        numbers = block.numbers
+        if columns is None:
+            columns, numbers, unreadable = self._decoded(block)
+            yield from skip(self.file, NO_JSON, unreadable)
+        if len(numbers):
+            self.held.append((columns, numbers))
+        if not self._awaits_keys():
+            yield from self.released()
+
+    def released(self) -> Iterator[Batch]:
+        """The rows that are held, with each key that is absent from them unset."""
+        names = self._names()
+        while self.held:
+            columns, numbers = self.held.pop(0)
+            unset = pa.nulls(len(numbers))
+            yield Batch(self.file, names, [columns.get(name, unset) for name in names], numbers)
+
+    def _names(self) -> tuple[str, ...]:
+        names = tuple(dict.fromkeys(".".join(path) for path in self.types))
+        layout = layouts.identify(names)
+        absent = [n for n in layout.features if lookup(n, names) is None] if layout.sparse else []
+        return (*names, *absent)
+
+    def _awaits_keys(self) -> bool:
+        """Whether a few needed keys are yet to be seen: a first record may lack optional ones."""
+        names = self._names()
+        missing = [name for name in self.needed if name not in names and not lookup(name, names)]
+        rows = sum(len(numbers) for _, numbers in self.held)
+        return 0 < len(missing) <= len(self.needed) / 2 and rows < _PATIENCE
+
+    def _parsed(self, block: Block) -> dict[str, Any] | None:
+        """The columns by Arrow, if each line is one object with known keys of known types."""
+        if not self.types or len(block) < 32 or not _is_one_object_a_line(block):
+            return None
+        with suppress(pa.ArrowException, TypeError):
+            table = arrow_json.read_json(
+                pa.BufferReader(block.text),
+                arrow_json.ReadOptions(block_size=limits.LINE_BYTES + 1),
+                arrow_json.ParseOptions(pa.schema(_nested(self.types)), False, "error"),
+            )
+            if b"\\" in block.text:
+                table.validate(full=True)  # an escape may stand for half a character
+            while any(map(pa.types.is_struct, table.schema.types)):
+                table = table.flatten()
+            names = table.column_names
+            is_filled = any(not column.null_count for column in table.columns)
+            if len(table) == len(block) and is_filled and len(set(names)) == len(names):
+                return dict(zip(names, table.combine_chunks().columns, strict=True))
+        return None
+
+    def _decoded(self, block: Block) -> tuple[dict[str, Any], np.ndarray, list[int]]:
+        """The columns, the numbers of their lines, and those of the lines that are no objects."""
+        records, numbers, unreadable = [], [], []
+        for number, line in zip(block.numbers.tolist(), block.text.split(b"\n"), strict=False):
+            if record := _record(line):
+                records.append(record)
+                numbers.append(number)
+            elif line.strip():
+                unreadable.append(number)
+        paths = dict.fromkeys(path for record in records for path in record)
+        limits.check(len(paths.keys() | self.types), limits.COLUMNS, f"keys in {self.file}")
+        cells: dict[str, list[Any]] = {".".join(path): [None] * len(records) for path in paths}
+        by_path = {path: cells[".".join(path)] for path in paths}  # "a.b" may also be b within a
+        for row, record in enumerate(records):
+            for path, value in record.items():
+                by_path[path][row] = value
+        columns = {name: _column(column) for name, column in cells.items()}
+        for path in paths:
+            name = ".".join(path)
+            self.types[path] = _wider(self.types.get(path, pa.null()), columns[name].type)
+        return columns, np.array(numbers, np.int64), unreadable
+
+
+def _is_one_object_a_line(block: Block) -> bool:
+    """Arrow itself lets an object span lines."""
+    text = np.frombuffer(block.text, np.uint8)
+    ends = np.flatnonzero(text == ord("\n"))
+    starts = np.r_[0, ends[:-1] + 1]
+    return bool(np.all(text[starts] == ord("{")) and np.all(text[ends - 1] == ord("}")))
+
+
+def _record(line: bytes) -> dict[tuple[str, ...], Any] | None:
     try:
         try:
             record = msgspec.json.decode(line)
         except msgspec.DecodeError:  # Python's own writer leaves NaN and Infinity in
             record = json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode())
-        if not isinstance(record, dict) or not record:
-            return None
-        return _flat(record) if line.count(b"{") > 1 else record
+        return _flat(record, ()) if isinstance(record, dict) else None
     except (ValueError, RecursionError):
         return None
 
 
-def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def _flat(record: dict[str, Any], path: tuple[str, ...]) -> dict[tuple[str, ...], Any]:
     flat = {}
     for name, value in record.items():
-        if isinstance(value, dict):
-            flat.update(_flat(value, f"{prefix}{name}."))
+        if isinstance(value, dict) and len(path) < _DEEPEST:
+            flat.update(_flat(value, (*path, name)))
         else:
-            flat[prefix + name] = value
+            flat[*path, name] = value
     return flat
 
 
-def _column(cells: list[Any]) -> Column:
+def _nested(types: dict[tuple[str, ...], pa.DataType]) -> list[tuple[str, pa.DataType]]:
+    """The fields that `_flat` would turn into these paths."""
+    groups: dict[str, dict[tuple[str, ...], pa.DataType]] = defaultdict(dict)
+    for path, kind in types.items():
+        groups[path[0]][path[1:]] = kind
+    return [
+        (name, group[()] if () in group else pa.struct(_nested(group)))
+        for name, group in groups.items()
+    ]
+
+
+def _column(cells: list[Any]) -> pa.Array:
+    """The cells as one type, or as text where they are of several."""
+    with suppress(pa.ArrowException, OverflowError):
+        column = pa.array(cells)
+        has_truth = column.type != pa.bool_() and any(isinstance(cell, bool) for cell in cells)
+        if not has_truth and str(column.type).count("<") < _DEEPEST:
+            return column
+    return pa.array([None if cell is None else str(cell) for cell in cells])
+
+
+def _wider(old: pa.DataType, new: pa.DataType) -> pa.DataType:
+    """A type that holds both, or else the later one."""
+    schemas = [pa.schema([("", old)]), pa.schema([("", new)])]
     try:
-        return pa.array(cells)
-    except (pa.ArrowException, OverflowError):
-        return pa.array([None if cell is None else str(cell) for cell in cells])
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return new

@@ -1,109 +1,156 @@
-"""Files and pipes as blocks of whole lines in UTF-8, however they are packed or encoded."""
+"""Chunks of bytes as blocks of numbered lines in UTF-8.
 
-import bz2
+Where one chunk ends and the next starts is chance, above all on a pipe. So every rule here and in
+the readers is about a line and the lines near it, and none is about a block.
+"""
+
 import codecs
-import gzip
-import io
 import itertools
-import lzma
-import os
-import select
-import stat
-import zlib
-from collections.abc import Iterator
-from typing import Any
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-import charset_normalizer
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from jaxids.data.columns import limits
-from jaxids.errors import InputError
+from jaxids.data.columns.batch import NOT_TEXT, TOO_LONG, NotFlows, Skipped, skip
 
 BLOCK_BYTES = 4 << 20
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_CONTROL = r"[\x01-\x08\x0e-\x19]"
+_ENDLESS = 1 << 30  # so many bytes without a line end come from a device or a disk image
 
 
-def is_pipe(source: io.BufferedReader) -> bool:
-    return not stat.S_ISREG(os.fstat(source.fileno()).st_mode)
+def _windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-def _has_more(pipe: io.BufferedReader, seconds: float) -> bool:
-    return os.name == "posix" and bool(select.select([pipe], [], [], seconds)[0])
+codecs.register_error("jaxids.windows-1252", _windows_1252)
 
 
-def _arrivals(pipe: io.BufferedReader) -> Iterator[bytes]:
-    """Each time the pipe holds something, all of that."""
-    while first := pipe.read1(BLOCK_BYTES):
-        parts, size = [first], len(first)
-        while parts[-1] and size < BLOCK_BYTES and _has_more(pipe, 0.005):
-            parts.append(pipe.read1(BLOCK_BYTES))
-            size += len(parts[-1]) + 4096  # so that a steady trickle is not held back for long
-        yield b"".join(parts)
-        # A blocking read misses a Ctrl-C that comes just before it, or goes to another thread.
-        while parts[-1] and os.name == "posix" and not _has_more(pipe, 0.2):
-            pass
+@dataclass(frozen=True)
+class Block:
+    """Lines that each end in a line feed, their numbers in the file, and those left out."""
+
+    text: bytes
+    numbers: np.ndarray
+    skipped: tuple[Skipped, ...] = ()
+    is_unfinished: bool = False  # the file ended within the last line
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __add__(self, other: "Block") -> "Block":
+        return Block(
+            self.text + other.text,
+            np.concatenate([self.numbers, other.numbers]),
+            self.skipped + other.skipped,
+            other.is_unfinished if len(other) else self.is_unfinished,
+        )
+
+    @cached_property
+    def lines(self) -> pa.Array:
+        """The lines without their line feeds, as Arrow strings."""
+        whole = pa.array([self.text], pa.binary()).view(pa.string())
+        return pc.split_pattern(whole, "\n").values[: len(self)]
+
+    def top(self, count: int) -> list[str]:
+        """The first `count` lines."""
+        return [line.decode() for line in self.text.split(b"\n", count)[:-1]]
+
+    def holding(self, lines: pa.Array | Sequence[str]) -> "Block":
+        """The block with each line replaced by the one at its place in `lines`."""
+        ended = pa.concat_arrays([pa.array(lines, pa.string()), pa.array([""])])
+        text = pc.binary_join(pa.ListArray.from_arrays([0, len(ended)], ended), "\n")
+        return replace(self, text=text[0].as_buffer().to_pybytes() if len(self) else b"")
+
+    def take(self, positions: np.ndarray) -> "Block":
+        """The lines at these rising positions, without the record of what was skipped."""
+        if len(positions) == len(self):
+            return replace(self, skipped=())
+        has_last = len(self) - 1 in positions[-1:]
+        taken = Block(b"", self.numbers[positions], (), self.is_unfinished and has_last)
+        return taken.holding(self.lines.take(positions))
+
+    def after(self, count: int) -> "Block":
+        """All but the first `count` lines."""
+        text = self.text.split(b"\n", count)[-1]
+        return replace(self, text=text, numbers=self.numbers[count:])
+
+    def without(self, unwanted: np.ndarray, file: str, reason: str) -> "Block":
+        """The block less the lines marked in `unwanted`, which are counted as skipped."""
+        skipped = self.skipped + skip(file, reason, self.numbers[unwanted])
+        return replace(self.take(np.flatnonzero(~unwanted)), skipped=skipped)
 
 
-def chunks(source: io.BufferedReader, file: str) -> Iterator[bytes]:
-    """The bytes of `source`, unpacked."""
-    start = source.peek(8)
-    unpack = next((u for magic, u in _UNPACKERS.items() if start.startswith(magic)), None)
-    try:
-        if unpack is None and is_pipe(source):
-            yield from _arrivals(source)
-        else:
-            stream = unpack(source) if unpack else source
-            yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
-    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"{file} is damaged or cut short: {error}") from None
+EMPTY = Block(b"", np.zeros(0, np.int64))
 
 
-def _as_utf8(raw: Iterator[bytes], file: str) -> Iterator[bytes]:
-    first = next(raw, b"")
-    sample = first[:32_768].rstrip(bytes(range(128, 256)))  # no half of a character at the end
-    guess = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
-    if guess is None or str(guess).count("\0") > len(sample) / 500 + 1:
-        raise InputError(f"{file} is not text, Parquet or a packet capture")
-    decoder = codecs.getincrementaldecoder(guess.encoding)(errors="replace")
-    for chunk in itertools.chain([first], raw):
-        is_ready = guess.encoding == "utf_8" and chunk.isascii()
-        yield chunk if is_ready else decoder.decode(chunk).replace("\ufeff", "").encode()
+def matching(lines: pa.Array, pattern: str) -> np.ndarray:
+    """Which lines the regular expression is found in."""
+    return pc.match_substring_regex(lines, pattern).to_numpy(zero_copy_only=False)
 
 
-def blocks(raw: Iterator[bytes], file: str) -> Iterator[bytes]:
-    """Runs of lines that end in a line feed. Only the file's very last line may lack one."""
-    rest, after_return = b"", False
-    for chunk in _as_utf8(raw, file):
-        if after_return:
-            chunk = chunk.removeprefix(b"\n")
-        after_return = chunk.endswith(b"\r")
-        if b"\r" in chunk:
-            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        end = chunk.rfind(b"\n") + 1
-        block = b"".join([rest, memoryview(chunk)[:end]]) if end else b""
-        rest = chunk[end:] if end else rest + chunk
-        if len(rest) > limits.LINE_BYTES or _has_long_line(block):
-            raise InputError(
-                f"{file} has a line longer than the limit, {limits.LINE_BYTES:,} bytes"
-            )
-        if block:
-            yield block
+def blocks(chunks: Iterator[bytes], file: str) -> Iterator[Block]:
+    """The lines of UTF-8, UTF-16 or UTF-32 text. Stray bytes in UTF-8 are Windows-1252."""
+    first = next(chunks, b"")
+    chunks = itertools.chain([first], chunks)
+    if not (encoding := json.detect_encoding(first)).startswith("utf-8"):
+        chunks = map(str.encode, codecs.iterdecode(chunks, encoding, "replace"))
+    done, rest, dropped = 0, b"", 0
+    for chunk in _with_line_feeds(chunks):
+        if dropped:  # the line under way is too long, and has been counted
+            passed, line_feed, chunk = chunk.partition(b"\n")
+            dropped = 0 if line_feed else dropped + len(passed)
+            if dropped > _ENDLESS:
+                raise NotFlows(f"{file} is not text: line {done} does not end")
+        if end := chunk.rfind(b"\n") + 1:
+            text, rest = b"".join([rest, memoryview(chunk)[:end]]), b""
+            numbers = np.arange(done, done + _count(text)) + 1
+            done += len(numbers)
+            yield _cleaned(Block(text, numbers), file)
+        rest += chunk[end:]
+        if len(rest) > limits.LINE_BYTES:
+            done, rest, dropped = done + 1, b"", len(rest)
+            yield replace(EMPTY, skipped=skip(file, TOO_LONG, [done]))
     if rest:
-        yield rest
+        yield _cleaned(Block(rest + b"\n", np.array([done + 1]), is_unfinished=True), file)
 
 
-def _has_long_line(block: bytes) -> bool:
+def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    after_return = False
+    for chunk in chunks:
+        text = chunk.removeprefix(b"\n") if after_return else chunk
+        after_return = chunk.endswith(b"\r")
+        yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _cleaned(block: Block, file: str) -> Block:
+    if _has_long_line(block.text):
+        lengths = pc.binary_length(block.lines).to_numpy()
+        block = block.without(lengths > limits.LINE_BYTES, file, TOO_LONG)
+    if not block.text.isascii():
+        text = block.text.decode("utf-8", "jaxids.windows-1252")
+        block = replace(block, text=text.replace("\ufeff", "").encode())
+        is_binary = matching(block.lines, _CONTROL) & matching(block.lines, r"[^\x00-\x7f]")
+        block = block.without(is_binary, file, NOT_TEXT)
+    if b"\0" in block.text:
+        block = block.without(matching(block.lines, r"\x00"), file, NOT_TEXT)
+    return block
+
+
+def _has_long_line(text: bytes) -> bool:
     start = 0
-    while start + limits.LINE_BYTES < len(block):
-        start = block.rfind(b"\n", start, start + limits.LINE_BYTES + 1) + 1
+    while start + limits.LINE_BYTES < len(text):
+        start = text.rfind(b"\n", start, start + limits.LINE_BYTES + 1) + 1
         if not start:
             return True
     return False
 
 
-def count(block: bytes) -> int:
-    """The number of lines in a block."""
-    pieces = np.array_split(np.frombuffer(block, np.uint8), len(block) // 200_000 + 1)
-    feeds = sum(np.count_nonzero(piece == ord("\n")) for piece in pieces)  # beats bytes.count
-    return int(feeds) + (not block.endswith(b"\n"))
+def _count(text: bytes) -> int:
+    pieces = np.array_split(np.frombuffer(text, np.uint8), len(text) // 200_000 + 1)
+    return int(sum(np.count_nonzero(piece == ord("\n")) for piece in pieces))  # beats bytes.count

@@ -4,6 +4,7 @@ import gzip
 import lzma
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -54,6 +55,10 @@ SAME = {
     "gzip": gzip.compress(TEXT.encode()),
     "bzip2": bz2.compress(TEXT.encode()),
     "xz": lzma.compress(TEXT.encode()),
+    "zstd": pa.compress(TEXT.encode(), "zstd", asbytes=True),
+    "a second table in another order": joined(HEADER, *ROWS[:30])
+    + FRAME.iloc[30:, ::-1].to_csv(index=False),
+    "a line that is too long": joined(HEADER, *ROWS[:9], "x" * (limits.LINE_BYTES + 1), *ROWS[9:]),
 }
 
 
@@ -106,25 +111,25 @@ def test_text_for_a_number_refuses_training_but_only_skips_a_line_of_a_stream(sa
     path = saved(frame.to_csv(index=False))
     with pytest.raises(InputError, match="line 9: column 'ttl' holds '#DIV/0!'"):
         read(path)
-    (part,) = stream(path, schema=CLEAN.schema)
-    assert (len(part), part.skipped[0].lines) == (59, (9,))
+    parts = list(stream(path, schema=CLEAN.schema))
+    assert sum(map(len, parts)) == 59
+    assert [record.lines for part in parts for record in part.skipped] == [(9,)]
 
 
-SWAPPED = FRAME.rename(columns={"ttl": "duration", "duration": "ttl"}).to_csv(index=False)
 REFUSED = {
     "is empty": "",
     "holds no flows": HEADER + "\n",
-    "is not text": bytes(range(256)) * 20,
+    "is not text": bytes(range(255, -1, -1)) * 20,
     "zip archive or a workbook": b"PK\x03\x04" + bytes(50),
     "damaged or cut short": gzip.compress(TEXT.encode())[:-40],
     "names 19 columns": joined(HEADER.partition(",")[2], *ROWS),
-    "line 62: a table with other columns": TEXT + SWAPPED,
     "is not one table": joined(HEADER, *ROWS, *(row + ",1" for row in ROWS[:20])),
     "decimal one or set off thousands": "bytes;packets\n1.234;5\n17;1\n",
     "'1,234', which is not a plain number": 'bytes,rate\n"1,234",0.5\n17,1.5\n',
     "two columns 'a' that differ": "a,b,a\n1,2,3\n",
     "the limit is 4,096": joined(*[",".join(["7"] * (limits.COLUMNS + 1))] * 2),
-    "a line longer than the limit": TEXT + "x" * (limits.LINE_BYTES + 1) + "\n" + TEXT,
+    "a line longer than the limit": "x" * (limits.LINE_BYTES + 1),
+    "nfdump -r FILE -o csv": b"\x0c\xa5\x02\x00" + bytes(50),
 }
 
 
@@ -202,3 +207,25 @@ def test_damage_gives_right_rows_or_a_clear_error(tmp_path_factory, edits, is_cu
     if b'"' not in data:  # quotes may join lines
         counted = len(flows) + sum(record.count for record in flows.skipped)
         assert counted == sum(bool(line.strip()) for line in written) - 1
+
+
+def test_no_cell_is_lost_to_its_columns_type(saved, cells):
+    text = "id,huge,code,day,bytes\n7,1,007,,1\n" + f"{2**60 + 1},{2**64 + 1},12e45,2024-03-05,2\n"
+    assert cells(saved(text))[0][1] == {
+        "id": 2**60 + 1,
+        "huge": str(2**64 + 1),
+        "code": "12e45",
+        "day": "2024-03-05",
+        "bytes": 2,
+    }
+
+
+def test_a_late_line_settles_the_decimal_mark(saved, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 16)
+    text = "bytes;rate\n" + "5;1\n" * 9 + "6;1,250\n" + "7;2\n" * 9 + "8;0,5\n"
+    assert read(saved(text)).features["rate"][[9, -1]].tolist() == [1.25, 0.5]
+
+
+def test_windows_text_is_read_wherever_it_first_appears(saved, cells):
+    text = "bytes,site\n" + "1,Lyon\n" * 9000 + "2,Orléans\n"
+    assert cells(saved(text.encode("cp1252")))[0][-1]["site"] == "Orléans"

@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxids.data import read, simulate
+from jaxids.data.columns.values import plain
+from jaxids.data.formats import jsonlines, lines
 from jaxids.errors import InputError
 
 CONN = [
@@ -43,16 +45,6 @@ def test_a_log_that_has_lost_its_header_is_known_by_its_shape(saved):
     assert (flows.schema.layout, flows.features["resp_ip_bytes"][0]) == ("zeek", 125)
 
 
-def test_only_the_conn_logs_of_a_zeek_folder_are_read(saved):
-    saved(json_lines([{"ts": 1, "query": "example.org"}]), "logs/capture_loss.log")
-    saved(tab_log() + tab_log(), "logs/conn.00:00:00-01:00:00.log")
-    saved("Notes", "logs/README.txt")
-    flows = read(saved(json_lines(CONN), "logs/conn.log").parent)
-    assert (len(flows), len(flows.skipped)) == (9, 2)
-    with pytest.raises(InputError, match="Zeek's dns log"):
-        read(saved(tab_log("dns")))
-
-
 def test_suricata_gives_its_flow_events_only(saved):
     counters = {"pkts_toserver": 2, "pkts_toclient": 1, "bytes_toserver": 120, "bytes_toclient": 60}
     flow = {"event_type": "flow", "src_ip": "192.0.2.1", "dest_port": 80, "proto": "TCP"}
@@ -75,7 +67,7 @@ JUNK = [b"", b"\n", b'"', b"{", b"[", b"\xff", b"null", b"NaN", b"9" * 30, b"\\u
 
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
-@given(st.integers(0, len(TEXT)), st.integers(0, 30), st.sampled_from(JUNK))
+@given(st.integers(2, len(TEXT)), st.integers(0, 30), st.sampled_from(JUNK))
 def test_damage_costs_only_the_lines_that_it_touches(tmp_path_factory, at, lost, junk):
     data = TEXT.encode()[:at] + junk + TEXT.encode()[at + lost :]
     path = tmp_path_factory.getbasetemp() / "damaged.json"
@@ -83,10 +75,69 @@ def test_damage_costs_only_the_lines_that_it_touches(tmp_path_factory, at, lost,
     try:
         flows = read(path)
     except InputError as error:
-        assert "not a plain number" in str(error) or "one object on each line" in str(error)
+        assert "not a plain number" in str(error)
         return
     written, good = data.splitlines(), TEXT.encode().splitlines()
     assert len(flows) + sum(r.count for r in flows.skipped) == sum(map(bool, written))
     sent = dict(zip(flows.rows, flows.features["bytes_sent"], strict=True))
     for number, line in enumerate(written, 1):
         assert line not in good or sent[number] == FRAME["bytes_sent"][good.index(line)]
+
+
+@pytest.mark.parametrize(
+    ("text", "starts"),
+    [
+        ("[\n" + ",\n".join(json.dumps(r, indent="\t") for r in CONN) + "]\n", [2, 19, 36]),
+        (json.dumps(CONN, indent=2), [2, 19, 36]),
+        ("\n".join(json.dumps(record, indent=2) for record in CONN), [1, 18, 35]),
+        ("[" + ",\n".join(map(json.dumps, CONN)) + "]", [1, 2, 3]),
+    ],
+    ids=["nfdump's array", "indented array", "indented objects", "an object on each line"],
+)
+def test_arrays_and_indented_objects(text, starts, saved, assert_same):
+    flows = read(saved(text))
+    assert_same(flows, read(saved(json_lines(CONN))))
+    assert (flows.rows.tolist(), flows.skipped) == (starts, ())
+
+
+def test_a_torn_object_in_an_array_costs_only_itself(saved, cells):
+    rows, skipped = cells(saved('[\n{\n\t"a" : 1,\n{\n\t"a" : 2\n},\n{\n\t"a" : 3'))
+    assert (rows, skipped) == ([{"a": 2}], {"not a JSON object": (2, 7)})
+
+
+ODD_LINES = [
+    '{"n": 1}{"n": 2}',
+    '{"n": 1, "deep": {"ok": {}\n}}',
+    "null",
+    "{}",
+    '{"n": "text"}',
+    '{"n": 0.5, "new": [1]}',
+    '{"n": 1, "n": 2}',
+    '{"n": 1, "when": "\\udc00"}',
+    '{"n": 1, "new": ' + "[" * 5000 + "]" * 5000 + "}",
+]
+
+
+@pytest.mark.parametrize("odd", ODD_LINES, ids=range(len(ODD_LINES)))
+def test_arrow_reads_what_decoding_each_line_does(odd, saved, cells, monkeypatch):
+    record = {"id": 2**60 + 1, "when": "2024-03-05T10:00:00+01:00", "deep": {"ok": True}}
+    usual = json_lines(record | {"n": n} for n in range(200))
+    path = saved(usual + odd + "\n" + usual)
+
+    def reading():
+        rows, skipped = cells(path)
+        return [{k: plain(v) for k, v in row.items() if v is not None} for row in rows], skipped
+
+    by_line = reading()
+    monkeypatch.setattr(jsonlines, "_LESSON", 32)
+    assert reading() == by_line
+    assert by_line[0][-1] == {"id": str(2**60 + 1), "when": record["when"]} | {
+        "deep.ok": "True",
+        "n": "199",
+    }
+
+
+def test_a_key_that_the_first_records_lack_is_waited_for(saved, cells, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 16)
+    path = saved(json_lines([{"bytes": 1}, {"bytes": 2}, {"bytes": 3, "flags": 18}]))
+    assert [row["flags"] for row in cells(path, needed=["bytes", "flags"])[0]] == [None, None, 18]

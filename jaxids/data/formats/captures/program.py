@@ -1,6 +1,6 @@
-"""A program of its own: writes the named nfstream columns of a capture as CSV.
+"""A program of its own: writes the named nfstream columns of a capture's parts as CSV.
 
-nfstream forks, which hangs a process that has started JAX, so captures.py runs this file afresh.
+nfstream forks, which hangs a process that has started JAX, so metering.py runs this file afresh.
 """
 
 import csv
@@ -19,7 +19,8 @@ def _end_with_meter(*_: object) -> None:
         sys.exit("nfstream's meter crashed")
 
 
-def main(path: str, *names: str) -> None:
+def main(columns: str, *paths: str) -> None:
+    names = columns.split(",")
     table = csv.writer(sys.stdout, lineterminator="\n")
     sys.stdout = sys.stderr  # nfstream prints its warnings
     from nfstream import NFStreamer
@@ -30,9 +31,8 @@ def main(path: str, *names: str) -> None:
     # One meter keeps the order of flows the same from run to run.
     # Mode 1 counts bytes from the IP header on, so that the kind of link changes no feature.
     flows = NFStreamer(
-        [path], statistical_analysis=True, n_dissections=0, n_meters=1, accounting_mode=1
+        list(paths), statistical_analysis=True, n_dissections=0, n_meters=1, accounting_mode=1
     )
-    table.writerow(names)
     table.writerows([getattr(flow, name) for name in names] for flow in flows)
     sys.__stdout__.flush()  # type: ignore[union-attr]
 

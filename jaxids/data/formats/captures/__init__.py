@@ -1,0 +1,1 @@
+"""Packet captures: their packets, and the flows that nfstream meters from them."""
