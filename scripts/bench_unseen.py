@@ -12,6 +12,7 @@ import argparse
 import dataclasses
 import itertools
 import sys
+from unittest import mock
 
 import lightgbm
 import numpy as np
@@ -21,8 +22,9 @@ from benchmark import cicids2017, row
 import jaxids
 from jaxids.config.loading import parse_settings
 from jaxids.data import splits
-from jaxids.detector import calibration
-from jaxids.scorers.joint.scorer import Rarity, fuse
+from jaxids.detector import calibration, holdout
+from jaxids.scorers.joint.parts import fuse
+from jaxids.scorers.joint.rarity import Rarity
 from jaxids.scorers.scoring import map_rows
 
 DATASETS = ("nsl-kdd", "unsw-nb15:test", cicids2017())
@@ -70,9 +72,15 @@ def scores_of_parts(detector, flows):
 
 
 def compare(train, test, is_unseen, seed, settings):
-    held, is_new = calibration.set_aside(train, FAR, seed)
-    detector = jaxids.train(train, seed=seed, far=FAR, settings=settings)
-    rival = boosted_trees(train.take(np.delete(np.arange(len(train)), held)), seed)
+    with mock.patch.object(holdout, "set_aside", wraps=holdout.set_aside) as drawing:
+        detector = jaxids.train(train, seed=seed, far=FAR, settings=settings)
+    learnt, held = holdout.set_aside(*drawing.call_args.args)  # the same rows again
+    rival = boosted_trees(train.take(learnt), seed)
+    prints = splits.fingerprints(train)
+    duplicates = (
+        holdout.is_recurring(prints, ~train.attack)[held],
+        np.isin(prints[held], prints[learnt]),
+    )
     on_held, on_test = (
         {"LightGBM": rival(flows)} | scores_of_parts(detector, flows)
         for flows in (train.take(held), test)
@@ -80,7 +88,7 @@ def compare(train, test, is_unseen, seed, settings):
     family = np.asarray(detector.assess(test).family)
     is_seen = test.attack & ~is_unseen
     for method, scores in on_test.items():
-        alert = scores > calibration.calibrate_held(on_held[method], is_new, FAR)[0]
+        alert = scores > calibration.calibrate_with_duplicates(on_held[method], *duplicates, FAR)[0]
         figures = {
             "method": method,
             "unseen": alert[is_unseen].mean(),

@@ -3,22 +3,46 @@
 import json
 from pathlib import Path
 
+import jax
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import jaxids
+from jaxids.detector.migration import from_format_1
 
 SAVED = Path(__file__).parent / "saved"
-FOLDERS = sorted(index.parent for index in SAVED.glob("*/detector.json"))
+FOLDERS = sorted(index.parent for index in SAVED.rglob("detector.json"))
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: str(folder.relative_to(SAVED)))
 def test_a_saved_detector_gives_the_verdicts_that_it_gave(folder):
-    expected = json.loads((SAVED / "verdicts.json").read_text())[folder.name]
+    expected = json.loads((folder.parent / "verdicts.json").read_text())[folder.name]
     verdicts = jaxids.load(folder).assess(pd.read_csv(SAVED / "simulated.csv"))
     was_probability = folder.name.startswith("format-1") and not folder.name.endswith("default")
     score = expit(verdicts.score) if was_probability else verdicts.score
     assert_allclose(score, expected["score"], 1e-3, 1e-4)
     assert list(verdicts.family) == expected["family"]
+
+
+def test_a_migrated_detector_is_saved_in_the_present_format(tmp_path):
+    flows, old = (
+        pd.read_csv(SAVED / "simulated.csv"),
+        jaxids.load(SAVED / "calibrated/format-1-mlp"),
+    )
+    old.save(tmp_path)
+    assert json.loads((tmp_path / "detector.json").read_text())["format"] == 2
+    new = jaxids.load(tmp_path)
+    assert (new.threshold, new.run) == (old.threshold, old.run)
+    assert (new.score(flows) == old.score(flows)).all()
+
+
+@pytest.mark.parametrize("threshold", [1e-9, 0.3, 0.999, 1 - 2**-23, 1])
+def test_a_migrated_threshold_passes_what_the_probability_passed(threshold):
+    stored = json.loads((SAVED / "calibrated/format-1-mlp/detector.json").read_text())["detector"]
+    threshold = float(np.float32(threshold))
+    migrated = from_format_1(stored | {"threshold": threshold})["threshold"]
+    logits = np.linspace(-30, 30, 200_001, dtype=np.float32)
+    assert ((logits > migrated) == (jax.nn.sigmoid(logits) > threshold)).all()

@@ -1,0 +1,38 @@
+import jax
+import numpy as np
+import pytest
+
+import jaxids
+from jaxids.config.loading import load_config, shipped
+
+FRAME = jaxids.simulate(600)
+
+
+def shortened(name):
+    config, settings = load_config(name), {"training.evaluations": 300}
+    if config.joint:
+        settings["joint.trees"] = 5
+    if config.structure:
+        settings |= {"structure.steps": 1, "structure.evaluations": 100}
+    if config.select and "iterations" in config.select:
+        settings["select.iterations"] = 1
+    return settings
+
+
+@pytest.fixture(scope="module")
+def float64():
+    """For every thread, which `jax.enable_x64` is not."""
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", False)
+
+
+@pytest.mark.filterwarnings("error:.*dtype")
+@pytest.mark.parametrize("name", shipped())
+def test_every_config_trains_and_scores_in_float64(float64, name, tmp_path):
+    detector = jaxids.train(FRAME, name, settings=shortened(name))
+    detector.save(tmp_path)
+    score = jaxids.load(tmp_path).score(FRAME)
+    assert score.dtype == np.float64 and np.isfinite(score).all()
+    assert (score == detector.score(FRAME)).all()
+    assert detector.reasons(FRAME[:5]).shape == (5, 3)
