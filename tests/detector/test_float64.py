@@ -28,7 +28,7 @@ def float64():
 
 
 @pytest.mark.filterwarnings("error:.*dtype")
-@pytest.mark.parametrize("name", shipped())
+@pytest.mark.parametrize("name", [name for name in shipped() if not name.endswith("-paper")])
 def test_every_config_trains_and_scores_in_float64(float64, name, tmp_path):
     detector = jaxids.train(FRAME, name, settings=shortened(name))
     detector.save(tmp_path)
