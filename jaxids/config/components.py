@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 
 import msgspec
 
-from jaxids.config.imports import factory_at, is_import_path, source_of  # noqa: F401
+from jaxids.config.imports import factory_at, is_import_path
 from jaxids.config.objects import given, is_object
 from jaxids.core import Model, Optimizer
 from jaxids.core.settings import convert

@@ -7,7 +7,6 @@ the model and however small n is.
 """
 
 import math
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -89,16 +88,3 @@ def calibrate_with_duplicates(
     speaks = is_new | is_recurring
     of_new, outcome = calibrate(scores[speaks], far, weights[speaks])
     return max(of_all[0], of_new), outcome
-
-
-# For studies/baselines.py, until it is a scorer.
-def calibrate_held(scores: np.ndarray, is_new: np.ndarray, far: float) -> tuple[float, Calibration]:
-    return calibrate_with_duplicates(scores, np.zeros_like(is_new), ~is_new, far)
-
-
-def set_aside(flows: Any, far: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    from jaxids.config.schema import Config
-    from jaxids.detector import holdout
-
-    held = holdout.set_aside(flows, Config(far=far), seed)[1]
-    return held, np.ones(len(held), bool)

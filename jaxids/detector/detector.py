@@ -216,12 +216,8 @@ class Detector:
     def evaluate(self, data: Any) -> dict[str, Any]:
         """Metrics on the labelled rows of `data`, by name. A rate with no rows to count is None."""
         flows = self.read(data).labelled()
-        score, attack, family = self.assess(flows)
-        return (
-            metrics.binary_metrics(flows.attack, attack, score)
-            | metrics.family_metrics(flows, attack, self.seen)
-            | (metrics.class_metrics(flows, family) if self.config.classes == "families" else {})
-        )
+        is_many_class = self.config.classes == "families"
+        return metrics.of_verdicts(flows, self.assess(flows), self.seen, is_many_class)
 
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
         """Write it to the folder `path`, which must be new or empty unless `overwrite` is true."""

@@ -37,8 +37,6 @@ from jaxids.scorers.stages import Watch
 if TYPE_CHECKING:
     from jaxids.selection import Selection, Selector
 
-NONE_HELD = np.zeros(0, int), np.zeros(0, bool)
-
 
 def train(
     data: Any,
@@ -51,6 +49,7 @@ def train(
     normal: str | None = None,
     all_normal: bool = False,
     allow: Source | AllowList = (),
+    habits: bool = True,
     watch: Watch | None = None,
     checkpoints: str | os.PathLike | None = None,
     selector: "Selector | None" = None,
@@ -68,6 +67,7 @@ def train(
         normal: Its value for normal traffic.
         all_normal: Take every row as normal traffic.
         allow: Rules for expected traffic, or their file. The detector keeps them.
+        habits: Learn what hosts usually do, which only incidents need.
         watch: Called with a stage's name and its `Progress`, about a hundred times a stage.
         checkpoints: A folder for progress. The same call then resumes where it stopped.
         selector: Stands in for the selector that the config names.
@@ -84,7 +84,8 @@ def train(
     keep, allow = config.data.identifiers, AllowList(allow)
     flows = read(data, label=label, normal=normal, all_normal=all_normal, keep=keep)
     trainer = Trainer(flows, config, seed, Stages(watch, checkpoints), selector)
-    return trainer.with_habits(trainer.train(trainer.flows), allow)
+    detector = trainer.train(trainer.flows)
+    return trainer.with_habits(detector, allow) if habits else detector
 
 
 def settled(config: ConfigSource, settings: Mapping[str, Any] | None, far: float | None) -> Config:

@@ -157,7 +157,7 @@ def _run(job: Job, split: Split, at_far: float, store: Store) -> Outcome:
     config = job.method.recipe
     rows, test = job.dataset.rows_for(config, split)
     selector = SharedSelector(config.select, store) if config.select else None
-    detector = train(rows, config, job.seed, selector=selector)
+    detector = train(rows, config, job.seed, habits=False, selector=selector)
     if detector.run.interrupted:
         raise KeyboardInterrupt
     if selector is None:
