@@ -81,7 +81,8 @@ class Run:
         is_complete = False
         with ExitStack() as stack:
             for kind, form in self._formats.items():
-                output = writing(self._files.get(kind), form, self._is_live, self._overwrite)
+                overwrite = self._overwrite or kind == "report"  # a page cannot be added to
+                output = writing(self._files.get(kind), form, self._is_live, overwrite)
                 self._writers[kind] = stack.enter_context(output)
             if self._is_stdout_taken:
                 stack.enter_context(redirect_stdout(sys.stderr))

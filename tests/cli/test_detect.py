@@ -92,6 +92,15 @@ def test_no_output_replaces_an_input_or_the_detector(cli, folder, today, tmp_pat
         assert "is one of the inputs" in cli("detect", folder, today, *options).err
 
 
+@pytest.mark.parametrize("name", ["alerts.jsonl", "alerts.csv", "alerts.parquet"])
+def test_outputs_in_an_input_folder_are_not_read_back(cli, folder, today, name):
+    logs = today.parent
+    outputs = "--out", logs / name, "--incidents", logs / "a.json", "--report", logs / "a.html"
+    for _ in range(2):
+        outcome = cli("detect", folder, logs, *outputs, "--json")
+        assert (outcome.json["rows"], outcome.json["skipped"]) == (1500, 0)
+
+
 def test_allowed_alerts_are_hidden_and_counted(cli, folder, today, tmp_path):
     flagged = TODAY[jaxids.load(folder).predict(TODAY)]
     host = flagged["src_ip"].mode()[0]
