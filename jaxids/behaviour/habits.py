@@ -19,6 +19,7 @@ from jaxids.data import Flows
 # Given a kind and a table of src_ip, dest_ip and dest_port, says which rows are expected.
 Allow = Callable[[str, pa.Table], np.ndarray]
 MOST_KEYS = 100_000  # of each behaviour; the habits with the lowest counts are not kept
+_KNOWN_SHARE = 0.25  # the ports that a host first uses after this share of its flows count as new
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,20 +80,23 @@ def learn(
 
     # The earlier half stands in for a baseline, and the later half shows how often it is exceeded.
     halves = np.array_split(order, [(len(order) + 1) // 2])
-    watcher = Watcher(Seen.of(baseline, halves[0]))
+    watcher = Watcher(Seen.of(baseline, _earliest_of_each_source(baseline, order)))
     earlier, later = (_watch(watcher, baseline, half, allow) for half in halves)
-    days = days_covered(baseline["end"][order]) / 2
+    days = days_covered(baseline["end"][order])
     arrays = {"seen": Seen.of(baseline, order).bits}
     every = joined([earlier, later], by=())
     peers = _peers_needed(every)
     for number, behaviour in enumerate(BEHAVIOURS):
         before, after, whole = (p[p["behaviour"] == number] for p in (earlier, later, every))
-        own = _highest(before).of(after["key"].to_numpy())
-        others = surprise.peer_levels(behaviour, whole, peers + 1)  # one of them may be the key
-        is_new = after["count"] > surprise.explained(behaviour, after, own, others)
-        tails = surprise.fit_tails(behaviour, after[is_new], days)
+        if behaviour.kind == "new-service":
+            tails = surprise.fit_tails(behaviour, whole, days * (1 - _KNOWN_SHARE))
+        else:
+            own = _highest(before).of(after["key"].to_numpy())
+            others = surprise.peer_levels(behaviour, whole, peers + 1, 2)  # one may be the key
+            is_new = after["count"] > surprise.explained(behaviour, after, own, others)
+            tails = surprise.fit_tails(behaviour, after[is_new], days / 2)
         whole = whole.nlargest(MOST_KEYS, "count")
-        levels = surprise.peer_levels(behaviour, whole, peers)
+        levels = surprise.peer_levels(behaviour, whole, peers, 1)
         arrays |= _arrays(behaviour, _highest(whole), levels, tails)
     return Habits(arrays)
 
@@ -108,7 +112,8 @@ def habits_within(peaks: pd.DataFrame, days: float) -> Habits:
             counts = some.groupby("key")["count"]
             typical = counts.median()[counts.size() * behaviour.window > 2 * HOUR]
             own = Levels(typical.index.to_numpy(), typical.to_numpy())
-        others = surprise.peer_levels(behaviour, some, peers + 1)
+        # A host's other keys vouch for nothing here, as a beacon may have several servers.
+        others = surprise.peer_levels(behaviour, some, peers + 1, len(some) + 1)
         explained = surprise.explained(behaviour, some, own.of(some["key"].to_numpy()), others)
         tails = surprise.fit_tails(behaviour, some[some["count"] > explained], max(days, 1))
         # The attacks are among these peaks, so the fit is trusted only halfway. Flow alerts have
@@ -123,6 +128,11 @@ def habits_within(peaks: pd.DataFrame, days: float) -> Habits:
 def days_covered(times: np.ndarray) -> float:
     """The length of the hours that have flows, so that gaps and wild times add nothing."""
     return len(pd.unique((times / HOUR).astype(np.int64))) * HOUR / DAY
+
+
+def _earliest_of_each_source(baseline: Traffic, order: np.ndarray) -> np.ndarray:
+    flows = pd.Series(order).groupby(baseline["source"][order], sort=False)
+    return order[flows.cumcount() < _KNOWN_SHARE * flows.transform("size")]
 
 
 def _watch(

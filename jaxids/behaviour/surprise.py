@@ -12,10 +12,10 @@ import pandas as pd
 
 from jaxids.behaviour.keys import combine, look_up
 from jaxids.behaviour.table import Behaviour
-from jaxids.behaviour.watcher import LOG_STEPS
+from jaxids.behaviour.watcher import LOG_STEPS, SHAPE
 
 OWN_MARGIN, PEER_MARGIN = 2, 4  # a habit explains counts up to this many times its own
-_SIZE_STEP = 0.3  # flows are of the same size if their log sizes share a step of this width
+_SHAPE_STEP = 0.4  # flows have one shape if their mean logarithms share steps of this width
 _PRIOR_PEAKS = 20  # the assumed exponent weighs as much as this many peaks
 
 
@@ -43,19 +43,22 @@ def peer_keys(peaks: pd.DataFrame, fields: tuple[str, ...]) -> np.ndarray:
     def columns(name: str) -> list[np.ndarray]:
         if name in peaks:
             return [peaks[name].to_numpy()]
-        shift = 0.5 if name == "shifted_size" else 0
-        sizes = (peaks[way] / peaks["flows"] / LOG_STEPS for way in ("log_sent", "log_received"))
-        return [(size.to_numpy() / _SIZE_STEP + shift).astype(np.int64) for size in sizes]
+        shift = 0.5 if name == "shifted_shape" else 0  # for those that lie at a step's edge
+        means = (peaks[f"log_{part}"] / peaks["flows"] / LOG_STEPS for part in SHAPE)
+        return [(mean.to_numpy() / _SHAPE_STEP + shift).astype(np.int64) for mean in means]
 
     return combine(*(column for name in fields for column in columns(name)))
 
 
-def peer_levels(behaviour: Behaviour, peaks: pd.DataFrame, peers: int) -> list[Levels]:
-    """For each of a behaviour's kinds of peer, the count that `peers` of them reach."""
+def peer_levels(behaviour: Behaviour, peaks: pd.DataFrame, hosts: int, keys: int) -> list[Levels]:
+    """For each kind of peer, the count that so many other `hosts`, or a host's `keys`, reach."""
     strong = peaks[peaks["count"] >= behaviour.floor].sort_values("count", kind="stable")
     strong = strong.drop_duplicates("key", keep="last")
     counts = strong["count"].to_numpy()
-    return [highest(peer_keys(strong, fields), counts, peers) for fields in behaviour.peers]
+    return [
+        highest(peer_keys(strong, fields), counts, keys if "source" in fields else hosts)
+        for fields in behaviour.peers
+    ]
 
 
 def explained(

@@ -31,9 +31,9 @@ KINDS = {
 PAIR = ("source", "destination")
 CONVERSATION = ("source", "destination", "port")
 # A key is as usual as others that agree with it in these fields: other clients of its service,
-# or its own host talking to another address of the service, in flows of the same size.
+# or its own host talking to another address of the service, in flows of the same size and pace.
 _SAME_SERVICE = ("destination", "port")
-_SAME_PROGRAM = ("source", "port", "size"), ("source", "port", "shifted_size")
+_SAME_PROGRAM = ("source", "port", "shape"), ("source", "port", "shifted_shape")
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _regularity(flows: Traffic) -> np.ndarray:
 
 def _novelty(column: str) -> Callable[[Traffic], np.ndarray]:
     """A first login counts for as much as many flows to any other new port."""
-    return lambda flows: flows[column] * np.where(flows["login"], 100, 1)
+    return lambda flows: (flows[column] & ~flows["timer"]) * np.where(flows["login"], 100, 1)
 
 
 def _excess_alerts(flows: Traffic) -> np.ndarray:

@@ -26,14 +26,16 @@ _JOINED = {
     "destination": "first",
     "port": "first",
     "from_inside": "first",
-    "flows": "sum",  # notable flows, and the sums of their log sizes
+    "flows": "sum",  # notable flows, and the sums of these logarithms
     "log_sent": "sum",
     "log_received": "sum",
+    "log_gap": "sum",
 }
 NO_PEAKS = pd.DataFrame(columns=["behaviour", "key", "period", *_JOINED], dtype=np.int64).astype(
     {"count": float, "first": float, "last": float, "from_inside": bool}
 )
-LOG_STEPS = 64  # log sizes are whole numbers, this many to a factor of e
+SHAPE = ("sent", "received", "gap")
+LOG_STEPS = 64  # logarithms are whole numbers, this many to a factor of e
 
 
 class Watcher:
@@ -104,9 +106,9 @@ def _peaks(
     }
     for name in ("row", "source", "destination", "port", "from_inside"):
         peaks[name] = block[name][first]
-    for way in ("sent", "received"):
-        sizes = (LOG_STEPS * np.log1p(block[way][rows])).astype(np.int64)
-        peaks[f"log_{way}"] = np.add.reduceat(sizes, starts)
+    for name in SHAPE:
+        logarithms = (LOG_STEPS * np.log1p(block[name][rows])).astype(np.int64)
+        peaks[f"log_{name}"] = np.add.reduceat(logarithms, starts)
     return pd.DataFrame(peaks, copy=False)
 
 

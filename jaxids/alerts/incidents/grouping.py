@@ -21,7 +21,7 @@ CROWD = 5  # a flood has at least this many sources
 _RECENT = 20  # a group is compared with this many earlier ones at most
 _NEAR = 10 * MINUTE
 _SCANS = ("port-scan", "host-scan")
-_SIDE_EFFECTS = ("burst", "new-service", "flow-alerts")
+_SIDE_EFFECTS = ("burst", "flow-alerts")
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,6 +201,8 @@ def _continues(episode: Episode, group: Group, flows: Traffic) -> bool:
     kind, lead = episode.behaviour.kind, group.episodes[0].behaviour.kind
     if kind == lead:
         return lengths[1] < 10 * (lengths[0] + _NEAR)
+    if lead in _SCANS and kind == "new-service":  # scanners look up names, and greet what is open
+        return episode.start > group.start - _NEAR and episode.end < group.end + _NEAR
     if lead in _SCANS and kind in _SCANS + _SIDE_EFFECTS:
         targets = flows["destination"]
         return bool(np.isin(targets[episode.rows], targets[group.rows()]).any())

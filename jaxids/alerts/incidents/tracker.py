@@ -171,9 +171,6 @@ class Tracker:
         """The peaks that pass the threshold, and lesser ones that may belong with them."""
         self._catch_up()
         peaks = self._judged()
-        peaks = peaks[
-            peaks["count"] >= _FLOORS[peaks["behaviour"]] * min(1, SHARES / self.budget) ** 0.25
-        ]
         is_serious = peaks["severity"] >= self._threshold
         is_strong = peaks["count"] >= _FLOORS[peaks["behaviour"]]
         return peaks[is_serious | (is_strong & peaks["source"].isin(peaks["source"][is_serious]))]
