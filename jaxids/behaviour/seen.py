@@ -10,6 +10,7 @@ from jaxids.behaviour.table import PAIR
 from jaxids.behaviour.traffic import Traffic
 
 _SPARSENESS = 8  # bits for each that is set
+_KNOWN_HOST = 10  # fewer flows than this do not show which ports a host uses
 _MOST_BYTES = 1 << 22
 # The fields that name each thing remembered, and the bits that it sets. Hosts set more, since a
 # stranger that is taken for a known host would seem to use a new port.
@@ -33,7 +34,11 @@ class Seen:
     def of(cls, flows: Traffic, rows: np.ndarray) -> "Seen":
         """What these rows show. Only a flow that carried data shows that a port is in use."""
         talk = rows[flows["talk"][rows]]
-        facts = {f: pd.unique(flows.key(f)[rows if f == PAIR else talk]) for f in _FACTS}
+        facts = {}
+        for fields in _FACTS:
+            codes, keys = pd.factorize(flows.key(fields)[rows if fields == PAIR else talk])
+            is_host = len(fields) == 1
+            facts[fields] = keys[np.bincount(codes) >= _KNOWN_HOST] if is_host else keys
         wanted = sum(len(keys) * _FACTS[fields] for fields, keys in facts.items()) * _SPARSENESS
         size = min(1 << max(wanted // 8, 1000).bit_length(), _MOST_BYTES)
         is_set = np.zeros(8 * size, bool)

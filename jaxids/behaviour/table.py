@@ -113,7 +113,7 @@ def _regularity(flows: Traffic) -> np.ndarray:
 
 def _novelty(column: str) -> Callable[[Traffic], np.ndarray]:
     """A first login counts for as much as many flows to any other new port."""
-    return lambda flows: (flows[column] & ~flows["timer"]) * np.where(flows["login"], 100, 1)
+    return lambda flows: (flows[column] & ~flows["timer"]) * np.where(flows["login"], 30, 1)
 
 
 def _excess_alerts(flows: Traffic) -> np.ndarray:

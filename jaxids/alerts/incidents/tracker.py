@@ -1,6 +1,7 @@
 """A stream of flows to a ranked list of incidents."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -23,13 +24,14 @@ from jaxids.errors import InputError
 
 BUDGET, HUNTING_BUDGET = 2.0, 20.0  # false incidents a day, with habits and without
 SHARES = 3  # of the budget: about so many behaviours of a network make false incidents
+MOST_OF_A_KIND = 200  # incidents in the list
 MOST_PEAKS = 100_000  # the latest are kept, beside the suspects
 MOST_SUSPECTS = 5000  # of each behaviour
 _TIDY_BLOCKS = 3  # old flows and peaks are dropped after every so many blocks
 _WORSE = 0.5  # an incident is news again when its severity has grown by this
-_SERIOUS = 1.0  # an incident of this severity is listed, however many are ahead of it
+_SERIOUS = 1.0  # incidents of a lower severity are lesser ones,
+_LESSER = 4  # of which each kind has room for at least this many a day
 _FEW_FLOWS = 2 * untimed.BURST  # a stream this short cannot show whether its alerts are scattered
-_MOST_UNTIMED = 200
 _FLOORS = np.array([behaviour.floor for behaviour in BEHAVIOURS])
 
 
@@ -144,7 +146,7 @@ class Tracker:
             for behaviour in BEHAVIOURS:
                 self._peaks += self._watcher.peaks(behaviour, block, behaviour.weight(block))
             self._evidence.add(block)
-            if self.habits is None and len(self._hours) < MOST_PEAKS:
+            if len(self._hours) < MOST_PEAKS:
                 self._hours.update(pd.unique((block["end"] / HOUR).astype(np.int64)).tolist())
             if (block["row"][-1] + 1) % (_TIDY_BLOCKS * BLOCK_ROWS) == 0:
                 self._tidy()
@@ -187,15 +189,19 @@ class Tracker:
     def _timed(self, suspects: pd.DataFrame) -> Iterator[Incident]:
         evidence = self._evidence.of(suspects)
         groups = grouped(episodes(suspects, evidence), evidence)
-        # Without a baseline, severity only ranks. The budget then says how far down to read.
-        room = math.inf if self.habits else self.budget * max(1, round(self._days()))
+        # A network that has changed makes many lesser incidents of one kind. The worst will do.
+        room = max(_LESSER, self.budget / 2) * max(1, round(self._days()))
+        listed: Counter[str] = Counter()
         for group in sorted(groups, key=lambda group: -group.severity):
-            if group.severity < self._threshold or (room <= 0 and group.severity < _SERIOUS):
+            kind = group.episodes[0].behaviour.kind
+            if group.severity < self._threshold:
                 return
+            if listed[kind] >= (MOST_OF_A_KIND if group.severity >= _SERIOUS else room):
+                continue
             if self._is_allowed(group, evidence):
                 self.hidden += 1
             else:
-                room -= 1
+                listed[kind] += 1
                 yield described(group, evidence, self._seen)
 
     def _is_allowed(self, group: Group, evidence: Traffic) -> bool:
@@ -208,7 +214,7 @@ class Tracker:
         return bool(share**behaviour.tail < 10 ** (self._threshold - group.severity))
 
     def _grouped_alerts(self, groups: untimed.AlertGroups, least: int = 1) -> Iterator[Incident]:
-        for subject, alerts in groups.largest(_MOST_UNTIMED):
+        for subject, alerts in groups.largest(MOST_OF_A_KIND):
             if alerts["alerts"].sum() < least:
                 return
             if self.allow is not None:
