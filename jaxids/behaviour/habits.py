@@ -1,25 +1,27 @@
 """What is usual on a network, and for each key that was seen on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxids.behaviour import surprise
 from jaxids.behaviour.keys import BLOCK_ROWS, look_up
+from jaxids.behaviour.peaks import joined
+from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.seen import Seen
-from jaxids.behaviour.surprise import Levels
-from jaxids.behaviour.table import BEHAVIOURS, CONVERSATION, DAY, HOUR, Behaviour
-from jaxids.behaviour.traffic import Traffic, traffic
-from jaxids.behaviour.watcher import NO_PEAKS, Watcher, joined
+from jaxids.behaviour.surprise import Levels, Usual, fit_tails, highest, peer_levels
+from jaxids.behaviour.table import BEHAVIOURS, CONVERSATION, HOUR, Behaviour
+from jaxids.behaviour.traffic import endpoints, traffic
+from jaxids.behaviour.watcher import Watcher
 from jaxids.data import Flows
 
 # Given a kind and a table of src_ip, dest_ip and dest_port, says which rows are expected.
 Allow = Callable[[str, pa.Table], np.ndarray]
 MOST_KEYS = 100_000  # of each behaviour; the habits with the lowest counts are not kept
 _KNOWN_SHARE = 0.25  # the ports that a host first uses after this share of its flows count as new
+_NO_LEVELS = Levels(np.zeros(0, np.int64), np.zeros(0, np.float32))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,36 +31,23 @@ class Habits:
     arrays: dict[str, np.ndarray]
 
     @property
-    def seen(self) -> Seen | None:
-        return Seen(self.arrays["seen"]) if "seen" in self.arrays else None
+    def seen(self) -> Seen:
+        return Seen(self.arrays["seen"])
 
-    def judge(self, peaks: pd.DataFrame) -> pd.DataFrame:
-        """The peaks that no habit explains, with their `severity` and their key's `own` habit."""
-        own, explained, usual, exponent = np.zeros((4, len(peaks)))
-        for number, rows in peaks.groupby("behaviour").indices.items():
-            behaviour, some = BEHAVIOURS[number], peaks.take(rows)
-            own[rows] = self._levels(f"{behaviour.name}.own").of(some["key"].to_numpy())
-            peers = [self._levels(_name_of(behaviour, fields)) for fields in behaviour.peers]
-            explained[rows] = surprise.explained(behaviour, some, own[rows], peers)
-            tails = self.arrays[f"{behaviour.name}.tails"]
-            usual[rows], exponent[rows] = tails[surprise.is_inside(behaviour, some).astype(int)].T
-        count = peaks["count"].to_numpy()
-        severity = exponent * (np.log10(count) - np.log10(np.maximum(usual, explained)))
-        return peaks.assign(severity=severity, own=own)[count > explained]
-
-    def _levels(self, name: str) -> Levels:
-        return Levels(self.arrays[f"{name}.keys"], self.arrays[f"{name}.counts"])
+    def usual(self, behaviour: Behaviour) -> Usual:
+        own, *peers = (
+            Levels(self.arrays[f"{name}.keys"], self.arrays[f"{name}.counts"])
+            for name in _names_of_levels(behaviour)
+        )
+        return Usual(own, peers, self.arrays[f"{behaviour.name}.tails"])
 
 
-def learn(
-    flows: Flows, allow: Allow | None = None, alerted: np.ndarray | None = None
-) -> Habits | None:
+def learn(flows: Flows, allow: Allow | None = None) -> Habits | None:
     """Learn what is usual from a baseline. A day or more of it is best.
 
     Args:
         flows: the baseline, in any order. Rows that are labelled as attacks are left out.
         allow: says which flows are expected. They do not count towards what is usual for others.
-        alerted: for each row, whether the detector alerts on it.
 
     Returns:
         The habits, or None if the flows have no addresses or no times.
@@ -70,8 +59,8 @@ def learn(
     baseline = traffic(flows.fields)
     if baseline is None:
         return None
-    if alerted is not None:
-        baseline["alert"] = np.asarray(alerted, bool)[baseline["position"]]
+    if allow is None:  # nothing else reads text, and it is slow to put in order
+        del baseline.columns["src_ip"], baseline.columns["dest_ip"]
     order = np.argsort(baseline["end"], kind="stable")
     if flows.labels is not None:
         order = order[~flows.attack[baseline["position"][order]]]
@@ -79,111 +68,97 @@ def learn(
         return None
 
     # The earlier half stands in for a baseline, and the later half shows how often it is exceeded.
-    halves = np.array_split(order, [(len(order) + 1) // 2])
     watcher = Watcher(Seen.of(baseline, _earliest_of_each_source(baseline, order)))
-    earlier, later = (_watch(watcher, baseline, half, allow) for half in halves)
-    days = days_covered(baseline["end"][order])
+    earlier, later = (_watch(watcher, baseline, half, allow) for half in np.array_split(order, 2))
+    whole = {b: joined([earlier[b], later[b]], by_period=False) for b in BEHAVIOURS}
+    hosts = _hosts_that_vouch(whole.values())
     arrays = {"seen": Seen.of(baseline, order).bits}
-    every = joined([earlier, later], by=())
-    peers = _peers_needed(every)
-    for number, behaviour in enumerate(BEHAVIOURS):
-        before, after, whole = (p[p["behaviour"] == number] for p in (earlier, later, every))
+    for behaviour, peaks in whole.items():
         if behaviour.kind == "new-service":
-            tails = surprise.fit_tails(behaviour, whole, days * (1 - _KNOWN_SHARE))
+            tails = fit_tails(behaviour, peaks, _NO_LEVELS, [], watcher.days * (1 - _KNOWN_SHARE))
         else:
-            own = _highest(before).of(after["key"].to_numpy())
-            others = surprise.peer_levels(behaviour, whole, peers + 1, 2)  # one may be the key
-            is_new = after["count"] > surprise.explained(behaviour, after, own, others)
-            tails = surprise.fit_tails(behaviour, after[is_new], days / 2)
-        whole = whole.nlargest(MOST_KEYS, "count")
-        levels = surprise.peer_levels(behaviour, whole, peers, 1)
-        arrays |= _arrays(behaviour, _highest(whole), levels, tails)
+            others = peer_levels(behaviour, peaks, hosts + 1, keys=2)  # one may be the key itself
+            own = _own(earlier[behaviour])
+            tails = fit_tails(behaviour, later[behaviour], own, others, watcher.days / 2)
+        arrays[f"{behaviour.name}.tails"] = tails
+        kept = peaks.highest("count", MOST_KEYS)
+        levels = [_own(kept), *peer_levels(behaviour, kept, hosts, keys=1)]
+        for name, (keys, counts) in zip(_names_of_levels(behaviour), levels, strict=True):
+            arrays |= {f"{name}.keys": keys, f"{name}.counts": counts}
     return Habits(arrays)
 
 
-def habits_within(peaks: pd.DataFrame, days: float) -> Habits:
+def usual_within(peaks: dict[Behaviour, Rows], days: float) -> dict[Behaviour, Usual]:
     """What is usual among these peaks themselves, for when there is no baseline."""
-    arrays: dict[str, np.ndarray] = {}
-    peers = _peers_needed(peaks)
-    for number, behaviour in enumerate(BEHAVIOURS):
-        some = peaks[peaks["behaviour"] == number]
-        own = _highest(some[:0])
-        if behaviour.kind == "flood":  # a server that is busy for hours is not being flooded
-            counts = some.groupby("key")["count"]
-            typical = counts.median()[counts.size() * behaviour.window > 2 * HOUR]
-            own = Levels(typical.index.to_numpy(), typical.to_numpy())
+    hosts = _hosts_that_vouch(peaks.values())
+    usual = {}
+    for behaviour, periods in peaks.items():
+        own = _typical(behaviour, periods) if behaviour.kind == "flood" else _NO_LEVELS
+        tops = joined([periods], by_period=False)
         # A host's other keys vouch for nothing here, as a beacon may have several servers.
-        others = surprise.peer_levels(behaviour, some, peers + 1, len(some) + 1)
-        explained = surprise.explained(behaviour, some, own.of(some["key"].to_numpy()), others)
-        tails = surprise.fit_tails(behaviour, some[some["count"] > explained], max(days, 1))
+        others = peer_levels(behaviour, tops, hosts + 1, keys=len(tops) + 1)
+        tails = fit_tails(behaviour, tops, own, others, max(days, 1))
         # The attacks are among these peaks, so the fit is trusted only halfway. Flow alerts have
         # been judged by a detector already.
         trust = 0 if behaviour.kind == "flow-alerts" else 0.5
         tails[:, 0] = tails[:, 0] ** trust * behaviour.floor ** (1 - trust)
         tails[:, 1] = behaviour.tail
-        arrays |= _arrays(behaviour, own, others, tails)
-    return Habits(arrays)
+        usual[behaviour] = Usual(own, others, tails)
+    return usual
 
 
-def days_covered(times: np.ndarray) -> float:
-    """The length of the hours that have flows, so that gaps and wild times add nothing."""
-    return len(pd.unique((times / HOUR).astype(np.int64))) * HOUR / DAY
+def _typical(behaviour: Behaviour, peaks: Rows) -> Levels:
+    """The median peak of each key that has been busy for hours, and so is not being flooded."""
+    order = np.lexsort((peaks["count"], peaks["key"]))
+    keys, starts, sizes = np.unique(peaks["key"][order], return_index=True, return_counts=True)
+    is_busy = sizes * behaviour.window > 2 * HOUR
+    return Levels(
+        keys[is_busy], peaks["count"][order[(starts + sizes // 2)[is_busy]]].astype(float)
+    )
 
 
-def _earliest_of_each_source(baseline: Traffic, order: np.ndarray) -> np.ndarray:
+def _earliest_of_each_source(baseline: Rows, order: np.ndarray) -> np.ndarray:
     flows = pd.Series(order).groupby(baseline["source"][order], sort=False)
     return order[flows.cumcount() < _KNOWN_SHARE * flows.transform("size")]
 
 
 def _watch(
-    watcher: Watcher, baseline: Traffic, rows: np.ndarray, allow: Allow | None
-) -> pd.DataFrame:
+    watcher: Watcher, baseline: Rows, rows: np.ndarray, allow: Allow | None
+) -> dict[Behaviour, Rows]:
     """The highest peak of each behaviour and key among `rows`."""
-    peaks = [NO_PEAKS]
-    for start in range(0, len(rows), BLOCK_ROWS):
-        for block in watcher.blocks(baseline.take(rows[start : start + BLOCK_ROWS])):
+    peaks: dict[Behaviour, list[Rows]] = {behaviour: [] for behaviour in BEHAVIOURS}
+    while len(rows):
+        some, rows = np.split(rows, [BLOCK_ROWS - watcher.rows % BLOCK_ROWS])
+        for block in watcher.blocks(baseline.take(some)):
             for behaviour in BEHAVIOURS:
+                if behaviour.kind == "flow-alerts":  # no detector has judged a baseline
+                    continue
                 weights = behaviour.weight(block)
                 if allow is not None:
                     weights = weights * ~_is_allowed(allow, behaviour.kind, block, weights != 0)
-                peaks += watcher.peaks(behaviour, block, weights)
-    return joined(peaks, by=())
+                peaks[behaviour].append(watcher.peaks(behaviour, block, weights))
+    return {behaviour: joined(parts, by_period=False) for behaviour, parts in peaks.items()}
 
 
-def _is_allowed(allow: Allow, kind: str, block: Traffic, matters: np.ndarray) -> np.ndarray:
+def _is_allowed(allow: Allow, kind: str, block: Rows, matters: np.ndarray) -> np.ndarray:
     """Asks once for each conversation."""
     rows, conversation = np.flatnonzero(matters), block.key(CONVERSATION)
     if not len(rows):
         return matters
     keys, firsts = np.unique(conversation[rows], return_index=True)
-    answers = np.asarray(allow(kind, endpoints(block.take(rows[firsts]))), bool)
+    answers = np.asarray(allow(kind, endpoints(block, rows[firsts])), bool)
     return look_up(keys, answers, conversation) > 0
 
 
-def endpoints(flows: Traffic) -> pa.Table:
-    """The flows as `Allow` takes them."""
-    ports = pa.array(flows["dest_port"], pa.int64(), mask=flows["dest_port"] < 0)
-    return pa.table({"src_ip": flows["src_ip"], "dest_ip": flows["dest_ip"], "dest_port": ports})
+def _hosts_that_vouch(peaks: Iterable[Rows]) -> int:
+    """How many must share a habit for it to be usual. A few infected hosts of many do not."""
+    sources = np.concatenate([some["source"][some["from_inside"]] for some in peaks])
+    return min(max(len(pd.unique(sources)) // 4, 2), 5)
 
 
-def _peers_needed(peaks: pd.DataFrame) -> int:
-    """How many must share a habit to vouch for it. A few infected hosts of many do not."""
-    return int(np.clip(peaks["source"][peaks["from_inside"]].nunique() // 4, 2, 5))
+def _own(peaks: Rows) -> Levels:
+    return highest(peaks["key"], peaks["count"])
 
 
-def _highest(peaks: pd.DataFrame) -> Levels:
-    return surprise.highest(peaks["key"].to_numpy(), peaks["count"].to_numpy())
-
-
-def _name_of(behaviour: Behaviour, fields: tuple[str, ...]) -> str:
-    return f"{behaviour.name}.{'+'.join(fields)}"
-
-
-def _arrays(
-    behaviour: Behaviour, own: Levels, peers: list[Levels], tails: np.ndarray
-) -> dict[str, np.ndarray]:
-    names = [f"{behaviour.name}.own", *(_name_of(behaviour, fields) for fields in behaviour.peers)]
-    arrays = {f"{behaviour.name}.tails": tails.astype(float)}
-    for name, levels in zip(names, [own, *peers], strict=True):
-        arrays |= {f"{name}.keys": levels.keys, f"{name}.counts": levels.counts}
-    return arrays
+def _names_of_levels(behaviour: Behaviour) -> list[str]:
+    return [f"{behaviour.name}.{'+'.join(fields)}" for fields in (("own",), *behaviour.peers)]

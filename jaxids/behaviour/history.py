@@ -4,8 +4,8 @@ import numpy as np
 
 from jaxids.behaviour.keys import Groups
 from jaxids.behaviour.memory import Counter, Memory
+from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.table import CONVERSATION, FLOOD_WINDOW, PAIR, PIECE_SECONDS, SCAN_WINDOW
-from jaxids.behaviour.traffic import Traffic
 
 SAME_CONTACT = 2000  # flows that start within this many milliseconds are one contact
 
@@ -24,7 +24,7 @@ class History:
         self._contacts = Memory(1 << 17, "gap", "last_gap")
         self._visits = Counter(FLOOD_WINDOW, 1 << 15)
 
-    def add(self, flows: Traffic) -> None:
+    def add(self, flows: Rows) -> None:
         conversation = flows.key(CONVERSATION)
         groups = Groups(conversation)
         places = self._flows.places(groups)
@@ -48,14 +48,14 @@ class History:
         contacts = np.flatnonzero(~is_first & ~is_piece & (gap >= SAME_CONTACT))
         self._add_gaps(flows, contacts, gap[contacts])
 
-    def _first_visits(self, flows: Traffic, rows: np.ndarray) -> np.ndarray:
+    def _first_visits(self, flows: Rows, rows: np.ndarray) -> np.ndarray:
         period = (flows["start"][rows] / FLOOD_WINDOW).astype(np.int64)
         visits, _ = self._visits.sums(flows.key(PAIR)[rows], period, np.ones_like(period))
         is_first = np.zeros(len(flows), bool)
         is_first[rows] = visits == 1
         return is_first
 
-    def _add_gaps(self, flows: Traffic, rows: np.ndarray, gap: np.ndarray) -> None:
+    def _add_gaps(self, flows: Rows, rows: np.ndarray, gap: np.ndarray) -> None:
         groups = Groups(flows.key(CONVERSATION)[rows])
         places = self._contacts.places(groups)
         gaps = {"gap": gap[groups.order]}

@@ -19,8 +19,8 @@ def combine(*columns: np.ndarray) -> np.ndarray:
     key = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         key += column.astype(np.int64, copy=False).view(np.uint64)
-        key = _stirred(key)
-    return (key >> np.uint64(64 - KEY_BITS)).view(np.int64)
+        key *= _ODD
+    return (_stirred(key) >> np.uint64(64 - KEY_BITS)).view(np.int64)
 
 
 def of_text(names: pa.Array) -> np.ndarray:
@@ -32,12 +32,11 @@ def of_text(names: pa.Array) -> np.ndarray:
     words = np.frombuffer(cells, "<u8", len(names) * width // 8).reshape(len(names), width // 8)
     key = np.zeros(len(names), np.uint64)
     for word in words.T[::-1]:  # padding comes first, and leaves the key at zero
-        key = _stirred(key + word)
+        key = _stirred((key + word) * _ODD)
     return key.view(np.int64)
 
 
 def _stirred(bits: np.ndarray) -> np.ndarray:
-    bits *= _ODD
     bits ^= bits >> np.uint64(32)
     bits *= _ODD
     return bits
@@ -51,6 +50,13 @@ def look_up(keys: np.ndarray, values: np.ndarray, wanted: np.ndarray) -> np.ndar
     return np.where(keys[at] == wanted, values[at], 0)
 
 
+def runs(values: np.ndarray) -> np.ndarray:
+    """Where each run of equal values starts."""
+    is_first = np.ones(len(values), bool)
+    is_first[1:] = values[1:] != values[:-1]
+    return np.flatnonzero(is_first)
+
+
 class Groups:
     """Up to BLOCK_ROWS rows, sorted by key. Rows of one key stay in their order."""
 
@@ -58,9 +64,7 @@ class Groups:
         self.packed = np.sort(keys << ROW_BITS | np.arange(len(keys)))
         self.order = self.packed & (BLOCK_ROWS - 1)  # where each sorted row came from
         in_order = self.packed >> ROW_BITS
-        is_first = np.ones(len(keys), bool)
-        is_first[1:] = in_order[1:] != in_order[:-1]
-        self.firsts = np.flatnonzero(is_first)
+        self.firsts = runs(in_order)
         self.sizes = np.diff(self.firsts, append=len(keys))
         self.lasts = self.firsts + self.sizes - 1
         self.keys = in_order[self.firsts]

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from jaxids.behaviour.keys import KEY_BITS
+from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.table import PAIR
-from jaxids.behaviour.traffic import Traffic
 
 _SPARSENESS = 8  # bits for each that is set
 _KNOWN_HOST = 10  # fewer flows than this do not show which ports a host uses
@@ -31,7 +31,7 @@ class Seen:
         self.bits = bits
 
     @classmethod
-    def of(cls, flows: Traffic, rows: np.ndarray) -> "Seen":
+    def of(cls, flows: Rows, rows: np.ndarray) -> "Seen":
         """What these rows show. Only a flow that carried data shows that a port is in use."""
         talk = rows[flows["talk"][rows]]
         facts = {}
@@ -47,7 +47,7 @@ class Seen:
                 is_set[places] = True
         return cls(np.packbits(is_set, bitorder="little"))
 
-    def has(self, flows: Traffic, fields: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
+    def has(self, flows: Rows, fields: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
         """For each of `rows`, whether the baseline had a flow with the same `fields`."""
         codes, keys = pd.factorize(flows.key(fields)[rows])
         found = np.ones(len(keys), bool)
@@ -56,7 +56,7 @@ class Seen:
         return found[codes]
 
 
-def add_novelty(flows: Traffic, seen: Seen | None) -> None:
+def add_novelty(flows: Rows, seen: Seen | None) -> None:
     """Add the columns `new_use`, `new_offer` and, for alerts between known partners, `familiar`."""
     for name in ("new_use", "new_offer", "familiar"):
         flows[name] = np.zeros(len(flows), bool)

@@ -8,15 +8,16 @@ with a habit, its own or its peers', is measured against the habit where that is
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from jaxids.behaviour.keys import combine, look_up
+from jaxids.behaviour.keys import combine, look_up, runs
+from jaxids.behaviour.peaks import LOG_STEPS, SHAPE
+from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.table import Behaviour
-from jaxids.behaviour.watcher import LOG_STEPS, SHAPE
 
 OWN_MARGIN, PEER_MARGIN = 2, 4  # a habit explains counts up to this many times its own
 _SHAPE_STEP = 0.4  # flows have one shape if their mean logarithms share steps of this width
 _PRIOR_PEAKS = 20  # the assumed exponent weighs as much as this many peaks
+_LOWEST_ANCHOR = 8  # a tail is drawn through the peak in this place from the top, or a higher one
 
 
 class Levels(NamedTuple):
@@ -29,66 +30,63 @@ class Levels(NamedTuple):
         return look_up(self.keys, self.counts, keys)
 
 
+class Usual(NamedTuple):
+    """What is usual for one behaviour."""
+
+    own: Levels
+    peers: list[Levels]  # for each of the behaviour's kinds of peer
+    tails: np.ndarray  # [source outside or inside, level and exponent]
+
+
+def judge(behaviour: Behaviour, peaks: Rows, usual: Usual) -> Rows:
+    """The peaks that no habit explains, with their `severity` and their key's `own` habit."""
+    explained = _explained(behaviour, peaks, usual.own, usual.peers)
+    is_new = peaks["count"] > explained
+    peaks = peaks.take(is_new)
+    level, exponent = usual.tails[_is_inside(behaviour, peaks).astype(int)].T
+    peaks["severity"] = exponent * np.log10(peaks["count"] / np.maximum(level, explained[is_new]))
+    peaks["own"] = usual.own.of(peaks["key"])
+    return peaks
+
+
 def highest(keys: np.ndarray, counts: np.ndarray, place: int = 1) -> Levels:
     """For each key that has so many, the count in this place from the top."""
     order = np.lexsort((-counts, keys))
-    keys, counts = keys[order], counts[order]
-    is_placed = np.arange(len(keys)) - np.searchsorted(keys, keys) == place - 1
-    return Levels(keys[is_placed], counts[is_placed].astype(np.float32))
+    starts = runs(keys[order])
+    placed = order[starts[np.diff(starts, append=len(keys)) >= place] + place - 1]
+    return Levels(keys[placed], counts[placed].astype(np.float32))
 
 
-def peer_keys(peaks: pd.DataFrame, fields: tuple[str, ...]) -> np.ndarray:
-    """What each peak shares with its peers."""
+def peer_levels(behaviour: Behaviour, peaks: Rows, hosts: int, keys: int) -> list[Levels]:
+    """For each kind of peer, the count that so many `hosts`, or so many `keys` of one host, reach.
 
-    def columns(name: str) -> list[np.ndarray]:
-        if name in peaks:
-            return [peaks[name].to_numpy()]
-        shift = 0.5 if name == "shifted_shape" else 0  # for those that lie at a step's edge
-        means = (peaks[f"log_{part}"] / peaks["flows"] / LOG_STEPS for part in SHAPE)
-        return [(mean.to_numpy() / _SHAPE_STEP + shift).astype(np.int64) for mean in means]
-
-    return combine(*(column for name in fields for column in columns(name)))
-
-
-def peer_levels(behaviour: Behaviour, peaks: pd.DataFrame, hosts: int, keys: int) -> list[Levels]:
-    """For each kind of peer, the count that so many other `hosts`, or a host's `keys`, reach."""
-    strong = peaks[peaks["count"] >= behaviour.floor].sort_values("count", kind="stable")
-    strong = strong.drop_duplicates("key", keep="last")
-    counts = strong["count"].to_numpy()
+    There is one peak for each key.
+    """
+    strong = peaks.take(peaks["count"] >= behaviour.floor)
     return [
-        highest(peer_keys(strong, fields), counts, keys if "source" in fields else hosts)
+        highest(_peer_keys(strong, fields), strong["count"], keys if "source" in fields else hosts)
         for fields in behaviour.peers
     ]
 
 
-def explained(
-    behaviour: Behaviour, peaks: pd.DataFrame, own: np.ndarray, peers: list[Levels]
+def fit_tails(
+    behaviour: Behaviour, peaks: Rows, own: Levels, peers: list[Levels], days: float
 ) -> np.ndarray:
-    """Up to which count habits explain each peak. `own` is what its key reached before."""
-    usual = np.where(own > 0, np.inf, 0) if behaviour.is_steady else OWN_MARGIN * own
-    for fields, levels in zip(behaviour.peers, peers, strict=True):
-        usual = np.maximum(usual, PEER_MARGIN * levels.of(peer_keys(peaks, fields)))
-    return usual
-
-
-def is_inside(behaviour: Behaviour, peaks: pd.DataFrame) -> np.ndarray:
-    """Which of two tails a peak belongs to, so that the internet's noise hides no host inside."""
-    return peaks["from_inside"].to_numpy() & ("source" in behaviour.key)
-
-
-def fit_tails(behaviour: Behaviour, unexplained: pd.DataFrame, days: float) -> np.ndarray:
-    """[outside and inside, level and exponent], from the peaks of `days` that no habit explains."""
+    """`Usual.tails`, from the peaks of `days` that these habits do not explain."""
+    is_new = peaks["count"] > _explained(behaviour, peaks, own, peers)
     # One scanner has a peak for each of its targets, and is still one event.
-    actor = "source" if behaviour.spreads else "key"
-    inside = is_inside(behaviour, unexplained)
-    groups = (unexplained[side].groupby(actor)["count"].max() for side in (~inside, inside))
-    return np.array([_fit_tail(behaviour, counts.to_numpy(), days) for counts in groups])
+    actors = peaks["source" if behaviour.spreads else "key"]
+    inside = _is_inside(behaviour, peaks)
+    sides = (
+        highest(actors[rows], peaks["count"][rows]) for rows in (is_new & ~inside, is_new & inside)
+    )
+    return np.array([_fit_tail(behaviour, side.counts, days) for side in sides], float)
 
 
 def _fit_tail(behaviour: Behaviour, counts: np.ndarray, days: float) -> tuple[float, float]:
     """The very highest counts are passed over, since they may be attacks that nobody labelled."""
     counts = np.sort(counts)[::-1]
-    place = int(np.clip(len(counts) // 4, behaviour.outliers + 1, 8))
+    place = min(max(len(counts) // 4, behaviour.outliers + 1), _LOWEST_ANCHOR)
     if len(counts) < place:
         return behaviour.floor, behaviour.tail
     # Hill's estimator: under a Pareto tail these spacings average 1 / exponent.
@@ -97,3 +95,33 @@ def _fit_tail(behaviour: Behaviour, counts: np.ndarray, days: float) -> tuple[fl
     exponent = (len(spacings) + _PRIOR_PEAKS) / (spacings.sum() + _PRIOR_PEAKS / behaviour.tail)
     exponent = min(exponent, 2 * behaviour.tail)  # tools that stop at one size make many ties
     return max(behaviour.floor, counts[place - 1] * (place / days) ** (1 / exponent)), exponent
+
+
+def _explained(behaviour: Behaviour, peaks: Rows, own: Levels, peers: list[Levels]) -> np.ndarray:
+    """Up to which count habits explain each peak."""
+    before = own.of(peaks["key"])
+    explained = np.where(before > 0, np.inf, 0) if behaviour.is_steady else OWN_MARGIN * before
+    rows = np.flatnonzero(peaks["count"] > explained)
+    rest = peaks.take(rows)
+    for fields, levels in zip(behaviour.peers, peers, strict=True):
+        shared = PEER_MARGIN * levels.of(_peer_keys(rest, fields))
+        explained[rows] = np.maximum(explained[rows], shared)
+    return explained
+
+
+def _peer_keys(peaks: Rows, fields: tuple[str, ...]) -> np.ndarray:
+    """What each peak shares with its peers."""
+
+    def columns(name: str) -> list[np.ndarray]:
+        if name in peaks.columns:
+            return [peaks[name]]
+        shift = 0.5 if name == "shifted_shape" else 0  # for those that lie at a step's edge
+        means = (peaks[part] / peaks["flows"] / LOG_STEPS for part in SHAPE)
+        return [(mean / _SHAPE_STEP + shift).astype(np.int64) for mean in means]
+
+    return combine(*(column for name in fields for column in columns(name)))
+
+
+def _is_inside(behaviour: Behaviour, peaks: Rows) -> np.ndarray:
+    """Which of two tails a peak belongs to, so that the internet's noise hides no host inside."""
+    return peaks["from_inside"] & ("source" in behaviour.key)

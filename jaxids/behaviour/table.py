@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxids.behaviour.traffic import Traffic
+from jaxids.behaviour.rows import Rows
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 SCAN_WINDOW, FLOOD_WINDOW = 12 * HOUR, 5 * MINUTE
@@ -36,7 +36,7 @@ _SAME_SERVICE = ("destination", "port")
 _SAME_PROGRAM = ("source", "port", "shape"), ("source", "port", "shifted_shape")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Behaviour:
     """One row of the table."""
 
@@ -46,8 +46,8 @@ class Behaviour:
     window: float  # seconds
     floor: float  # the count that normal traffic is assumed to reach once a day, at the least
     tail: float  # the exponent assumed for it: twice the count is 2^tail times as rare
-    concerns: Callable[[Traffic], np.ndarray]  # which flows are part of it
-    weight: Callable[[Traffic], np.ndarray]  # what each flow adds to the count
+    concerns: Callable[[Rows], np.ndarray]  # which flows are part of it
+    weight: Callable[[Rows], np.ndarray]  # what each flow adds to the count
     peers: tuple[tuple[str, ...], ...] = ()
     is_steady: bool = False  # it only grows with time, so any amount of a known one is usual
     spreads: bool = False  # one source doing it to several keys at once is one event
@@ -55,38 +55,38 @@ class Behaviour:
     apart: tuple[str, ...] = ()  # fields that are counted apart, within one key
 
 
-def _every(flows: Traffic) -> np.ndarray:
+def _every(flows: Rows) -> np.ndarray:
     return flows["forward"]
 
 
-def _tries_host(flows: Traffic) -> np.ndarray:
+def _tries_host(flows: Rows) -> np.ndarray:
     """Talking to many hosts is ordinary only for the web and its like, and only if they answer."""
     return flows["probe"] | (flows["forward"] & (flows["to_inside"] | ~flows["everyday"]))
 
 
-def _hosts_tried(flows: Traffic) -> np.ndarray:
+def _hosts_tried(flows: Rows) -> np.ndarray:
     """Hosts that do answer count against the rest, as whoever browses meets a few that do not."""
     return flows["first_try"] * np.where(_tries_host(flows), 1, -0.1 * flows["talk"])
 
 
-def _tries_login(flows: Traffic) -> np.ndarray:
+def _tries_login(flows: Rows) -> np.ndarray:
     is_short = flows["sent"] + flows["received"] < 30_000
     return flows["talk"] & flows["login"] & is_short
 
 
-def _uploads(flows: Traffic) -> np.ndarray:
+def _uploads(flows: Rows) -> np.ndarray:
     return flows["forward"] & (flows["sent"] > 2 * flows["received"] + 2000)
 
 
-def _retries(flows: Traffic) -> np.ndarray:
+def _retries(flows: Rows) -> np.ndarray:
     return flows["failed"] & ~flows["to_group"]
 
 
-def _calls(flows: Traffic) -> np.ndarray:
+def _calls(flows: Rows) -> np.ndarray:
     return flows["forward"] & ~flows["to_group"]
 
 
-def _lasts(flows: Traffic) -> np.ndarray:
+def _lasts(flows: Rows) -> np.ndarray:
     return _calls(flows) & (flows["duration"] >= PIECE_SECONDS)
 
 
@@ -95,7 +95,7 @@ def _persistence(gap: np.ndarray) -> np.ndarray:
     return np.sqrt(np.minimum(gap, 30 * MINUTE) / MINUTE)
 
 
-def _regularity(flows: Traffic) -> np.ndarray:
+def _regularity(flows: Rows) -> np.ndarray:
     """Up to 1 for a gap like the one before, and on average below 0 for gaps that are random.
 
     For random arrivals |a − b| / (a + b) is uniform between 0 and 1. Two gaps that alternate
@@ -111,14 +111,20 @@ def _regularity(flows: Traffic) -> np.ndarray:
     return np.where(flows["timer"], weights / 4, weights)
 
 
-def _novelty(column: str) -> Callable[[Traffic], np.ndarray]:
+def _novelty(column: str) -> Callable[[Rows], np.ndarray]:
     """A first login counts for as much as many flows to any other new port."""
     return lambda flows: (flows[column] & ~flows["timer"]) * np.where(flows["login"], 30, 1)
 
 
-def _excess_alerts(flows: Traffic) -> np.ndarray:
-    """Other flows count against alerts, so that a busy host's scattered ones add up to nothing."""
-    return np.where(flows["alert"], np.where(flows["familiar"], 0.25, 1), -0.1)
+def _excess_alerts(flows: Rows) -> np.ndarray:
+    """Other flows count against alerts, so that a busy host's scattered ones add up to nothing.
+
+    One in eleven does that for them all, which is faster.
+    """
+    weights = -1.0 * (flows["row"] % 11 == 0)
+    alerts = np.flatnonzero(flows["alert"])
+    weights[alerts] = np.where(flows["familiar"][alerts], 0.25, 1)
+    return weights
 
 
 # Where behaviours share their flows, the one that comes first names the incident.

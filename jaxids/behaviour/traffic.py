@@ -1,7 +1,20 @@
-"""Flows of any layout as the few columns that behaviours are made of."""
+"""Flows of any layout as the few columns that behaviours are made of. None is ever unset.
 
-from collections.abc import Sequence
-from typing import Any
+start, end, duration      seconds
+source, destination       the keys of the addresses, which src_ip and dest_ip have as text
+port                      the destination's, with the protocol; dest_port has the number, or −1
+source_port, service      a number and a key, or 0
+sent, received            bytes
+forward                   it is no reply to another flow. Only these are any of the next three
+failed                    nobody answered
+probe                     it may be no more than a knock on the port
+talk                      it may have carried data
+from_inside, to_inside    the address is private
+to_group                  the destination is multicast or broadcast
+login, everyday, timer    the kind of service
+alert                     it is a flow alert
+position                  its place among the flows that it was made from
+"""
 
 import numpy as np
 import pandas as pd
@@ -9,6 +22,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxids.behaviour import keys
+from jaxids.behaviour.rows import Rows
 from jaxids.data.columns.fields import Fields
 
 _INSIDE = r"^(10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|[fF]([cCdD]\w\w|[eE]80):)"
@@ -17,67 +31,13 @@ _LOGIN_PORTS = (21, 22, 23, 110, 143, 445, 1433, 1521, 2222, 2323, 3306, 3389, 5
 _LOGIN_SERVICES = ("ftp", "ssh", "telnet", "rdp", "rfb", "mysql")
 _EVERYDAY_PORTS = (53, 80, 123, 443)
 _TIMER_PORTS = (67, 68, 123, 137, 138, 547, 1900)  # DHCP, NTP, NetBIOS and SSDP
-_FIRST_EPHEMERAL_PORT = 32_768
+_FIRST_EPHEMERAL_PORT, _LAST_PORT = 32_768, 65_535
 _ICMP_ERRORS = (3, 11)
 _PROBE_BYTES, _PROBE_PACKETS = 300, 4  # each way: a handshake and a banner
 _YEAR_9999, _MOST_BYTES = 2.5e11, 1e13
 
 
-class Traffic:
-    """Columns of one length, with no unset values:
-
-    start, end, duration      seconds
-    source, destination       the keys of the addresses, which src_ip and dest_ip have as text
-    port                      the destination's, with the protocol; dest_port has the number, or −1
-    source_port, service      a number and a key, or 0
-    sent, received            bytes
-    forward                   it is no reply to another flow. Only these are any of the next three
-    failed                    nobody answered
-    probe                     it may be no more than a knock on the port
-    talk                      it may have carried data
-    from_inside, to_inside    the address is private
-    to_group                  the destination is multicast or broadcast
-    login, everyday, timer    the kind of service
-    alert                     it is a flow alert
-    position                  its place among the flows that it was made from
-    """
-
-    def __init__(self, columns: dict[str, Any]) -> None:
-        self.columns = columns
-        self._keys: dict[tuple[str, ...], np.ndarray] = {}
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
-
-    def __getitem__(self, name: str) -> Any:
-        return self.columns[name]
-
-    def __setitem__(self, name: str, column: Any) -> None:
-        self.columns[name] = column
-
-    def key(self, names: tuple[str, ...]) -> np.ndarray:
-        """For each flow, one key for its values in these columns."""
-        if names not in self._keys:
-            self._keys[names] = keys.combine(*(self[name] for name in names))
-        return self._keys[names]
-
-    def take(self, rows: np.ndarray | slice) -> "Traffic":
-        if isinstance(rows, slice):
-            return Traffic({name: column[rows] for name, column in self.columns.items()})
-        return Traffic({name: column.take(rows) for name, column in self.columns.items()})
-
-
-def concatenate(parts: Sequence[Traffic]) -> Traffic:
-    if len(parts) == 1:
-        return parts[0]
-    columns = {}
-    for name, first in parts[0].columns.items():
-        join = np.concatenate if isinstance(first, np.ndarray) else pa.concat_arrays
-        columns[name] = join([part[name] for part in parts])
-    return Traffic(columns)
-
-
-def traffic(fields: Fields) -> Traffic | None:
+def traffic(fields: Fields) -> Rows | None:
     """The flows that have both addresses and a time, or None if none has."""
     if fields.src_ip is None or fields.dest_ip is None or fields.start is None:
         return None
@@ -91,11 +51,18 @@ def traffic(fields: Fields) -> Traffic | None:
     return _columns(fields if is_placed.all() else fields.take(position), position)
 
 
+def endpoints(flows: Rows, rows: np.ndarray) -> pa.Table:
+    """Some flows as an allow list takes them."""
+    ports = flows["dest_port"][rows]
+    ends = {name: flows[name].take(rows) for name in ("src_ip", "dest_ip")}
+    return pa.table(ends | {"dest_port": pa.array(ports, pa.int64(), mask=ports < 0)})
+
+
 def is_time(seconds: np.ndarray) -> np.ndarray:
     return (seconds >= 0) & (seconds < _YEAR_9999)
 
 
-def _columns(fields: Fields, position: np.ndarray) -> Traffic:
+def _columns(fields: Fields, position: np.ndarray) -> Rows:
     def number(column: np.ndarray | None, most: float, unset: float = 0) -> np.ndarray:
         if column is None:
             return np.full(len(position), float(unset))
@@ -108,22 +75,25 @@ def _columns(fields: Fields, position: np.ndarray) -> Traffic:
 
     start = number(fields.start, _YEAR_9999)
     duration = number(fields.duration, _YEAR_9999)
-    flows = Traffic({"start": start, "duration": duration, "position": position})
+    flows = Rows({"start": start, "duration": duration, "position": position})
     flows["end"] = np.minimum(start + duration, _YEAR_9999)
     flows["alert"] = np.zeros(len(position), bool)
     _add_hosts(flows, fields)
 
     is_udp, is_icmp = is_named(fields.proto, "udp"), is_named(fields.proto, "icmp", "ipv6-icmp")
-    source_port = number(fields.src_port, 65_535).astype(np.int32)
-    port = number(fields.dest_port, 65_535, unset=-1).astype(np.int32)
+    source_port = number(fields.src_port, _LAST_PORT).astype(np.int32)
+    port = number(fields.dest_port, _LAST_PORT, unset=-1).astype(np.int32)
     # Meters put ICMP's type in the source port, or in the destination port's high byte.
-    is_reply = is_icmp & (np.isin(source_port, _ICMP_ERRORS) | np.isin(port >> 8, _ICMP_ERRORS))
+    is_reply = is_icmp & (_is_among(source_port, _ICMP_ERRORS) | _is_among(port >> 8, _ICMP_ERRORS))
     port[is_icmp] = -1
     flows["source_port"], flows["dest_port"] = source_port, port
     flows["port"] = 4 * port + is_udp + 2 * is_icmp
     flows["service"] = _service_keys(fields.service, len(position))
-    flows["login"] = np.isin(port, _LOGIN_PORTS) | is_named(fields.service, *_LOGIN_SERVICES)
-    flows["everyday"], flows["timer"] = np.isin(port, _EVERYDAY_PORTS), np.isin(port, _TIMER_PORTS)
+    flows["login"] = _is_among(port, _LOGIN_PORTS) | is_named(fields.service, *_LOGIN_SERVICES)
+    flows["everyday"], flows["timer"] = (
+        _is_among(port, _EVERYDAY_PORTS),
+        _is_among(port, _TIMER_PORTS),
+    )
 
     flows["sent"] = number(fields.bytes_sent, _MOST_BYTES)
     flows["received"] = number(fields.bytes_received, _MOST_BYTES)
@@ -148,7 +118,13 @@ def in_one_piece(text: pa.Array | pa.ChunkedArray) -> pa.Array:
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
-def _add_hosts(flows: Traffic, fields: Fields) -> None:
+def _is_among(ports: np.ndarray, some: tuple[int, ...]) -> np.ndarray:
+    table = np.zeros(1 + _LAST_PORT + 1, bool)  # the last place is that of −1
+    table[list(some)] = True
+    return table.take(ports)
+
+
+def _add_hosts(flows: Rows, fields: Fields) -> None:
     def matches(addresses: pa.DictionaryArray, pattern: str) -> np.ndarray:
         found = pc.match_substring_regex(addresses.dictionary, pattern)
         return found.to_numpy(zero_copy_only=False)[addresses.indices.to_numpy()]

@@ -9,8 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxids.alerts.incidents.suspects import Peaks
+from jaxids.behaviour.rows import Rows, concatenate
 from jaxids.behaviour.table import BEHAVIOURS, Behaviour
-from jaxids.behaviour.traffic import Traffic, concatenate, in_one_piece
+from jaxids.behaviour.traffic import in_one_piece
 from jaxids.data import Flows
 
 MOST_OLD_FLOWS = 200_000
@@ -26,12 +28,12 @@ class Evidence:
     """Flows with the columns above, and `flows` and `alerts`: how many each row stands for."""
 
     def __init__(self) -> None:
-        self._old: list[Traffic] = []
-        self._recent: list[Traffic] = []
-        self._latest: list[Traffic] = []
+        self._old: list[Rows] = []
+        self._recent: list[Rows] = []
+        self._latest: list[Rows] = []
 
-    def add(self, block: Traffic) -> None:
-        kept = Traffic({name: block[name] for name in _KEPT})
+    def add(self, block: Rows) -> None:
+        kept = Rows({name: block[name] for name in _KEPT})
         kept["flows"] = np.ones(len(block), np.int32)
         kept["alerts"] = block["alert"].astype(np.int32)
         kept["concerns"] = np.zeros(len(block), np.uint16)  # a bit for each behaviour
@@ -43,12 +45,12 @@ class Evidence:
             kept = concatenate(self._latest[-2:])
             self._latest[-2:] = [kept]
 
-    def of(self, suspects: pd.DataFrame) -> Traffic:
+    def of(self, suspects: Peaks) -> Rows:
         """The flows of these peaks' keys, in the order of the stream."""
         parts = [*self._old, *self._recent, *self._latest]
         return concatenate([_of_suspects(part, suspects)[0] for part in parts])
 
-    def retire(self, suspects: pd.DataFrame) -> None:
+    def retire(self, suspects: Peaks) -> None:
         """Of the flows from before the last call, keep only those of these peaks' keys."""
         if self._recent:
             parts = [_of_suspects(part, suspects) for part in (*self._old, *self._recent)]
@@ -57,7 +59,7 @@ class Evidence:
         self._recent, self._latest = self._latest, []
 
 
-def add_details(placed: Traffic, flows: Flows, alerts: pa.Table | None) -> None:
+def add_details(placed: Rows, flows: Flows, alerts: pa.Table | None) -> None:
     """Add where each flow came from, and the detector's verdict on it."""
     position = placed["position"]
     placed.columns |= origins(flows, position).columns
@@ -73,7 +75,7 @@ def add_details(placed: Traffic, flows: Flows, alerts: pa.Table | None) -> None:
     placed["score"] = np.append(scores, np.float32("nan"))[entry]
 
 
-def origins(flows: Flows, rows: np.ndarray) -> Traffic:
+def origins(flows: Flows, rows: np.ndarray) -> Rows:
     """The rows' own ids, files and lines."""
     fields = flows.fields if len(rows) == len(flows) else flows.fields.take(rows)
     ids = (fields.ids[name] for name in ("uid", "flow_id") if name in fields.ids)
@@ -82,38 +84,37 @@ def origins(flows: Flows, rows: np.ndarray) -> Traffic:
         flows.files.codes[rows].astype(np.int32), pa.array(list(flows.files.categories))
     )
     uid = in_one_piece(next(ids, pa.nulls(len(rows))))
-    return Traffic({"uid": uid, "file": files, "line": flows.rows[rows].astype(np.int64)})
+    return Rows({"uid": uid, "file": files, "line": flows.rows[rows].astype(np.int64)})
 
 
-def example_ids(flows: Traffic) -> pa.Array:
+def example_ids(flows: Rows) -> pa.Array:
     """The flows' own ids, or else their files and lines."""
     file, line = (pa.array(flows[name]).cast(pa.string()) for name in ("file", "line"))
     return pc.coalesce(flows["uid"], pc.binary_join_element_wise(file, line, ":"))
 
 
-def concerned(flows: Traffic, behaviour: Behaviour) -> np.ndarray:
+def concerned(flows: Rows, behaviour: Behaviour) -> np.ndarray:
     """The rows that are part of a behaviour."""
-    return np.flatnonzero(flows["concerns"] & (1 << BEHAVIOURS.index(behaviour)))
+    return np.flatnonzero(flows["concerns"] & (1 << BEHAVIOURS.index(behaviour)) != 0)
 
 
-def _of_suspects(flows: Traffic, suspects: pd.DataFrame) -> tuple[Traffic, np.ndarray]:
+def _of_suspects(flows: Rows, suspects: Peaks) -> tuple[Rows, np.ndarray]:
     """The flows of the suspects' keys, and for each a key for the set of suspects that it is of."""
     owners = np.zeros(len(flows), np.int64)
-    keyed = Traffic(flows.columns)  # whose keys are not kept afterwards
-    for number, keys in suspects.groupby("behaviour")["key"]:
-        behaviour = BEHAVIOURS[number]
-        rows = concerned(flows, behaviour)
+    keyed = Rows(flows.columns)  # whose keys are not kept afterwards
+    for behaviour, peaks in suspects.items():
+        rows, keys = concerned(flows, behaviour), peaks["key"]
         found = keyed.key(behaviour.key)[rows]
         sieve = np.zeros(_SIEVE, bool)
         sieve[keys % _SIEVE] = True
         likely = np.flatnonzero(sieve[found & (_SIEVE - 1)])
         matches = likely[pd.Index(found[likely]).isin(keys)]
-        owners[rows[matches]] += found[matches] + number + 1
+        owners[rows[matches]] += found[matches] + BEHAVIOURS.index(behaviour) + 1
     rows = np.flatnonzero(owners)
     return flows.take(rows), owners[rows]
 
 
-def _thinned(flows: Traffic, owners: np.ndarray) -> Traffic:
+def _thinned(flows: Rows, owners: np.ndarray) -> Rows:
     """At most about MOST_OLD_FLOWS rows with the same totals. The largest owners give way first."""
     if len(flows) <= MOST_OLD_FLOWS:
         return flows

@@ -1,40 +1,25 @@
-"""Peaks to episodes, and episodes to the groups that become incidents.
+"""Episodes to the groups that become incidents.
 
-An episode is one behaviour of one key, without a long break. One attack is often several: a scan
-of a network is a port scan of each host and a host scan of each port, and raises flow alerts too.
-Episodes are one incident if they are mostly the same flows, or parts of one scan.
+One attack is often several episodes: a scan of a network is a port scan of each host and a host
+scan of each port, and raises flow alerts too. Episodes are one incident if they are mostly the same
+flows, if they are parts of one scan, or if many sources act in step.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 
-from jaxids.alerts.incidents.evidence import concerned
-from jaxids.behaviour.table import BEHAVIOURS, MINUTE, Behaviour
-from jaxids.behaviour.traffic import Traffic
+from jaxids.alerts.incidents.episodes import CROWD, Episode
+from jaxids.behaviour.rows import Rows
+from jaxids.behaviour.table import BEHAVIOURS, MINUTE, PAIR
 
-CROWD = 5  # a flood has at least this many sources
 _RECENT = 20  # a group is compared with this many earlier ones at most
 _NEAR = 10 * MINUTE
 _SCANS = ("port-scan", "host-scan")
-_SIDE_EFFECTS = ("burst", "flow-alerts")
-
-
-@dataclass(frozen=True, eq=False)
-class Episode:
-    behaviour: Behaviour
-    key: int
-    row: int  # where in the stream it began to be notable
-    severity: float  # of its most severe peak
-    own: float  # the highest count of its key in the baseline
-    source: int | None  # the key of its one source
-    rows: np.ndarray  # its flows in the evidence
-    start: float
-    end: float
+_VAGUE = ("new-service", "flow-alerts")  # their keys take in whatever else a host is doing
 
 
 @dataclass(eq=False)
@@ -49,80 +34,17 @@ class Group:
     def severity(self) -> float:
         return max(episode.severity for episode in self.episodes)
 
+    @property
+    def ids(self) -> list[str]:
+        """A name for each of its peaks. The first is of the earliest, and so seldom changes."""
+        peaks = sorted({(row, episode.key) for episode in self.episodes for row in episode.peaks})
+        return [f"{key:012x}-{row}" for row, key in peaks]
+
     def rows(self) -> np.ndarray:
         return np.unique(np.concatenate([episode.rows for episode in self.episodes]))
 
 
-def episodes(peaks: pd.DataFrame, flows: Traffic) -> Iterator[Episode]:
-    """The episodes of some judged peaks, which are in the order of behaviour, key and period."""
-    for number, some in peaks.groupby("behaviour"):
-        behaviour = BEHAVIOURS[number]
-        rows = concerned(flows, behaviour)
-        rows = rows[np.lexsort((flows["end"][rows], flows.key(behaviour.key)[rows]))]
-        keys = flows.key(behaviour.key)[rows]
-        for peak in _chained(some, behaviour.window).itertuples():
-            of_key = rows[keys.searchsorted(peak.key) : keys.searchsorted(peak.key, "right")]
-            span = peak.first - 2 * behaviour.window, peak.last + behaviour.window / 2
-            found = of_key[slice(*flows["end"][of_key].searchsorted(span))]
-            found = _trimmed(behaviour, flows, found)
-            if behaviour.kind == "flood":
-                found = _crowd(flows, found)
-            if len(found):
-                yield Episode(
-                    behaviour,
-                    *(peak.key, peak.row, peak.severity, peak.own),
-                    source=peak.source if "source" in behaviour.key else None,
-                    rows=found,
-                    start=flows["start"][found].min(),
-                    end=flows["end"][found].max(),
-                )
-
-
-def _chained(peaks: pd.DataFrame, window: float) -> pd.DataFrame:
-    """One row for each run of a key's peaks that follow one another."""
-    is_apart = peaks["first"] - peaks["last"].shift() > 2 * window
-    chains = peaks.groupby((is_apart | (peaks["key"].diff() != 0)).cumsum())
-    worst = peaks.loc[chains["severity"].idxmax()]
-    totals = chains.agg({"first": "min", "last": "max", "row": "min"})
-    return worst.assign(**{name: totals[name].to_numpy() for name in totals})
-
-
-def heft(behaviour: Behaviour, flows: Traffic, rows: np.ndarray) -> np.ndarray:
-    """How much of a behaviour each of its flows is."""
-    if behaviour.kind == "upload":
-        return flows["sent"][rows]
-    if behaviour.kind == "long-connection":
-        return flows["end"][rows] - flows["start"][rows]
-    return flows["flows"][rows]
-
-
-def _trimmed(behaviour: Behaviour, flows: Traffic, rows: np.ndarray) -> np.ndarray:
-    """The rows, in order of time, without the few strays long before or after the rest."""
-    if len(rows) < 2:
-        return rows
-    weights = heft(behaviour, flows, rows)
-    share = weights.cumsum()[:-1] / weights.sum()  # before each gap
-    gaps = np.diff(flows["end"][rows])
-    is_early, is_late = share < 0.1, share > 0.9
-    pace = np.mean(gaps[~is_early & ~is_late]) if (~is_early & ~is_late).any() else 0
-    is_pause = gaps > max(10 * pace, behaviour.window / 200)
-    first = np.flatnonzero(is_pause & is_early).max(initial=-1) + 1
-    last = np.flatnonzero(is_pause & is_late).min(initial=len(gaps))
-    return rows[first : last + 1]
-
-
-def _crowd(flows: Traffic, rows: np.ndarray) -> np.ndarray:
-    """Of the flows to a flooded host, those that are like most, if they come from many sources."""
-    _, port, sizes = np.unique(flows["port"][rows], return_inverse=True, return_counts=True)
-    if 2 * sizes.max(initial=0) > len(rows):
-        rows = rows[port == sizes.argmax()]
-    _, source, sizes = np.unique(flows["source"][rows], return_inverse=True, return_counts=True)
-    if len(sizes) < CROWD or 2 * sizes.max() > len(rows):
-        return rows[:0]
-    return rows[sizes[source] <= 10 * np.median(sizes[source])]
-
-
-def grouped(found: Iterator[Episode], flows: Traffic) -> list[Group]:
+def grouped(found: Iterator[Episode], flows: Rows) -> list[Group]:
     """Each episode joins one earlier group or starts its own, so that none links two attacks."""
     groups: list[Group] = []
     sizes: list[int] = []
@@ -134,6 +56,8 @@ def grouped(found: Iterator[Episode], flows: Traffic) -> list[Group]:
         if number is None and episode.source is not None:
             earlier = of_source[episode.source][-_RECENT:]
             number = next((n for n in earlier if _continues(episode, groups[n], flows)), None)
+        if episode.behaviour.kind in _VAGUE:
+            episode = _narrowed(episode, owners, None if number is None else groups[number], flows)
         if number is None:
             number = len(groups)
             groups.append(Group([], episode.start, episode.end))
@@ -143,12 +67,24 @@ def grouped(found: Iterator[Episode], flows: Traffic) -> list[Group]:
         group = groups[number]
         group.episodes.append(episode)
         group.start, group.end = min(group.start, episode.start), max(group.end, episode.end)
-        owner[episode.rows[owners < 0]] = number
-        sizes[number] += int((owners < 0).sum())
+        unowned = episode.rows[owner[episode.rows] < 0]
+        owner[unowned] = number
+        sizes[number] += len(unowned)
     return _with_crowds_joined(groups, flows)
 
 
-def _with_crowds_joined(groups: list[Group], flows: Traffic) -> list[Group]:
+def _narrowed(episode: Episode, owners: np.ndarray, group: Group | None, flows: Rows) -> Episode:
+    """The episode with only the flows that are its own, or between the hosts of its group."""
+    if group is None:
+        return replace(episode, rows=episode.rows[owners < 0])
+    if episode.behaviour.kind == group.episodes[0].behaviour.kind == "new-service":
+        return episode
+    pairs = flows.key(PAIR)
+    rows = episode.rows[np.isin(pairs[episode.rows], pairs[group.rows()])]
+    return replace(episode, rows=rows, start=group.start, end=group.end)
+
+
+def _with_crowds_joined(groups: list[Group], flows: Rows) -> list[Group]:
     """Many sources that do the same to one host, from the same start to the same end, are one."""
     at_target: dict[tuple[str, int], list[list[Group]]] = defaultdict(list)
     for group in groups:
@@ -193,17 +129,17 @@ def _sharing_flows(
     return number if is_of_one_host and 2 * shared.max() > sizes[number] else None
 
 
-def _continues(episode: Episode, group: Group, flows: Traffic) -> bool:
+def _continues(episode: Episode, group: Group, flows: Rows) -> bool:
     """Whether an episode is more of what its source was doing in `group`, at the same time."""
     if episode.start > group.end + _NEAR or episode.end < group.start - _NEAR:
         return False
-    lengths = sorted([episode.end - episode.start, group.end - group.start])
     kind, lead = episode.behaviour.kind, group.episodes[0].behaviour.kind
-    if kind == lead:
-        return lengths[1] < 10 * (lengths[0] + _NEAR)
     if lead in _SCANS and kind == "new-service":  # scanners look up names, and greet what is open
         return episode.start > group.start - _NEAR and episode.end < group.end + _NEAR
-    if lead in _SCANS and kind in _SCANS + _SIDE_EFFECTS:
+    shorter, longer = sorted([episode.end - episode.start, group.end - group.start])
+    if longer > 10 * (shorter + _NEAR):
+        return False
+    if lead in _SCANS and kind != lead and kind in (*_SCANS, "burst", "flow-alerts"):
         targets = flows["destination"]
         return bool(np.isin(targets[episode.rows], targets[group.rows()]).any())
-    return False
+    return kind == lead

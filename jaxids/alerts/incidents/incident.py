@@ -1,6 +1,6 @@
 """What an analyst reads: one incident."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ class Incident:
     Whatever the flows do not say is None.
     """
 
-    id: str  # stays the same as the incident grows
+    id: str  # stays the same as the incident grows, unless it joins an earlier one
     kind: str  # one of KINDS
     severity: float  # 0 is what normal traffic does once a day, 1 once in ten days, and so on
     source: str | None
@@ -38,6 +38,8 @@ class Incident:
     family: str | None  # their commonest family
     score: float | None  # and their highest score
     timeline: Timeline | None
+    parts: tuple[str, ...] = field(default=(), repr=False)  # every id that it may have had
+    replaces: tuple[str, ...] = field(default=(), compare=False)  # only in `Tracker.news`
 
     @property
     def first(self) -> str | None:
@@ -51,7 +53,8 @@ class Incident:
 
     def as_dict(self) -> dict[str, Any]:
         """The fields that are written as JSON."""
-        return {name: getattr(self, name) for name in _WRITTEN}
+        names = (*_WRITTEN, "replaces") if self.replaces else _WRITTEN
+        return {name: getattr(self, name) for name in names}
 
 
 _WRITTEN = (

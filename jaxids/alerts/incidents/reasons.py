@@ -1,15 +1,15 @@
 """A group of episodes as an incident: its hosts, its times, and why it stands out, in words."""
 
 import numpy as np
-import pandas as pd
 
+from jaxids.alerts.incidents.episodes import Episode, heft
 from jaxids.alerts.incidents.evidence import example_ids
-from jaxids.alerts.incidents.grouping import Episode, Group, heft
+from jaxids.alerts.incidents.grouping import Group
 from jaxids.alerts.incidents.incident import MOST_EXAMPLES, Incident, Timeline, counted, one_or_many
 from jaxids.behaviour.history import SAME_CONTACT
+from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.seen import Seen
 from jaxids.behaviour.table import DAY, HOUR, MINUTE, PAIR
-from jaxids.behaviour.traffic import Traffic
 
 _TIMELINE_STEPS = 48
 # The units of the counts that a habit can be exceeded in.
@@ -23,13 +23,12 @@ _UNITS = {
 }
 
 
-def described(group: Group, evidence: Traffic, seen: Seen | None) -> Incident:
+def described(group: Group, evidence: Rows, seen: Seen | None) -> Incident:
     flows = evidence.take(group.rows())
-    opener = min(group.episodes, key=lambda episode: episode.row)
     alerts = int(flows["alerts"].sum())
-    families = pd.Series(flows["family"].drop_null().to_pylist()).mode()
+    families = flows["family"].drop_null().value_counts().to_pylist()
     return Incident(
-        id=f"{opener.key:012x}-{opener.row}",
+        id=group.ids[0],
         kind=group.episodes[0].behaviour.kind,
         severity=round(float(group.severity), 2),
         source=one_or_many(flows["src_ip"][0].as_py(), _distinct(flows, "source"), "host"),
@@ -43,13 +42,14 @@ def described(group: Group, evidence: Traffic, seen: Seen | None) -> Incident:
         examples=_examples(group, evidence),
         flows=int(flows["flows"].sum()),
         alerts=alerts,
-        family=families[0] if len(families) else None,
-        score=float(np.fmax.reduce(flows["score"])) if alerts else None,
+        family=max(families, key=lambda found: found["counts"])["values"] if families else None,
+        score=round(float(np.fmax.reduce(flows["score"])), 4) if alerts else None,
         timeline=_timeline(flows),
+        parts=tuple(group.ids),
     )
 
 
-def _distinct(flows: Traffic, name: str) -> int:
+def _distinct(flows: Rows, name: str) -> int:
     """How many values a column has. A row that stands for several, with a value that no other row
     has, is taken for as many values."""
     is_set = flows[name] != -1
@@ -63,7 +63,7 @@ def _rows_of(kind: str, group: Group) -> np.ndarray:
     return np.unique(np.concatenate([e.rows for e in group.episodes if e.behaviour.kind == kind]))
 
 
-def _examples(group: Group, evidence: Traffic) -> tuple[str, ...]:
+def _examples(group: Group, evidence: Rows) -> tuple[str, ...]:
     """Flows from all through the behaviour that names the incident."""
     behaviour = group.episodes[0].behaviour
     rows = _rows_of(behaviour.kind, group)
@@ -74,7 +74,7 @@ def _examples(group: Group, evidence: Traffic) -> tuple[str, ...]:
     return tuple(example_ids(evidence.take(rows)).to_pylist())
 
 
-def _timeline(flows: Traffic) -> Timeline:
+def _timeline(flows: Rows) -> Timeline:
     start = flows["start"].min()
     step = max((flows["end"].max() - start) / _TIMELINE_STEPS, 0.001)
     steps = ((flows["start"] - start) / step).astype(int).clip(max=_TIMELINE_STEPS - 1)
@@ -82,16 +82,19 @@ def _timeline(flows: Traffic) -> Timeline:
     return Timeline(float(start), float(step), tuple(counts.tolist()))
 
 
-def _reason(group: Group, evidence: Traffic, alerts: int, seen: Seen | None) -> str:
+def _reason(group: Group, evidence: Rows, alerts: int, seen: Seen | None) -> str:
     lead = group.episodes[0]
     flows = evidence.take(_rows_of(lead.behaviour.kind, group))
     clauses = [_what(lead, flows)]
+    if lead.behaviour.kind == "port-scan":  # a scan of a network tries one port on the other hosts
+        clauses = [_what(lead, evidence.take(group.rows()))]
     if lead.source is not None and (sources := _distinct(flows, "source")) > 1:
-        clauses = [f"{sources:,} sources in step: {_what(lead, flows)}"]
+        clauses = [f"{sources:,} sources in step: {clauses[0]}"]
     # A lesser behaviour may name the incident, so the one that makes it serious is told too.
     worst = max(group.episodes, key=lambda episode: episode.severity)
-    is_told = worst.behaviour.kind in (lead.behaviour.kind, "flow-alerts", "new-service")
-    if not is_told:
+    if worst.behaviour.kind == "beacon" and lead.behaviour.kind != "beacon":
+        clauses.append(_rhythm(evidence.take(worst.rows)))
+    elif worst.behaviour.kind not in (lead.behaviour.kind, "flow-alerts", "new-service"):
         clauses.append(_what(worst, evidence.take(_rows_of(worst.behaviour.kind, group))))
     if seen is not None and lead.own and lead.behaviour.kind in _UNITS:
         clauses.append(f"at most {lead.own:,.0f} {_UNITS[lead.behaviour.kind]} in the baseline")
@@ -103,7 +106,7 @@ def _reason(group: Group, evidence: Traffic, alerts: int, seen: Seen | None) -> 
     return "; ".join(clauses)
 
 
-def _what(episode: Episode, flows: Traffic) -> str:
+def _what(episode: Episode, flows: Rows) -> str:
     """What the flows of one kind of behaviour did."""
     total = int(flows["flows"].sum())
     connections = counted(total, "connection")
@@ -141,7 +144,7 @@ def _what(episode: Episode, flows: Traffic) -> str:
     return f"{connections} in {span}, {unanswered}"
 
 
-def _rhythm(flows: Traffic) -> str:
+def _rhythm(flows: Rows) -> str:
     """The median gap between contacts, and how far nine in ten gaps lie from it."""
     order = np.argsort(flows["start"], kind="stable")
     order = order[flows["source"][order] == flows["source"][0]]

@@ -3,40 +3,39 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from jaxids.alerts.incidents import untimed
+from jaxids.alerts.incidents.episodes import episodes
 from jaxids.alerts.incidents.evidence import Evidence, add_details
-from jaxids.alerts.incidents.grouping import Group, episodes, grouped
+from jaxids.alerts.incidents.grouping import Group, grouped
 from jaxids.alerts.incidents.incident import Incident
 from jaxids.alerts.incidents.reasons import described
+from jaxids.alerts.incidents.suspects import Peaks, Suspects, above
 from jaxids.behaviour import Allow, Habits
-from jaxids.behaviour.habits import endpoints, habits_within
 from jaxids.behaviour.keys import BLOCK_ROWS
-from jaxids.behaviour.table import BEHAVIOURS, DAY, HOUR
-from jaxids.behaviour.traffic import Traffic, concatenate, traffic
-from jaxids.behaviour.watcher import NO_PEAKS, Watcher, joined
+from jaxids.behaviour.rows import Rows, concatenate
+from jaxids.behaviour.table import BEHAVIOURS, DAY
+from jaxids.behaviour.traffic import endpoints, traffic
+from jaxids.behaviour.watcher import Watcher
 from jaxids.data import Flows
 from jaxids.errors import InputError
 
 BUDGET, HUNTING_BUDGET = 2.0, 20.0  # false incidents a day, with habits and without
 SHARES = 3  # of the budget: about so many behaviours of a network make false incidents
-MOST_OF_A_KIND = 200  # incidents in the list
-MOST_PEAKS = 100_000  # the latest are kept, beside the suspects
-MOST_SUSPECTS = 5000  # of each behaviour
+MOST_OF_A_KIND = 200  # incidents that are listed for one day,
+_MOST_LESSER = 5  # and of those with a severity under 1, unless half the budget is more
 _TIDY_BLOCKS = 3  # old flows and peaks are dropped after every so many blocks
 _WORSE = 0.5  # an incident is news again when its severity has grown by this
-_SERIOUS = 1.0  # incidents of a lower severity are lesser ones,
-_LESSER = 4  # of which each kind has room for at least this many a day
+_MOST_TOLD = 20_000
 _FEW_FLOWS = 2 * untimed.BURST  # a stream this short cannot show whether its alerts are scattered
-_FLOORS = np.array([behaviour.floor for behaviour in BEHAVIOURS])
 
 
 class Tracker:
-    """Finds the incidents in a stream of flows. How the stream is cut into parts changes nothing.
+    """Finds the incidents in a stream of flows. How it is cut into parts does not change them.
 
     Args:
         habits: what `jaxids.behaviour.learn` found in a baseline. Without them, what is usual is
@@ -51,8 +50,7 @@ class Tracker:
 
     Example:
         >>> tracker = Tracker(learn(jaxids.read("last-week/")))
-        >>> for flows in jaxids.data.stream("today.log"):
-        ...     tracker.add(flows)
+        >>> tracker.add(jaxids.read("today.log"))
         >>> for incident in tracker.ranked():
         ...     print(incident.kind, incident.source, incident.reason)
     """
@@ -63,20 +61,17 @@ class Tracker:
         if budget is None:
             budget = HUNTING_BUDGET if habits is None else BUDGET
         if not 0 < budget < math.inf:
-            raise InputError(f"the budget is {budget:g}, but must be a number above 0")
-        self.habits, self.budget, self.allow = habits, budget, allow
-        self.hidden = 0
+            raise InputError(f"the budget is a number of incidents a day, above 0; got {budget}")
+        self.budget, self.allow = budget, allow
+        self.hidden = self.followed = 0
         self._threshold = math.log10(SHARES / budget)
         self._seen = None if habits is None else habits.seen
         self._watcher = Watcher(self._seen)
-        self._evidence = Evidence()
+        self._waiting: list[Rows] = []
+        self._suspects, self._evidence = Suspects(habits), Evidence()
         self._untimed, self._opening = untimed.AlertGroups(), untimed.AlertGroups()
-        self._waiting: list[Traffic] = []
-        self.followed = 0
-        self._peaks = [NO_PEAKS]
-        self._hours: set[int] = set()
         self._told: dict[str, Incident] = {}
-        self._standing: object = None
+        self._standing: list[object] = []
 
     def add(self, flows: Flows, alerts: pa.Table | None = None) -> None:
         """Take in the next part of the stream.
@@ -98,41 +93,62 @@ class Tracker:
 
     def ranked(self) -> list[Incident]:
         """The incidents so far, the most serious first."""
-        return self._incidents(self._suspects())
+        self.hidden = 0
+        groups = self._groups(self._serious())
+        incidents = [described(group, evidence, self._seen) for group, evidence in groups]
+        is_short = 0 < self.followed < _FEW_FLOWS and not incidents
+        incidents += self._grouped_alerts(self._opening if is_short else self._untimed)
+        return sorted(incidents, key=lambda incident: (-incident.severity, -incident.flows))
 
     def news(self, final: bool = False) -> list[Incident]:
         """The incidents that have opened or grown worse since the last call.
 
-        With `final`, also those that have changed in any other way.
+        One that has taken in others that were news before names them in `replaces`. With `final`,
+        incidents that have changed in any way are news too.
         """
-        suspects = self._suspects()
-        serious = suspects[suspects["severity"] >= self._threshold]
-        steps = (serious["severity"] / _WORSE * 2).astype(int)
-        standing = set(zip(serious["key"], serious["period"], steps, strict=True))
-        standing.add((self._untimed.alerts, 0, 0))
-        if standing == self._standing and not final:
+        if final:
+            news = [found for found in self.ranked() if found != self._told.get(found.id)]
+            return [self._tell(incident) for incident in news]
+        suspects = self._serious()
+        standing = self._standing_of(suspects)
+        if standing == self._standing:
             return []
-        self._standing = standing
-        news = []
-        for incident in self._incidents(suspects):
-            told = self._told.get(incident.id)
-            if (
-                told is None
-                or incident.severity >= told.severity + _WORSE
-                or (final and incident != told)
-            ):
-                self._told[incident.id] = incident
-                news.append(incident)
-        return news
+        self._standing, self.hidden = standing, 0
+        news = [
+            described(group, evidence, self._seen)
+            for group, evidence in self._groups(suspects)
+            if self._is_news(group.ids[0], group.severity)
+        ]
+        alerts = self._grouped_alerts(self._untimed)
+        news += [found for found in alerts if self._is_news(found.id, found.severity)]
+        return [self._tell(incident) for incident in news]
 
-    def _add_untimed(self, flows: Flows, alerts: pa.Table, placed: Traffic | None) -> None:
+    def _standing_of(self, suspects: Peaks) -> list[object]:
+        """Something that changes when there may be news, and is far quicker to work out."""
+        standing: list[object] = [self._untimed.alerts]
+        for peaks in suspects.values():
+            steps = np.floor((peaks["severity"] - self._threshold) / _WORSE * 2)
+            standing += zip(peaks["row"][steps >= 0], steps[steps >= 0], strict=True)
+        return standing
+
+    def _is_news(self, name: str, severity: float) -> bool:
+        return name not in self._told or severity >= self._told[name].severity + _WORSE
+
+    def _tell(self, incident: Incident) -> Incident:
+        replaced = [name for name in incident.parts if self._told.pop(name, None)]
+        self._told[incident.id] = incident
+        if len(self._told) > _MOST_TOLD:
+            del self._told[next(iter(self._told))]
+        return replace(incident, replaces=tuple(name for name in replaced if name != incident.id))
+
+    def _add_untimed(self, flows: Flows, alerts: pa.Table, placed: Rows | None) -> None:
         is_placed = np.zeros(len(flows), bool)
         if placed is not None:
             is_placed[placed["position"]] = True
-        is_placed = is_placed[alerts["position"].to_numpy()]
-        if not is_placed.all():
-            self._untimed.add(untimed.rows_of(flows, alerts.filter(~is_placed)))
-        if self.followed + len(placed or ()) < _FEW_FLOWS:
+        is_untimed = ~is_placed[alerts["position"].to_numpy()]
+        if is_untimed.any():
+            self._untimed.add(untimed.rows_of(flows, alerts.filter(is_untimed)))
+        if self.followed + is_placed.sum() < _FEW_FLOWS:
             self._opening.add(untimed.rows_of(flows, alerts))
 
     def _catch_up(self, spare: int = 0) -> None:
@@ -144,86 +160,53 @@ class Tracker:
         self._waiting = [waiting.take(slice(ready, None))] if spare else []
         for block in self._watcher.blocks(waiting.take(slice(ready))):
             for behaviour in BEHAVIOURS:
-                self._peaks += self._watcher.peaks(behaviour, block, behaviour.weight(block))
+                peaks = self._watcher.peaks(behaviour, block, behaviour.weight(block))
+                self._suspects.add(behaviour, peaks)
             self._evidence.add(block)
-            if len(self._hours) < MOST_PEAKS:
-                self._hours.update(pd.unique((block["end"] / HOUR).astype(np.int64)).tolist())
             if (block["row"][-1] + 1) % (_TIDY_BLOCKS * BLOCK_ROWS) == 0:
-                self._tidy()
+                self._evidence.retire(self._suspects.tidy(self._watcher.days))
 
-    def _tidy(self) -> None:
-        suspects = self._judged()
-        self._evidence.retire(suspects)
-        [peaks] = self._peaks
-        latest = peaks.nlargest(MOST_PEAKS, "row").index
-        self._peaks = [peaks.loc[latest.union(suspects.index)]]
-
-    def _judged(self) -> pd.DataFrame:
-        """The most severe peaks that no habit explains."""
-        self._peaks = [joined(self._peaks)]
-        [peaks] = self._peaks
-        judged = (self.habits or habits_within(peaks, self._days())).judge(peaks)
-        place = judged.groupby("behaviour")["severity"].rank(method="first", ascending=False)
-        return judged[place <= MOST_SUSPECTS]
-
-    def _days(self) -> float:
-        return len(self._hours) * HOUR / DAY
-
-    def _suspects(self) -> pd.DataFrame:
-        """The peaks that pass the threshold, and lesser ones that may belong with them."""
+    def _serious(self) -> Peaks:
         self._catch_up()
-        peaks = self._judged()
-        is_serious = peaks["severity"] >= self._threshold
-        is_strong = peaks["count"] >= _FLOORS[peaks["behaviour"]]
-        return peaks[is_serious | (is_strong & peaks["source"].isin(peaks["source"][is_serious]))]
+        return above(self._threshold, self._suspects.judged(self._watcher.days))
 
-    def _incidents(self, suspects: pd.DataFrame) -> list[Incident]:
-        self.hidden = 0
-        incidents = list(self._timed(suspects)) if len(suspects) else []
-        if self.followed >= _FEW_FLOWS or incidents:
-            incidents += self._grouped_alerts(self._untimed, least=untimed.BURST)
-        else:
-            incidents += self._grouped_alerts(self._opening if self.followed else self._untimed)
-        return sorted(incidents, key=lambda incident: (-incident.severity, -incident.flows))
-
-    def _timed(self, suspects: pd.DataFrame) -> Iterator[Incident]:
+    def _groups(self, suspects: Peaks) -> Iterator[tuple[Group, Rows]]:
+        """The groups to list, the most severe first, each with the flows that its rows are in."""
+        if not suspects:
+            return
         evidence = self._evidence.of(suspects)
         groups = grouped(episodes(suspects, evidence), evidence)
-        # A network that has changed makes many lesser incidents of one kind. The worst will do.
-        room = max(_LESSER, self.budget / 2) * max(1, round(self._days()))
-        listed: Counter[str] = Counter()
+        listed: Counter[tuple[str, float]] = Counter()
         for group in sorted(groups, key=lambda group: -group.severity):
-            kind = group.episodes[0].behaviour.kind
             if group.severity < self._threshold:
                 return
-            if listed[kind] >= (MOST_OF_A_KIND if group.severity >= _SERIOUS else room):
+            # A network that has changed makes many lesser incidents of a kind. The worst will do.
+            place = group.episodes[0].behaviour.kind, group.start // DAY
+            room = MOST_OF_A_KIND if group.severity >= 1 else max(_MOST_LESSER, self.budget / 2)
+            if listed[place] >= room:
                 continue
             if self._is_allowed(group, evidence):
                 self.hidden += 1
             else:
-                listed[kind] += 1
-                yield described(group, evidence, self._seen)
+                listed[place] += 1
+                yield group, evidence
 
-    def _is_allowed(self, group: Group, evidence: Traffic) -> bool:
+    def _is_allowed(self, group: Group, evidence: Rows) -> bool:
         """Whether the group would be under the threshold with only the flows not allowed."""
         if self.allow is None:
             return False
-        behaviour, flows = group.episodes[0].behaviour, evidence.take(group.rows())
-        is_left = ~np.asarray(self.allow(behaviour.kind, endpoints(flows)), bool)
-        share = np.average(is_left, weights=flows["flows"])
+        behaviour, rows = group.episodes[0].behaviour, group.rows()
+        is_left = ~np.asarray(self.allow(behaviour.kind, endpoints(evidence, rows)), bool)
+        share = np.average(is_left, weights=evidence["flows"][rows])
         return bool(share**behaviour.tail < 10 ** (self._threshold - group.severity))
 
-    def _grouped_alerts(self, groups: untimed.AlertGroups, least: int = 1) -> Iterator[Incident]:
-        for subject, alerts in groups.largest(MOST_OF_A_KIND):
-            if alerts["alerts"].sum() < least:
-                return
+    def _grouped_alerts(self, groups: untimed.AlertGroups) -> Iterator[Incident]:
+        """Beside flows that can be followed, a few alerts that cannot are scattered ones."""
+        least = untimed.BURST if self.followed and groups is self._untimed else 1
+        for subject, alerts in groups.largest(MOST_OF_A_KIND, least):
             if self.allow is not None:
-                ends = pa.Table.from_pandas(alerts, _ENDPOINTS, preserve_index=False)
-                alerts = alerts[~np.asarray(self.allow("flow-alerts", ends), bool)]
+                alerts = alerts[~np.asarray(self.allow("flow-alerts", untimed.ends(alerts)), bool)]
             if alerts["alerts"].sum() < least:
                 self.hidden += 1
             else:
                 yield untimed.summed_up(subject, alerts)
-
-
-_ENDPOINTS = pa.schema({"src_ip": pa.string(), "dest_ip": pa.string(), "dest_port": pa.int64()})

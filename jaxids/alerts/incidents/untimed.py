@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from jaxids.alerts.incidents.episodes import CROWD
 from jaxids.alerts.incidents.evidence import example_ids, origins
-from jaxids.alerts.incidents.grouping import CROWD
 from jaxids.alerts.incidents.incident import MOST_EXAMPLES, Incident, counted, one_or_many
 from jaxids.behaviour.traffic import is_time
 from jaxids.data import Flows
@@ -74,8 +74,8 @@ class AlertGroups:
         self._parts = [groups.agg(_TOTALS).reset_index().drop(columns="place")]
         return self._parts[0]
 
-    def largest(self, most: int) -> list[tuple[str, pd.DataFrame]]:
-        """The subjects with the most alerts, each with its alerts."""
+    def largest(self, most: int, least: int) -> list[tuple[str, pd.DataFrame]]:
+        """The `most` subjects with the most alerts, if they have `least`, each with its alerts."""
         if not self._parts:
             return []
         groups = self._totals()
@@ -88,9 +88,15 @@ class AlertGroups:
         stands_out |= pair["dest_port"].transform("nunique") >= CROWD
         is_crowd = (sources >= CROWD) & (sources > targets) & ~stands_out
         subject = ("to " + groups["dest_ip"]).where(is_crowd, groups["src_ip"])
-        incidents = groups.groupby(subject.fillna(groups["family"]))
+        incidents = groups.assign(subject=subject.fillna(groups["family"])).groupby("subject")
         sizes = incidents["alerts"].sum().nlargest(most)
-        return [(name, incidents.get_group(name)) for name in sizes.index]
+        return [(name, incidents.get_group(name)) for name in sizes.index[sizes >= least]]
+
+
+def ends(alerts: pd.DataFrame) -> pa.Table:
+    """Alerts as an allow list takes them."""
+    types = pa.schema({"src_ip": pa.string(), "dest_ip": pa.string(), "dest_port": pa.int64()})
+    return pa.Table.from_pandas(alerts, types, preserve_index=False)
 
 
 def summed_up(subject: str, alerts: pd.DataFrame) -> Incident:
@@ -115,6 +121,6 @@ def summed_up(subject: str, alerts: pd.DataFrame) -> Incident:
         flows=total,
         alerts=total,
         family=family,
-        score=float(alerts["score"].max()),
+        score=round(float(alerts["score"].max()), 4),
         timeline=None,
     )
