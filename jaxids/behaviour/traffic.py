@@ -90,10 +90,8 @@ def _columns(fields: Fields, position: np.ndarray) -> Rows:
     flows["port"] = 4 * port + is_udp + 2 * is_icmp
     flows["service"] = _service_keys(fields.service, len(position))
     flows["login"] = _is_among(port, _LOGIN_PORTS) | is_named(fields.service, *_LOGIN_SERVICES)
-    flows["everyday"], flows["timer"] = (
-        _is_among(port, _EVERYDAY_PORTS),
-        _is_among(port, _TIMER_PORTS),
-    )
+    flows["everyday"] = _is_among(port, _EVERYDAY_PORTS) | ((port < 0) & ~is_icmp)
+    flows["timer"] = _is_among(port, _TIMER_PORTS)
 
     flows["sent"] = number(fields.bytes_sent, _MOST_BYTES)
     flows["received"] = number(fields.bytes_received, _MOST_BYTES)

@@ -11,6 +11,7 @@ from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.table import Behaviour
 
 CROWD = 5  # the fewest sources that are many
+_ALIKE = 10  # a host with this many times the flows of the others is doing something else
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,7 @@ class Episode:
     peaks: list[int]  # for each, where in the stream it began
     severity: float  # of the most severe
     own: float  # the highest count of its key in the baseline
-    source: int | None  # the key of its one source
+    source: int | None  # the key of its source, if it has only one
     rows: np.ndarray  # its flows in the evidence
     start: float
     end: float
@@ -46,14 +47,17 @@ def episodes(suspects: Peaks, flows: Rows) -> Iterator[Episode]:
             )
             if behaviour.kind == "flood":
                 found = _crowd(flows, found)
+            elif behaviour.kind == "host-scan":
+                found = _spread(flows, found)
             if len(found):
+                sources = flows["source"][found]
                 yield Episode(
                     behaviour=behaviour,
                     key=int(key),
                     peaks=peaks["row"][chain].tolist(),
                     severity=float(peaks["severity"][chain].max()),
                     own=float(peaks["own"][first]),
-                    source=int(peaks["source"][first]) if "source" in behaviour.key else None,
+                    source=int(sources[0]) if (sources == sources[0]).all() else None,
                     rows=found,
                     start=flows["start"][found].min(),
                     end=flows["end"][found].max(),
@@ -84,6 +88,12 @@ def _trimmed(behaviour: Behaviour, flows: Rows, rows: np.ndarray) -> np.ndarray:
     return rows[first : last + 1]
 
 
+def _spread(flows: Rows, rows: np.ndarray) -> np.ndarray:
+    """The flows of a host scan, without those to a host that gets far more than the others."""
+    _, host, sizes = np.unique(flows["destination"][rows], return_inverse=True, return_counts=True)
+    return rows[sizes[host] <= _ALIKE * np.median(sizes)] if len(rows) else rows
+
+
 def _crowd(flows: Rows, rows: np.ndarray) -> np.ndarray:
     """Of the flows to a flooded host, those that are like most, if they come from many sources."""
     _, port, sizes = np.unique(flows["port"][rows], return_inverse=True, return_counts=True)
@@ -92,4 +102,4 @@ def _crowd(flows: Rows, rows: np.ndarray) -> np.ndarray:
     _, source, sizes = np.unique(flows["source"][rows], return_inverse=True, return_counts=True)
     if len(sizes) < CROWD or 2 * sizes.max() > len(rows):
         return rows[:0]
-    return rows[sizes[source] <= 10 * np.median(sizes[source])]
+    return rows[sizes[source] <= _ALIKE * np.median(sizes[source])]

@@ -121,8 +121,8 @@ def _sharing_flows(
         return None
     number = int(numbers[shared.argmax()])
     kind, lead = episode.behaviour.kind, groups[number].episodes[0]
-    if lead.behaviour.kind == "flood" and kind in ("upload", "long-connection"):
-        return None  # their few flows are no part of a flood, even if they end during one
+    if lead.behaviour.kind in ("flood", "host-scan") and kind in ("upload", "long-connection"):
+        return None  # their few flows are no part of these, even if they end during one
     if 2 * shared.sum() > len(owners):
         return number
     is_of_one_host = lead.source is not None and kind not in ("flood", "flow-alerts")

@@ -137,7 +137,7 @@ def _what(episode: Episode, flows: Rows) -> str:
             pieces = f" in {total:,} flows of up to {longest}" if total > 1 else ""
             return f"connected for {span}{pieces}, with {_size(flows['sent'].sum())} sent"
         case "new-service":
-            who = "this source" if episode.source is not None else "this destination"
+            who = "this source" if "source" in episode.behaviour.key else "this destination"
             return f"{connections} on a port or service that {who} had none on in the baseline"
         case "flow-alerts":
             return f"{counted(total, 'flow alert')} in {span}"
