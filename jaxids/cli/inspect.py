@@ -17,7 +17,7 @@ def inspect(
 ) -> None:
     """Show how files are read: layout, columns, classes and skipped lines."""
     from jaxids.data import read
-    from jaxids.data.summary import summarise
+    from jaxids.data.summary import describe_columns, summarise
 
     flows = read(data, label=label, normal=normal, all_normal=all_normal)
     summary = summarise(flows)
@@ -30,6 +30,8 @@ def inspect(
     else:
         _print_classes(summary)
     say()
+    for line in describe_columns(flows):
+        say(line)
     say(f"Layout: {summary['meter']}.")
     say(
         f"{len(flows):,} flows with {len(flows.features)} features. "
@@ -50,8 +52,6 @@ def _print_columns(summary: dict[str, Any]) -> None:
 
 
 def _print_classes(summary: dict[str, Any]) -> None:
-    from jaxids.data.summary import GIVEAWAY
-
     counts = summary["labels"] | ({"(not known)": n} if (n := summary["unlabelled"]) else {})
     print_table(("label", "flows"), ((name, f"{count:,}") for name, count in counts.items()))
     if summary["families"] != summary["labels"]:
@@ -61,6 +61,3 @@ def _print_classes(summary: dict[str, Any]) -> None:
         print_table(("one column alone", "balanced accuracy"), rows)
     if others := shortcuts[SHORTCUTS_SHOWN:]:
         say("then " + ", ".join(f"{name} {score:.0%}" for name, score in others))
-    if giveaways := [name for name, score in shortcuts if score >= GIVEAWAY]:
-        say(f"These nearly give the label away: {', '.join(giveaways)}.")
-        say("A model may learn that and nothing else; check that it would hold on your network.")

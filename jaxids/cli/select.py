@@ -42,6 +42,7 @@ def select(
     from jaxids.cli.progress import watching
     from jaxids.config.components import build, resolve
     from jaxids.config.loading import nested, parse_settings
+    from jaxids.data.summary import describe_columns
     from jaxids.selection.wrapper import Neighbours
 
     given = {key.removeprefix("select."): v for key, v in parse_settings(settings or []).items()}
@@ -49,6 +50,8 @@ def select(
     selector = build("selector", spec)
     flows = jaxids.read(data, label=label, normal=normal)
     note_left_out(flows)
+    for line in describe_columns(flows):
+        note(line)
     flows = flows.labelled()
     targets = flows.families.codes.astype(int) if families else flows.attack.astype(int)
 

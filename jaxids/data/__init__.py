@@ -3,8 +3,9 @@
 from jaxids.data import splits
 from jaxids.data.datasets import DATASETS, official_test
 from jaxids.data.flows import NORMAL, Flows, Schema
-from jaxids.data.reading import read, stream
-from jaxids.data.simulator import simulate
+from jaxids.data.reading import read
+from jaxids.data.simulator import simulate, simulate_network
+from jaxids.data.streaming import stream
 
 __all__ = [
     "DATASETS",
@@ -14,6 +15,7 @@ __all__ = [
     "official_test",
     "read",
     "simulate",
+    "simulate_network",
     "splits",
     "stream",
 ]

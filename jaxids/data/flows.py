@@ -13,13 +13,16 @@ from pandas.api.types import union_categoricals
 from jaxids.data.columns import times
 from jaxids.data.columns.batch import Column, Skipped, arrow, joined, tally
 from jaxids.data.columns.fields import Fields
+from jaxids.data.columns.labels import NO_LABELS
+from jaxids.data.columns.labels import NORMAL as NORMAL
 from jaxids.data.columns.layouts import LAYOUTS, Layout, identify
 from jaxids.data.columns.names import find, key
 from jaxids.data.columns.names import lookup as lookup
 from jaxids.data.columns.schema import Schema
+from jaxids.data.columns.values import as_column
 from jaxids.errors import InputError
 
-NORMAL = "normal"
+_UNFRAMED = ("label", "copy", "other")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,8 +38,10 @@ class Flows:
     families: pd.Categorical | None = None
     skipped: tuple[Skipped, ...] = ()
     roles: dict[str, str] = field(default_factory=dict)  # of every column, in the source's order
-    unlabelled_because: str = "no label column was found"
+    unlabelled_because: str = NO_LABELS
     zone: str | None = None  # of the times that are written without one; UTC if None
+    # The cells of features that are sets, for a detector that was trained on them in order.
+    written: dict[str, Column] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -77,6 +82,7 @@ class Flows:
             self,
             features={name: values[at] for name, values in self.features.items()},
             context={name: values.take(at) for name, values in self.context.items()},
+            written={name: values.take(at) for name, values in self.written.items()},
             files=self.files[at],
             rows=self.rows[at],
             labels=labels,
@@ -92,10 +98,8 @@ class Flows:
             >>> flows.keep(["duration", "src_bytes"])
         """
         schema = self.schema.keep(names)
-        if not schema.columns:
-            raise InputError("no feature column is left")
         others = {
-            name: pa.array(column) if isinstance(column, pd.Categorical) else column
+            name: as_column(column)
             for name, column in self.features.items()
             if name not in schema.columns
         }
@@ -105,10 +109,11 @@ class Flows:
     @cached_property
     def fields(self) -> Fields:
         """Times, endpoints and volumes under the same names and units for every flow meter."""
-        return Fields(self.features | self.context, self.roles, self._layout, self.zone)
+        return Fields(self.features | self.context, self.roles, self.layout, self.zone)
 
     @property
-    def _layout(self) -> Layout:
+    def layout(self) -> Layout:
+        """The flow meter's layout, also where the schema is that of a plain table."""
         return LAYOUTS.get(self.schema.layout) or identify(tuple(self.roles))
 
     def column(self, name: str) -> Any:
@@ -122,11 +127,11 @@ class Flows:
         """A column as seconds since 1970. Refuses times that can be read in two ways."""
         name = find(name, [*self.features, *self.context])
         column = self.context[name] if name in self.context else np.asarray(self.features[name])
-        return times.certain_seconds(column, self._layout.convention(self.zone), name)
+        return times.certain_seconds(column, self.layout.convention(self.zone), name)
 
     def frame(self) -> pd.DataFrame:
         """The flows as a table that `read` reads back the same."""
-        carried = [name for name in self.context if self.roles.get(name) not in ("label", "other")]
+        carried = [name for name in self.context if self.roles.get(name) not in _UNFRAMED]
         columns = {name: self.column(name) for name in carried} | self.features
         if self.labels is not None:
             columns |= {"label": self.labels, "family": self.families}
@@ -141,7 +146,7 @@ def _end_to_end(parts: Sequence[Any]) -> Any:
 
 def concatenate(parts: Sequence[Flows]) -> Flows:
     """Unlabelled flows of one schema, end to end. A carried column that a part lacks is unset."""
-    first = parts[0]
+    first = next((part for part in parts if len(part)), parts[0])
     if len(parts) == 1:
         return first
     titles: dict[str, str] = {}
@@ -164,6 +169,7 @@ def concatenate(parts: Sequence[Flows]) -> Flows:
         first,
         features={name: _end_to_end([p.features[name] for p in parts]) for name in first.features},
         context=context,
+        written={name: joined([p.written[name] for p in parts]) for name in first.written},
         files=_end_to_end([part.files for part in parts]),
         rows=_end_to_end([part.rows for part in parts]),
         skipped=tally(record for part in parts for record in part.skipped),

@@ -1,16 +1,24 @@
-"""`read` and `stream`: batches of any format become Flows of one schema."""
+"""`read`: batches of any format become Flows of one schema."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxids.data.columns import labels, limits, roles, times, values
-from jaxids.data.columns.batch import Batch, Skipped, arrow, tally
-from jaxids.data.flows import Flows, Schema, concatenate, lookup
+from jaxids.data import labelling
+from jaxids.data.columns import layouts, limits, matching, roles, times, values
+from jaxids.data.columns.batch import Batch, Column, Skipped, joined, tally
+from jaxids.data.columns.layouts import LAYOUTS, TABLE, Layout
+from jaxids.data.columns.names import find, listed, lookup, role_by_name
+from jaxids.data.columns.schema import Schema
+from jaxids.data.conversion import convert_all
+from jaxids.data.flows import Flows, concatenate
 from jaxids.data.formats import sources
 from jaxids.errors import InputError
 
@@ -25,168 +33,217 @@ def read(
     keep: Sequence[str] = (),
     zone: str | None = None,
 ) -> Flows:
-    """Read flows from paths, folders, "-", a dataset name, a DataFrame or other Flows.
+    """Read flows into memory, and decide which columns are features and which is the label.
 
-    `label` names the label column and `normal` its values for normal traffic (several are joined
-    by commas), where those are not evident. `keep` lets identifiers in as features. With `schema`,
-    its columns are found by name, and a source that lacks one is refused.
+    Args:
+        source: A path or several, a folder, "-" for standard input, a dataset's name, a DataFrame,
+            a matrix or other Flows.
+        label: The column that holds the labels, where that is not evident.
+        normal: Its values for normal traffic, joined by commas, where those are not evident.
+        all_normal: Take every row as normal. Refused if the source labels some as attacks.
+        schema: Read the columns and labels as these earlier flows or this detector had them. A
+            source that lacks one of its features is refused.
+        keep: Columns to take as features that would be left out, such as the source port.
+        zone: The zone of times that are written without one, such as "Europe/Prague" or "+01:00".
+            Without it they are in UTC.
+
+    Returns:
+        The flows. `flows.roles` says what became of each column, and `flows.skipped` which lines
+        gave no flow.
+
+    Example:
+        >>> training = jaxids.read("monday.csv", label="verdict")
+        >>> test = jaxids.read("tuesday.csv", schema=training.schema)
     """
     label, normal = (None if given is None else str(given) for given in (label, normal))
     times.check_zone(zone)
     if isinstance(source, Flows):
-        flows = _again(source, schema, label, keep)
-        flows = flows if zone is None else replace(flows, zone=zone)
-        if label is None and normal is None and not all_normal:
-            return flows
+        flows = _under(source, schema or _widened(source, label, keep))
     else:
-        flows = concatenate(list(_parts(source, schema, label, keep, strict=True)))
+        flows = _from_batches(source, schema, label, keep)
+    if zone is not None:
         flows = replace(flows, zone=zone)
-        for name, column in flows.features.items():
-            if isinstance(column, pd.Categorical):
-                _check_categories(name, column)
     if all_normal:
-        return labels.all_normal(flows, label, normal)
-    if schema is None:
-        return labels.attach(flows, label, normal)
-    if label is None and schema.label is not None:
-        label = lookup(schema.label, flows.context)
-    return labels.attach_if_clear(flows, label, schema.normal if normal is None else normal)
+        return labelling.all_normal(flows, label, normal)
+    if isinstance(source, Flows) and label is None and normal is None:
+        return flows
+    if schema is not None:
+        return labelling.for_scoring(flows, label, normal)
+    chosen = flows.features if _is_matrix(source, flows.features) else keep
+    return labelling.for_training(flows, label, normal, keep=chosen)
 
 
-def stream(source: Any, *, schema: Schema, zone: str | None = None) -> Iterator[Flows]:
-    """Unlabelled flows in bounded memory, and from a pipe as they arrive. A part may be empty.
-
-    Where `read` refuses a file for one cell that is no number, this skips and counts the line, so
-    that one bad record cannot end the watch.
-    """
-    if isinstance(source, Flows):
-        return iter([read(source, schema=schema, zone=zone)])
-    times.check_zone(zone)
-    return (replace(part, zone=zone) for part in _parts(source, schema, None, (), strict=False))
-
-
-def _parts(
-    source: Any, schema: Schema | None, label: str | None, keep: Sequence[str], strict: bool
-) -> Iterator[Flows]:
-    pending: tuple[Skipped, ...] = ()
-    inferred: dict[str, str] = {}
-    last: Flows | None = None
+def named_batches(source: Any, schema: Schema | None, lenient: bool) -> Iterator[Batch | Skipped]:
+    """The source's batches, with a layout's names for columns that are only numbered."""
+    needed = tuple(schema.columns) if schema else ()
     names: dict[tuple[str, ...], tuple[str, ...]] = {}
     for batch in sources.batches(source):
         if isinstance(batch, Skipped):
-            pending += (batch,)
+            yield batch
             continue
         if len(batch.rows) and batch.names not in names:
-            is_own = schema is not None and next(iter(schema.columns)) in batch.names
-            names[batch.names] = batch.names if is_own else roles.named(batch)
-        batch = roles.only_flows(replace(batch, names=names.get(batch.names, batch.names)))
-        pending = tally(pending + batch.skipped)
-        if not len(batch.rows) and (schema is None or not isinstance(source, pd.DataFrame)):
-            continue
-        if schema is None:
-            schema, inferred = roles.infer(batch, label, keep)
-        last = _converted(replace(batch, skipped=pending), schema, strict)
-        if inferred:
-            last = replace(last, roles={n: inferred.get(n, role) for n, role in last.roles.items()})
-        pending = ()
-        yield last
-    if last is None:
-        where = "the DataFrame" if isinstance(source, pd.DataFrame) else _titled(source)
-        raise InputError("; ".join([f"{where} holds no flows", *map(str, pending[:3])]))
-    if pending:
-        yield replace(last.take(slice(0)), skipped=pending)
+            is_own = bool(needed) and needed[0] in batch.names
+            names[batch.names] = batch.names if is_own else matching.named(batch)
+        yield replace(batch, names=names.get(batch.names, batch.names))
 
 
-def _titled(source: Any) -> str:
+def no_flows(source: Any, skipped: Iterable[Skipped]) -> InputError:
     parts = source if isinstance(source, list | tuple) else [source]
-    return ", ".join(sources.STANDARD_INPUT if str(p) == "-" else str(p) for p in parts) or "[]"
+    titles = ", ".join(_title(part) for part in parts) or "[]"
+    return InputError("; ".join([f"{titles} holds no flows", *map(str, tally(skipped)[:3])]))
 
 
-def _check_categories(name: str, column: pd.Categorical) -> None:
-    limits.check(len(column.categories), limits.CATEGORIES, f"distinct values in column {name!r}")
+def _title(source: Any) -> str:
+    if isinstance(source, pd.DataFrame | np.ndarray):
+        return "the DataFrame"
+    return sources.STANDARD_INPUT if str(source) == "-" else str(source)
 
 
-def _converted(batch: Batch, schema: Schema, strict: bool) -> Flows:
-    positions, column_roles = roles.match(batch, schema)
-    if len(column_roles) < len(batch.names):
-        _check_doubles(batch, positions)
-    features: dict[str, Any] = {}
-    unreadable: dict[int, np.ndarray] = {}
-    with np.errstate(over="ignore"):
-        for (name, kind), position in zip(schema.columns.items(), positions, strict=True):
-            if kind == "category":
-                features[name] = values.categories(batch.columns[position])
-                _check_categories(name, features[name])
-                continue
-            numbers, bad = values.numbers(batch.columns[position], batch.decimal)
-            features[name] = numbers.astype(np.float32)
-            if bad is not None:
-                unreadable[position] = bad
-    if unreadable:
-        bad = np.logical_or.reduce(list(unreadable.values()))
-        if strict or batch.unit != "line":
-            raise _misfit(batch, unreadable)
-        return _converted(batch.without(bad, "text where a number belongs"), schema, strict)
-    used = {batch.names[position] for position in positions}
-    pairs = zip(batch.names, batch.columns, strict=True)
-    return Flows(
-        features=features,
-        context={name: column for name, column in pairs if name not in used},
-        schema=schema,
-        files=values.categorical(np.zeros(len(batch.rows), np.int8), [batch.file]),
-        rows=batch.rows,
-        skipped=batch.skipped,
-        roles=column_roles,
-    )
-
-
-def _check_doubles(batch: Batch, positions: Sequence[int]) -> None:
-    """CIC-IDS2017 has one column twice. That is harmless only while the two agree."""
-    first = {batch.names[position]: batch.columns[position] for position in positions}
-    for name, column in zip(batch.names, batch.columns, strict=True):
-        if name in first and column is not first[name]:
-            one, other = (arrow(c).to_pandas() for c in (first[name], column))
-            if not one.equals(other):
-                raise InputError(f"{batch.file} has two columns {name!r} that differ; rename one")
-
-
-def _misfit(batch: Batch, unreadable: dict[int, np.ndarray]) -> InputError:
-    position, bad = min(unreadable.items(), key=lambda item: item[1].argmax())
-    row = int(bad.argmax())
-    cell = str(arrow(batch.columns[position])[row].as_py())[:40]
-    mark = " with a decimal comma" if batch.decimal == "," else ""
-    message = (
-        f"{batch.place(row)}: column {batch.names[position]!r} holds {cell!r}, which is not a "
-        f"plain number{mark}"
-    )
-    if len(misfits := roles.misfits(batch)) > 1:
-        message += f". The header does not fit the rows: {', '.join(misfits[:12])}"
-    return InputError(message)
-
-
-def _again(flows: Flows, schema: Schema | None, label: str | None, keep: Sequence[str]) -> Flows:
-    """Flows that were read before, under another schema."""
-    if schema == flows.schema or (schema is None and label is None and not keep):
-        return flows
-    columns = flows.context | {
-        name: pa.array(column) if isinstance(column, pd.Categorical) else column
-        for name, column in flows.features.items()
-    }
-    batch = Batch("the data", tuple(columns), list(columns.values()), flows.rows, unit="row")
+def _from_batches(
+    source: Any, schema: Schema | None, label: str | None, keep: Sequence[str]
+) -> Flows:
+    skipped: list[Skipped] = []
+    found = named_batches(source, schema, lenient=False)
     if schema is None:
-        kept = [name for name in flows.features if name != lookup(label or "", flows.features)]
-        added = roles.infer(batch, label, [*kept, *keep])[0]
-        wanted = [*kept, *(lookup(name, columns) for name in keep)]
-        kinds = added.columns | flows.schema.columns
-        schema = Schema(
-            flows.schema.layout,
-            {name: kinds[name] for name in columns if name in wanted},
-            added.label or flows.schema.label,
-            flows.schema.normal,
+        batches = deque(_flows_among(found, TABLE, skipped))
+        if not batches:
+            raise no_flows(source, skipped)
+        # A log may hold each flow twice: once whole, and once for each direction.
+        kinds = [layouts.identify(batch.names) for batch in batches]
+        layout = min(
+            (kind for kind in kinds if kind.flows), key=attrgetter("one_way"), default=kinds[0]
         )
-    fresh = _converted(batch, schema, strict=True)
-    carried = {name: role for name, role in flows.roles.items() if name in flows.context}
-    new_roles = fresh.roles | {name: carried[name] for name in carried if name in fresh.context}
+        batches = _with_late_columns(deque(_flows_among(_drained(batches), layout, skipped)))
+        schema = _inferred(source, batches, label, keep)
+        parts = [convert_all(batch, schema) for batch in _drained(batches)]
+    elif isinstance(source, pd.DataFrame) and not len(source):
+        parts = [convert_all(batch, schema) for batch in found if isinstance(batch, Batch)]
+    else:
+        wanted = _flows_among(found, LAYOUTS.get(schema.layout, TABLE), skipped)
+        parts = [convert_all(batch, schema) for batch in wanted]
+    if not parts:
+        raise no_flows(source, skipped)
+    flows = concatenate(parts)
+    for name, column in flows.features.items():
+        if isinstance(column, pd.Categorical):
+            what = f"distinct values in column {name!r}"
+            limits.check(len(column.categories), limits.CATEGORIES, what)
+    return replace(flows, skipped=tally([*skipped, *flows.skipped])) if skipped else flows
+
+
+def _drained(batches: deque[Batch]) -> Iterator[Batch]:
+    """Lets go of each batch as it is handed on."""
+    while batches:
+        yield batches.popleft()
+
+
+def _flows_among(
+    batches: Iterable[Batch | Skipped], layout: Layout, skipped: list[Skipped]
+) -> Iterator[Batch]:
+    """The rows that are flows. The records of all other lines are added to `skipped`."""
+    for batch in batches:
+        if isinstance(batch, Skipped):
+            skipped.append(batch)
+            continue
+        batch = matching.only_flows(batch, layout)
+        skipped.extend(batch.skipped)
+        if len(batch.rows):
+            yield replace(batch, skipped=())
+
+
+def _with_late_columns(batches: deque[Batch]) -> deque[Batch]:
+    """The batches, where a column that the first file gains on its way is unset before that."""
+    file = batches[0].file
+    headers = {batch.names: None for batch in batches if batch.file == file}
+    first, *later = headers
+    added = {name: None for names in later for name in names if lookup(name, first) is None}
+    for position, batch in enumerate(list(batches) if added else []):
+        if batch.file == file:
+            absent = [name for name in added if name not in batch.names]
+            columns = [*batch.columns, *(pa.nulls(len(batch.rows)) for _ in absent)]
+            batches[position] = replace(batch, names=(*batch.names, *absent), columns=columns)
+    return batches
+
+
+def _inferred(
+    source: Any, batches: Sequence[Batch], label: str | None, keep: Sequence[str]
+) -> Schema:
+    """The schema for the columns of the first file, by their cells in all of the files."""
+    first = batches[0]
+    parts: dict[str, list[Column]] = {name: [] for name in first.names}
+    positions = {
+        names: [None if (n := lookup(name, names)) is None else names.index(n) for name in parts]
+        for names in {batch.names for batch in batches}
+    }
+    for batch in batches:
+        for cells, at in zip(parts.values(), positions[batch.names], strict=True):
+            cells.append(pa.nulls(len(batch.rows)) if at is None else batch.columns[at])
+    columns = {name: joined(cells) if cells[1:] else cells[0] for name, cells in parts.items()}
+    label = None if label is None else find(label, columns)
+    kept = {find(name, columns) for name in keep}
+    bare = [name for name in columns if name != label and role_by_name(name) != "label"]
+    if _is_matrix(source, bare):
+        kept |= {name for name in bare if name and values.is_numeric(columns[name])}
+    files = pd.factorize(np.array([batch.file for batch in batches]))[0].astype(np.int32)
+    schema = roles.infer(
+        columns,
+        files.repeat([len(batch.rows) for batch in batches]),
+        layouts.identify(first.names),
+        decimal="," if any(batch.decimal == "," for batch in batches) else ".",
+        label=label,
+        keep=kept,
+    )
+    if not schema.columns:
+        names = listed(list(columns))
+        raise InputError(f"{first.file} has no column that can be a feature: {names}")
+    return schema
+
+
+def _is_matrix(source: Any, names: Iterable[str]) -> bool:
+    """Whether these are the numbered columns of an array, which the user has chosen."""
+    return isinstance(source, pd.DataFrame | np.ndarray) and layouts.are_placeholders(list(names))
+
+
+def _cells(flows: Flows) -> dict[str, Column]:
+    features = {name: values.as_column(column) for name, column in flows.features.items()}
+    return flows.context | features | flows.written
+
+
+def _widened(flows: Flows, label: str | None, keep: Sequence[str]) -> Schema:
+    """The flows' schema with the columns `keep` as features, and without the column `label`."""
+    if label is None and not keep:
+        return flows.schema
+    cells, schema = _cells(flows), flows.schema
+    label = schema.label if label is None else find(label, cells)
+    kept = {find(name, cells) for name in keep}
+    columns = {
+        name: schema.columns.get(name) or roles.kind_of(name, column, ".")
+        for name, column in cells.items()
+        if name != label and (name in kept or name in schema.columns)
+    }
+    carried = {name: role for name, role in schema.carried.items() if name not in columns}
+    if label in cells:
+        carried[str(label)] = "label"
+    return msgspec.structs.replace(schema, columns=columns, label=label, carried=carried)
+
+
+def _under(flows: Flows, schema: Schema) -> Flows:
+    """Flows that were read before, under another schema."""
+    if schema == flows.schema:
+        return flows
+    if flows.schema.includes(schema):
+        fresh = flows.keep(schema.columns)
+    else:
+        cells = _cells(flows)
+        batch = Batch("the data", tuple(cells), list(cells.values()), flows.rows, unit="row")
+        fresh = convert_all(batch, schema)
+    known = flows.roles | schema.carried
+    carried = {name: known[name] for name in fresh.context if name in known}
     return replace(
-        flows, features=fresh.features, context=fresh.context, schema=schema, roles=new_roles
+        flows,
+        features=fresh.features,
+        context=fresh.context,
+        written=fresh.written,
+        schema=schema,
+        roles=fresh.roles | carried,
     )

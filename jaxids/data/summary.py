@@ -19,7 +19,7 @@ REASONS = {
     "address": "address",
     "identifier": "identifier",
     "index": "counter",
-    "label": "another label",
+    "label": "label",
     "copy": "copy of the label",
     "empty": "empty",
     "other": "not a measurement of this layout",

@@ -20,9 +20,11 @@ def test_json_gives_counts_roles_and_skipped_lines(cli, tmp_path):
 
 def test_a_giveaway_is_named_and_text_stays_text(cli, tmp_path):
     leak = "\u202e[red]x"
-    FRAME.assign(**{leak: FRAME["label"] != "normal"}).to_csv(tmp_path / "flows.csv")
+    FRAME.assign(**{leak: FRAME["ttl"] + 200 * (FRAME["label"] != "normal")}).to_csv(
+        tmp_path / "flows.csv"
+    )
     shown = cli("inspect", tmp_path / "flows.csv").out
-    assert "nearly give the label away: \\u202e[red]x." in shown
+    assert "Column '\\u202e[red]x' alone nearly gives the label away" in shown
 
 
 def test_standard_input_is_read_without_jax():

@@ -17,7 +17,9 @@ def test_the_simulator_repeats_and_no_column_of_it_gives_the_label_away():
 def test_planted_shortcuts_are_found_and_noise_is_not():
     noise = np.random.default_rng(0).random(2000)
     code = FRAME["label"].astype("category").cat.codes  # normal is in the middle of these
-    frame = FRAME.assign(code=code, blurred=noise - (FRAME["label"] != "normal"), noise=noise)
+    frame = FRAME.assign(
+        code=code.mask(noise < 0.01, 9), blurred=noise - (FRAME["label"] != "normal"), noise=noise
+    )
     shortcuts = summarise(read(frame))["shortcuts"]
     assert {name for name, score in shortcuts.items() if score > GIVEAWAY} == {"code", "blurred"}
     assert "noise" not in shortcuts

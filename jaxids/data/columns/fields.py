@@ -1,7 +1,7 @@
 """The standard fields of flows, whatever their meter calls them and whichever units it uses."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 from jaxids.data.columns import times, values
 from jaxids.data.columns.batch import Column
 from jaxids.data.columns.layouts import Layout
-from jaxids.data.columns.names import KNOWN, lookup, squeezed, words
+from jaxids.data.columns.names import KNOWN, field_of, lookup, squeezed, words
 
 _IDS = ("uid", "flow_id", "community_id")
+_YEAR = 365 * 86_400
 _SYN, _RST, _ACK = 0x02, 0x04, 0x10
 
 
@@ -72,7 +73,7 @@ class Fields:
         """Seconds: as written, or else from the start to the end."""
         for name in self.sources["duration"]:
             unit = self.layout.duration_unit or _unit_in_name(name)
-            return values.numbers(self._column(name))[0].astype(float) * unit
+            return self._read(name, "duration").astype(float) * unit
         return None if self.start is None or self.end is None else self.end - self.start
 
     @cached_property
@@ -85,21 +86,21 @@ class Fields:
 
     @cached_property
     def src_port(self) -> np.ndarray | None:
-        return self._numbers("src_port", values.ports)
+        return self._numbers("src_port")
 
     @cached_property
     def dest_port(self) -> np.ndarray | None:
-        return self._numbers("dest_port", values.ports)
+        return self._numbers("dest_port")
 
     @cached_property
     def proto(self) -> pd.Categorical | None:
         """In lower case and by name, such as "tcp" for 6. Unset is "-"."""
-        return self._categories("proto", values.protocols)
+        return self._categories("proto", "protocol")
 
     @cached_property
     def service(self) -> pd.Categorical | None:
         """The application protocol in lower case. Unset is "-"."""
-        return self._categories("service", values.categories)
+        return self._categories("service", "set")
 
     @cached_property
     def bytes_sent(self) -> np.ndarray | None:
@@ -135,7 +136,9 @@ class Fields:
     @cached_property
     def sources(self) -> dict[str, tuple[str, ...]]:
         """The names of the columns that each field comes from, best first."""
-        found = dict(field_columns(tuple(self.columns), self.layout))
+        found = dict(_field_columns(tuple(self.columns), self.layout))
+        for field in ("start", "end"):
+            found[field] = tuple(n for n in found[field] if self.roles.get(n) != "number")
         # Names that say nothing may still have been given a role by their values.
         clocks = [name for name, role in self.roles.items() if role == "time"]
         addresses = [name for name, role in self.roles.items() if role == "address"]
@@ -149,24 +152,38 @@ class Fields:
         column = self.columns[name]
         if self.rows is not None:
             column = column.take(self.rows)
-        return pa.array(column) if isinstance(column, pd.Categorical) else column
+        return values.as_column(column)
 
     def _text(self, field: str) -> pa.Array | None:
         columns = [
             values.without_unset(pc.ascii_trim_whitespace(values.whole_text(self._column(name))))
             for name in self.sources[field]
         ]
+        if self.layout.repeats and field != "start":
+            columns = [pc.replace_substring_regex(column, ",.*", "") for column in columns]
         return pc.coalesce(*columns) if columns else None
 
-    def _numbers(self, field: str, read: Callable = values.numbers) -> np.ndarray | None:
-        return _coalesced([read(self._column(name))[0] for name in self.sources[field]])
+    def _read(self, name: str, field: str) -> np.ndarray:
+        read = values.reader(field, "first" if self.layout.repeats else None)
+        return values.numbers(self._column(name), read=read)[0]
 
-    def _categories(self, field: str, read: Callable) -> pd.Categorical | None:
-        return next((read(self._column(name)) for name in self.sources[field]), None)
+    def _numbers(self, field: str) -> np.ndarray | None:
+        return _coalesced([self._read(name, field) for name in self.sources[field]])
+
+    def _categories(self, field: str, reading: str | None = None) -> pd.Categorical | None:
+        if not self.sources[field]:
+            return None
+        is_plain = len(self.sources[field]) == 1 and not self.layout.repeats
+        column = self._column(self.sources[field][0]) if is_plain else self._text(field)
+        return values.categories(column, reading)
 
     def _seconds(self, field: str) -> np.ndarray | None:
-        convention = self.layout.convention(self.zone)
-        return next((times.seconds(self._column(n), convention) for n in self.sources[field]), None)
+        for name in self.sources[field]:
+            seconds = times.seconds(self._column(name), self.layout.convention(self.zone))
+            # A clock that was known only by its values may count from anywhere.
+            is_undated = self.layout.undated or not (field_of(name) or field in self.layout.fields)
+            return np.where(seconds < _YEAR, np.nan, seconds) if is_undated else seconds
+        return None
 
     def _sent(self, what: str) -> np.ndarray | None:
         return self._numbers(f"{what}_sent" if self.sources[f"{what}_sent"] else what)
@@ -178,7 +195,7 @@ class Fields:
         return None if both is None or sent is None else both - sent
 
     def _state_is(self, meaning: str) -> np.ndarray | None:
-        states = self._categories("state", values.categories)
+        states = self._categories("state")
         if states is None:
             return None
         pattern = re.compile(KNOWN["states"][meaning])
@@ -222,7 +239,7 @@ class Fields:
 
 
 @lru_cache(maxsize=256)
-def field_columns(names: tuple[str, ...], layout: Layout) -> dict[str, tuple[str, ...]]:
+def _field_columns(names: tuple[str, ...], layout: Layout) -> dict[str, tuple[str, ...]]:
     """For each field, the columns that hold it: the layout's own, or those of the usual names."""
     found = {}
     for field, patterns in KNOWN["fields"].items():

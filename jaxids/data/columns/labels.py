@@ -2,22 +2,35 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
 from jaxids.data.columns import limits, values
 from jaxids.data.columns.batch import Column, arrow, text
-from jaxids.data.columns.layouts import LAYOUTS, TABLE, Layout
-from jaxids.data.columns.names import KNOWN, find, listed, lookup
-from jaxids.data.flows import NORMAL, Flows
+from jaxids.data.columns.layouts import Layout
+from jaxids.data.columns.names import (
+    KNOWN,
+    field_of,
+    is_measure,
+    key,
+    listed,
+    lookup,
+    role_by_name,
+    words,
+)
 from jaxids.errors import InputError
 
+NORMAL = "normal"
+NO_LABELS = "no label column was found"
 _RULES = KNOWN["labels"]
 _YES_OR_NO = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
+_FEW_CLASSES = 50
+_FEWEST_FOR_A_COPY = 5  # rows on each side: with fewer, a real feature may agree by chance
 
 
 def _tidy(value: object) -> str:
@@ -55,6 +68,10 @@ def _family(name: str, layout: Layout) -> str | None:
     return next((f for f, pattern in patterns if re.fullmatch(pattern, name.casefold())), None)
 
 
+def _is_attack(name: str, layout: Layout) -> bool:
+    return bool(re.search(_RULES["attack"], name) or _family(name, layout))
+
+
 def _given(normal: str | None) -> set[str]:
     return set() if normal is None else {_tidy(value).casefold() for value in normal.split(",")}
 
@@ -64,6 +81,7 @@ def _verdicts(title: str, names: list[str], normal: str | None, layout: Layout) 
     given = _given(normal)
     known = {name.casefold() for name in names if not _is("unknown", name)}
     normals = given | {name for name in known if _is("normal", name)}
+    normals = normals or known & {"none"}  # as the name of an attack
     # What the user said of a training file's names says nothing about a test file's 0 and 1.
     is_answered = given & set(_YES_OR_NO) if known <= set(_YES_OR_NO) else given
     if known and not is_answered and not given & known:
@@ -73,7 +91,7 @@ def _verdicts(title: str, names: list[str], normal: str | None, layout: Layout) 
         elif normals:
             is_clear = not any(re.search(r"(?<!ab)normal|benign|^0$", n) for n in known - normals)
         else:
-            is_clear = all(re.search(_RULES["attack"], n) or _family(n, layout) for n in known)
+            is_clear = all(_is_attack(name, layout) for name in known)
         if not is_clear:
             raise InputError(
                 f"it is not clear which values of column {title!r} mean normal traffic: it holds "
@@ -93,96 +111,203 @@ def _verdicts(title: str, names: list[str], normal: str | None, layout: Layout) 
     return [verdict(name) for name in names]
 
 
-def _column(flows: Flows, rule: str, besides: str | None = None) -> str | None:
-    carried = [name for name in flows.context if name != besides]
-    return next((found for name in _RULES[rule] if (found := lookup(name, carried))), None)
+def _usual_values(column: Column) -> list[str]:
+    """The values in a sample of the column, in lower case, or nothing if they are many."""
+    names = [_tidy(cell).casefold() for cell in values.sample(column, most=4 * _FEW_CLASSES)]
+    return [name for name in names if not _is("unknown", name)]
 
 
-def _label_column(flows: Flows) -> str | None:
-    """A column named as labels are, or else one that holds a word for normal traffic."""
-    if title := _column(flows, "verdict"):
-        return title
-    for title in (_column(flows, "name"), _column(flows, "family"), *flows.context):
-        if title is not None and flows.roles.get(title) == "label":
-            found = values.distinct(flows.context[title])[1][: limits.CLASSES]
-            if any(map(is_normal, found)):
-                return title
-    return None
+def is_label(name: str, column: Column, layout: Layout) -> bool:
+    """Whether a column whose name does not settle it holds classes of traffic.
+
+    The word "normal" is not enough, as a flow may have ended normally: the other values must be
+    attacks, or the name must suggest a label.
+    """
+    is_suggested = role_by_name(name) == "label"
+    if not is_suggested and values.is_numeric(column):
+        return False
+    names = _usual_values(column)
+    if lookup(name, _RULES["verdict"]):
+        return 0 < len(names) <= _FEW_CLASSES
+    others = [name for name in names if not _is("normal", name)]
+    attacks = [name for name in others if _is_attack(name, layout)]
+    has_normal, are_attacks = len(others) < len(names), 2 * len(attacks) >= len(others)
+    if is_suggested:
+        return has_normal or (bool(attacks) and are_attacks)
+    return has_normal and are_attacks
 
 
-def _refined(classes: pd.Categorical, flows: Flows, title: str | None) -> pd.Categorical:
-    """`classes` with each attack renamed by column `title`, where that has a name for it."""
-    if title is None or values.is_numeric(flows.context[title]):
-        return classes
-    codes, names = _names(flows.context[title], title)
-    is_name = np.array([not (_is("unknown", n) or _is("normal", n) or n.isdigit()) for n in names])
-    renamed = is_name[codes] & classes.notna() & (classes != NORMAL)
-    positions = np.where(renamed, codes, len(names) + 1 + classes.codes.astype(int))
-    merged = values.categorical(positions, [*names, None, *classes.categories])
-    return merged.remove_unused_categories()
+class Labelling(NamedTuple):
+    column: str
+    labels: pd.Categorical
+    families: pd.Categorical
 
 
-def _across_files(flows: Flows, title: str) -> Column:
-    """Column `title`, filled in from files that call their label column something else."""
-    column = flows.context[title]
-    if len(flows.files.categories) > 1:
-        for name in filter(None, (lookup(name, flows.context) for name in _RULES["verdict"])):
-            ours, theirs = arrow(column), arrow(flows.context[name])
-            if ours.null_count and not pc.any(pc.and_(ours.is_valid(), theirs.is_valid())).as_py():
-                column = pc.coalesce(text(ours), text(theirs))
-    return column
+@dataclass(frozen=True)
+class Labeller:
+    """Finds and reads the labels of some flows."""
 
+    carried: Mapping[str, Column]  # the columns that are no features
+    roles: Mapping[str, str]
+    layout: Layout
+    normal: str | None  # the user's word on which labels are normal, joined by commas
+    has_many_files: bool
 
-def _with_labels(
-    flows: Flows, label: str | None, normal: str | None, must_occur: bool = False
-) -> Flows:
-    title = _label_column(flows) if label is None else find(label, flows.context)
-    if title is None:
-        if must_occur:
-            raise InputError(
-                "--normal needs a label column, and none was found; use --label COLUMN"
+    def candidates(self) -> list[str]:
+        """The columns that may well be the label, best first."""
+        named = [found for name in _RULES["verdict"] if (found := self._column([name]))]
+        refiners = {self._column(_RULES["name"]), self._column(_RULES["family"])} - {None}
+        others = [
+            name
+            for name in self.carried
+            if self.roles.get(name) == "label" and not re.search(_RULES["guess"], words(name))
+        ]
+        evident = [name for name in others if name not in named and self._is_evident(name)]
+        evident.sort(key=lambda name: -len(_usual_values(self.carried[name])))
+        if best := list(dict.fromkeys(named + [n for n in evident if n not in refiners])):
+            return best
+        says_none = [n for n in others if "none" in map(str.lower, self._cells(n))]
+        return evident[:1] or [name for name in says_none if name in refiners][:1]
+
+    def choose(self, features: Mapping[str, Any]) -> tuple[str | None, str]:
+        """The label column if that is evident, or else None and the reason."""
+        candidates = self.candidates()
+        doubtful = {}
+        if not any(lookup(name, _RULES["verdict"]) for name in candidates):
+            doubtful = {n: c for n, c in features.items() if _holds_a_normal_word(c)}
+        columns = {name: self.carried[name] for name in candidates} | doubtful
+        if len(columns) > 1 and self._disagree(columns):
+            return (
+                None,
+                f"{listed(list(columns))} could each be the label, but they disagree",
             )
-        return flows
-    layout = LAYOUTS.get(flows.schema.layout, TABLE)
-    codes, names = _names(_across_files(flows, title), title)
-    if must_occur and not _given(normal) & {name.casefold() for name in names}:
-        found = listed(sorted(set(names) - {""}))
-        raise InputError(f"no row has the label {normal!r} given as normal; there are {found}")
-    labels = values.categorical(codes, _verdicts(title, names, normal, layout))
-    if not len(labels.categories):
-        return replace(flows, unlabelled_because=f"column {title!r} holds {listed(names[:1])}")
-    family_column = _column(flows, "family", besides=title)
-    if all(name == NORMAL or _is("unspecific", name) for name in labels.categories):
-        labels = _refined(labels, flows, family_column)
-        labels = _refined(labels, flows, _column(flows, "name", besides=title))
-    families = _refined(labels, flows, family_column)
-    joined = [_family(name, layout) or name for name in families.categories]
-    families = values.categorical(families.codes, [*joined, None])
-    return replace(flows, labels=labels, families=families)
+        if candidates:
+            return candidates[0], ""
+        if doubtful:
+            flags = [name for name, column in features.items() if _is_yes_or_no(column)]
+            return (
+                None,
+                f"no column is clearly the label; it may be {listed([*doubtful, *flags])}",
+            )
+        return None, NO_LABELS
 
+    def read(self, title: str) -> Labelling:
+        """The labels in column `title`, with the attacks' names from the columns beside it."""
+        labels = self._classes(title, self._across_files(title))
+        family_column = self._column(_RULES["family"], besides=title)
+        if all(name == NORMAL or _is("unspecific", name) for name in labels.categories):
+            labels = self._refined(labels, family_column)
+            labels = self._refined(labels, self._column(_RULES["name"], besides=title))
+        families = self._refined(labels, family_column)
+        joined = [_family(name, self.layout) or name for name in families.categories]
+        return Labelling(title, labels, values.categorical(families.codes, [*joined, None]))
 
-def attach(flows: Flows, label: str | None, normal: str | None) -> Flows:
-    """Label flows for training. The schema remembers the options, for test files."""
-    flows = _with_labels(flows, label, normal, must_occur=normal is not None)
-    label = flows.schema.label or (None if flows.labels is None else _label_column(flows))
-    return replace(flows, schema=msgspec.structs.replace(flows.schema, label=label, normal=normal))
+    def check_normal_occurs(self, title: str) -> None:
+        names = _names(self._across_files(title), title)[1]
+        if not _given(self.normal) & {name.casefold() for name in names}:
+            found = listed(sorted(set(names) - {""}))
+            raise InputError(
+                f"no row has the label {self.normal!r} given as normal; there are {found}"
+            )
 
+    def _classes(self, title: str, column: Column) -> pd.Categorical:
+        codes, names = _names(column, title)
+        return values.categorical(codes, _verdicts(title, names, self.normal, self.layout))
 
-def attach_if_clear(flows: Flows, label: str | None, normal: str | None) -> Flows:
-    """Label flows that may only be scored. A doubt is raised once the labels are asked for."""
-    try:
-        return _with_labels(flows, label, normal)
-    except InputError as doubt:
-        return replace(flows, unlabelled_because=str(doubt).partition(". Say")[0])
+    def _column(self, names: list[str], besides: str | None = None) -> str | None:
+        """The first of `names` that is a column of labels here."""
+        own = [n for n in self.carried if n != besides and self.roles.get(n) in ("label", "copy")]
+        return next((found for name in names if (found := lookup(name, own))), None)
 
+    def _cells(self, name: str) -> list[str]:
+        return [_tidy(value) for value in values.distinct(self.carried[name])[1][: limits.CLASSES]]
 
-def all_normal(flows: Flows, label: str | None, normal: str | None) -> Flows:
-    """Every row as normal, unless the file itself says that some are attacks."""
-    stated = attach_if_clear(flows, label, normal)
-    if stated.labels is not None and stated.attack.any():
-        raise InputError(
-            f"--all-normal was given, but {stated.attack.sum():,} of the flows are labelled as "
-            f"attacks, the first in {stated.files[stated.attack][0]}"
+    def _is_evident(self, name: str) -> bool:
+        cells = {cell.casefold() for cell in self._cells(name) if not _is("unknown", cell)}
+        is_verdict = re.search(_RULES["verdict_words"], words(name)) and len(cells) > 1
+        return any(map(is_normal, cells)) or bool(is_verdict and cells <= set(_YES_OR_NO))
+
+    def _disagree(self, columns: Mapping[str, Column]) -> bool:
+        """Whether some row is normal by one of these columns and an attack by another."""
+        is_normal_row, is_attack_row = np.False_, np.False_
+        for name, column in columns.items():
+            try:
+                classes = self._classes(name, values.as_column(column))
+            except InputError:
+                continue  # what cannot be read as a label contradicts nothing
+            is_normal_row = is_normal_row | (classes == NORMAL)
+            is_attack_row = is_attack_row | (classes.notna() & (classes != NORMAL))
+        return bool(np.any(is_normal_row & is_attack_row))
+
+    def _refined(self, classes: pd.Categorical, title: str | None) -> pd.Categorical:
+        """`classes` with each attack renamed by column `title`, where that has a name for it."""
+        if title is None or values.is_numeric(self.carried[title]):
+            return classes
+        codes, names = _names(self.carried[title], title)
+        is_name = np.array(
+            [not (_is("unknown", n) or _is("normal", n) or _is("nameless", n)) for n in names]
         )
-    labels = values.categorical(np.zeros(len(flows), int), [NORMAL])
-    return replace(flows, labels=labels, families=labels)
+        renamed = is_name[codes] & classes.notna() & (classes != NORMAL)
+        positions = np.where(renamed, codes, len(names) + 1 + classes.codes.astype(int))
+        merged = values.categorical(positions, [*names, None, *classes.categories])
+        return merged.remove_unused_categories()
+
+    def _across_files(self, title: str) -> Column:
+        """Column `title`, filled in from files that call their label column something else."""
+        column = self.carried[title]
+        if self.has_many_files:
+            for name in filter(None, (lookup(name, self.carried) for name in _RULES["verdict"])):
+                ours, theirs = arrow(column), arrow(self.carried[name])
+                is_shared = pc.any(pc.and_(ours.is_valid(), theirs.is_valid())).as_py()
+                if ours.null_count and not is_shared:
+                    column = pc.coalesce(text(ours), text(theirs))
+        return column
+
+
+def _holds_a_normal_word(feature: Any) -> bool:
+    return isinstance(feature, pd.Categorical) and any(map(is_normal, feature.categories))
+
+
+def _is_yes_or_no(feature: Any) -> bool:
+    if isinstance(feature, pd.Categorical):
+        return len(feature.categories) == 2 and set(feature.categories) <= set(_YES_OR_NO)
+    return bool(feature.any() and not feature.all() and np.isin(feature, (0, 1)).all())
+
+
+def copies(features: Mapping[str, Any], labelling: Labelling, layout: Layout) -> list[str]:
+    """The features that are the label under another name, or codes for its classes.
+
+    A measurement may tell the classes apart as well, but it varies within one of them.
+    """
+    classes = labelling.labels.codes
+    is_normal_row = np.asarray(labelling.labels == NORMAL)
+    sides = [np.flatnonzero(is_normal_row), np.flatnonzero(~is_normal_row & (classes >= 0))]
+    if min(map(len, sides)) < _FEWEST_FOR_A_COPY or sum(map(len, sides)) < 4 * _FEWEST_FOR_A_COPY:
+        return []
+    glance = [rows[:: len(rows) // 200 + 1] for rows in sides]
+    return [
+        name
+        for name, feature in features.items()
+        if key(name) not in layout.roles
+        and field_of(name) is None
+        and all(_is_copy(name, feature, labelling, *rows) for rows in (glance, sides))
+    ]
+
+
+def _is_copy(
+    name: str, feature: Any, labelling: Labelling, normal: np.ndarray, attacks: np.ndarray
+) -> bool:
+    is_text = isinstance(feature, pd.Categorical)
+    column = feature.codes if is_text else feature
+    usual, others = np.unique(column[normal]), np.unique(column[attacks])
+    is_suggested = role_by_name(name) == "label"
+    if len(usual) > (_FEW_CLASSES if is_suggested else 1) or len(others) > _FEW_CLASSES:
+        return False
+    if len(np.unique(np.r_[usual, others])) < len(usual) + len(others):
+        return False
+    if is_text or is_suggested:
+        return True
+    if is_measure(name):
+        return {*usual, *others} == {0, 1}
+    pairs = pd.DataFrame({"label": labelling.labels.codes[attacks], "value": column[attacks]})
+    return pairs.drop_duplicates()["label"].is_unique

@@ -7,14 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from importlib import resources
-from typing import Any
+from typing import Any, Literal
 
-from jaxids.data.columns.names import key, role_by_name, words
+from jaxids.data.columns.names import certain_role, key, role_by_name, squeezed, words
+from jaxids.data.columns.schema import Reading
 from jaxids.data.columns.times import Convention
 
 _ENTRIES = tomllib.loads(resources.files(__package__).joinpath("layouts.toml").read_text("utf-8"))
 _PLACEHOLDER = re.compile(r"(column|col|field|var|[cfvx])? ?\d+")
+_HELD = {"number": "number", "category": "text", "address": "address", "time": "time"}
 _FEWEST_MATCHES = 6
+_MOST_ADDED = 3  # columns after those of a file without a header
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,19 +29,25 @@ class Layout:
     features: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     carried: tuple[str, ...] = ()
+    cased: tuple[str, ...] = ()
+    sets: tuple[str, ...] = ()
+    protocols: tuple[str, ...] = ()
+    dirty: tuple[str, ...] = ()
+    signs: tuple[tuple[str, ...], ...] = ()
     headerless: tuple[str, ...] = ()
     optional: int = 0
-    only: bool = False
+    extras: Literal["all", "numbers", "none"] = "numbers"
     sparse: bool = False
-    flows: Sequence[str] = ()
-    not_flows: Sequence[str] = ()
+    flows: list[str] = field(default_factory=list)
+    not_flows: list[str] = field(default_factory=list)
     families: dict[str, str] = field(default_factory=dict)
     fields: dict[str, tuple[str, ...]] = field(default_factory=dict)
     one_way: bool = False
     duration_unit: float | None = None
     day_first: bool = False
     hexadecimal_flags: bool = False
-    start: str = "time"
+    undated: bool = False
+    repeats: bool = False
     marks: tuple[str, ...] = ()
     unlike: tuple[str, ...] = ()
 
@@ -55,6 +64,19 @@ class Layout:
             | dict.fromkeys(map(key, self.carried), "other")
         )
 
+    @cached_property
+    def readings(self) -> dict[str, Reading]:
+        """How each feature is read that is not read as its kind usually is, by key."""
+        numbers = [name for name in self.features if name not in self.categories]
+        listings: dict[Reading, Sequence[str]] = {
+            "first": numbers if self.repeats else (),
+            "cased": self.cased,
+            "set": self.sets,
+            "protocol": self.protocols,
+            "words-unset": self.dirty,
+        }
+        return {key(name): reading for reading, names in listings.items() for name in names}
+
 
 def _names(listing: str) -> tuple[str, ...]:
     """The names in "a, b_{x,y}", with braces expanded as a shell does."""
@@ -68,15 +90,19 @@ def _names(listing: str) -> tuple[str, ...]:
 def _layout(name: str, entry: dict[str, Any]) -> Layout:
     fields = _ENTRIES["layouts"].get(entry.get("like"), {}) | entry
     fields.pop("like", None)
+    if "more" in fields:
+        fields["features"] += ", " + fields.pop("more")
     if "headerless" in fields:
         fields["headerless"] = fields["headerless"].replace("*", fields["features"])
     listings = {"features", "categories", "carried", "headerless", "marks", "unlike"}
+    listings |= {"cased", "sets", "protocols", "dirty"}
     lists = {part: _names(fields[part]) for part in listings & set(fields)}
     named = {part: _names(listing) for part, listing in fields.get("fields", {}).items()}
-    return replace(Layout(name, ""), **(fields | lists | {"fields": named}))
+    signs = tuple(map(_names, fields.get("signs", ())))
+    return replace(Layout(name, ""), **(fields | lists | {"fields": named, "signs": signs}))
 
 
-TABLE = Layout("table", "a table of no known layout")
+TABLE = Layout("table", "a table of no known layout", extras="all")
 LAYOUTS = {name: _layout(name, entry) for name, entry in _ENTRIES["layouts"].items()}
 
 
@@ -88,37 +114,43 @@ def _bears_marks(layout: Layout, names: Sequence[str]) -> bool:
 
 @lru_cache(maxsize=256)
 def identify(names: tuple[str, ...]) -> Layout:
-    """The layout that explains most of these columns, or TABLE if none explains enough."""
+    """The layout whose signs these columns bear, or that explains most of them, or else TABLE."""
     measured = {key(name) for name in names if not role_by_name(name)}
-    best, best_rank = TABLE, (0, 0)
+    written = set(map(squeezed, names))
+    best, best_rank = TABLE, (False, 0, 0)
     for layout in LAYOUTS.values():
         matches = len(measured.intersection(layout.roles))
-        needed = max(_FEWEST_MATCHES, 0.6 * min(len(measured), len(layout.features)))
-        rank = (matches, len(layout.marks))
-        if matches >= needed and rank > best_rank and _bears_marks(layout, names):
+        if layout.signs:
+            is_met = matches >= 2 and any(written >= set(map(squeezed, s)) for s in layout.signs)
+        else:
+            is_met = matches >= max(_FEWEST_MATCHES, 0.6 * min(len(measured), len(layout.features)))
+        rank = (bool(layout.signs), matches, len(layout.marks))
+        if is_met and rank > best_rank and _bears_marks(layout, names):
             best, best_rank = layout, rank
     return best
 
 
 def are_placeholders(names: Sequence[str]) -> bool:
     """Whether the names only number the columns, as 0, 1, 2 or Column1, Column2 do."""
-    named = [words(name) for name in names if role_by_name(name) != "index" or name == "c0"]
+    named = [words(name) for name in names if certain_role(name) != "index"]
     if not named or not all(map(_PLACEHOLDER.fullmatch, named)):
         return False
     numbers = [int(re.sub(r"\D", "", name)) for name in named]
     return numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
-def headerless_names(is_text: Sequence[bool]) -> tuple[str, ...] | None:
-    """The names of the layout that has this many columns, with text in these places."""
+def headerless_names(held: Sequence[str]) -> tuple[str, ...] | None:
+    """The names of the layout whose first columns hold these kinds of cell, in this order."""
     for layout in LAYOUTS.values():
-        if not 0 <= len(layout.headerless) - len(is_text) <= layout.optional:
-            continue
-        names = layout.headerless[: len(is_text)]
-        roles = [layout.roles.get(key(name)) for name in names]
-        misfits = sum(
-            text != (role == "category") for text, role in zip(is_text, roles, strict=True) if role
-        )
-        if misfits <= 1:  # a category may be unset in every row seen so far
-            return names
+        absent = len(layout.headerless) - len(held)
+        if layout.headerless and -_MOST_ADDED <= absent <= layout.optional:
+            names = layout.headerless[: len(held)]
+            expected = [layout.roles.get(key(name)) or role_by_name(name) for name in names]
+            misfits = [
+                role
+                for role, kind in zip(expected, held, strict=False)
+                if role in _HELD and kind not in (_HELD[role], "empty")
+            ]
+            if len(misfits) <= 1 and "address" not in misfits and set(held) - {"number", "empty"}:
+                return names
     return None

@@ -12,6 +12,8 @@ from jaxids.errors import unknown
 
 KNOWN = tomllib.loads(resources.files(__package__).joinpath("names.toml").read_text("utf-8"))
 _LONG_WORDS = re.compile("|".join(f"(?P<{s}>{w})" for s, w in KNOWN["abbreviations"].items()))
+_ENDPOINTS = {"src_ip": "address", "dest_ip": "address", "src_port": "identifier"}
+_MEASURES = [f for f in KNOWN["fields"] if f.startswith(("bytes", "packets", "duration"))]
 
 
 def words(name: str) -> str:
@@ -24,6 +26,7 @@ def words(name: str) -> str:
 @lru_cache(maxsize=8192)
 def squeezed(name: str) -> str:
     """`name` abbreviated, as one word: "Source Packets" gives "srcpkt"."""
+    name = re.sub(KNOWN["prefixes"], "", name)
     return _LONG_WORDS.sub(lambda word: str(word.lastgroup), words(name).replace(" ", ""))
 
 
@@ -61,11 +64,41 @@ def listed(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(repr(name[:60]) for name in names[:most]) + more
 
 
-@lru_cache(maxsize=8192)
-def role_by_name(name: str) -> str | None:
-    """The role that keeps a column called `name` out of the features, if any."""
+def _matching(table: str, name: str) -> str | None:
     spellings = {words(name), words(name.lower()), words(_USUAL.get(squeezed(name), name))}
-    for role, pattern in KNOWN["roles"].items():
+    for role, pattern in KNOWN[table].items():
         if any(re.fullmatch(pattern, spelling) for spelling in spellings):
             return role
     return None
+
+
+@lru_cache(maxsize=8192)
+def field_of(name: str) -> str | None:
+    """The standard field that a column called `name` usually holds, if any."""
+    for field, patterns in KNOWN["fields"].items():
+        if any(re.fullmatch(pattern, squeezed(name)) for pattern in patterns):
+            return field
+    return None
+
+
+@lru_cache(maxsize=8192)
+def is_measure(name: str) -> bool:
+    """Whether `name` is that of a count, a size or a length of time."""
+    return field_of(name) in _MEASURES or re.search(KNOWN["measures"], words(name)) is not None
+
+
+@lru_cache(maxsize=8192)
+def certain_role(name: str) -> str | None:
+    """The role that keeps a column called `name` out of the features, whatever it holds."""
+    if is_measure(name):
+        return None
+    for field, role in _ENDPOINTS.items():
+        if re.fullmatch(KNOWN["fields"][field][0], squeezed(name)):
+            return role
+    return _matching("certain", name)
+
+
+@lru_cache(maxsize=8192)
+def role_by_name(name: str) -> str | None:
+    """The role other than a feature's that `name` settles or only suggests."""
+    return certain_role(name) or _matching("suggested", name)

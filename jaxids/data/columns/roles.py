@@ -1,172 +1,211 @@
-"""Which columns are features. Names decide first; values decide for names that say nothing."""
+"""Which columns are features, judged by their names and by the values in all of their rows.
+
+A layout's own columns and a few names, such as src_ip, settle a role alone. Other names only
+suggest one, which the values must bear out. Columns with any other name are judged by their values.
+"""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from jaxids.data.columns import layouts, values
-from jaxids.data.columns.batch import NO_FLOW, Batch, Column, arrow
-from jaxids.data.columns.layouts import LAYOUTS, TABLE
-from jaxids.data.columns.names import KNOWN, find, key, listed, lookup, role_by_name
-from jaxids.data.columns.schema import Kind, Schema
-from jaxids.errors import InputError
+from jaxids.data.columns import clocks, labels, times, values
+from jaxids.data.columns.batch import Column
+from jaxids.data.columns.layouts import Layout
+from jaxids.data.columns.names import certain_role, field_of, is_measure, key, role_by_name
+from jaxids.data.columns.schema import Kind, Reading, Schema
 
-_SAMPLE = 2000
-_ROLE_BY_TEXT = {
-    "address": r"(\d{1,3}\.){3}\d{1,3}(:\d+)?|[0-9a-f]{0,4}(:[0-9a-f]{0,4}){3,7}|[0-9a-f]*::\S*",
-    "time": r"\d{1,4}[/.-]\w{1,3}[/.-]\d{1,4}([ t].*)?|\d\d?:\d\d(:\d\d.*)?",
-}
-
-
-def _sample(column: Column) -> Column:
-    return column.take(np.arange(0, len(column), len(column) // _SAMPLE + 1))
+FEATURES = ("number", "category")
+_TIME = re.compile(
+    r"\d{1,4}[/.-]\w{1,3}[/.-]\d{1,4}([ t_:].*)?|(\d\d?[/-]\d\d?[ .t])?\d\d?:\d\d(:\d\d.*)?"
+    r"|([a-z]{3},? )?([a-z]{3,9} \d\d?|\d\d? [a-z]{3,9}),? (\d{4}|\d\d:\d\d).*|\d{4} \d\d:\d\d.*"
+)
+# A number with its thousands set off, say, which is refused later and never taken for a category.
+_NUMBER_LIKE = re.compile(r"[(-]?\d+([., '’]\d+)?([., '’]\d{3})*([.,]\d+)?[)%-]?")
+_FEW_VALUES = 50
 
 
-def _cells(column: Column) -> list[str]:
-    """Cells from all over the column that are set, in lower case."""
-    cells = (values.plain(cell).lower() for cell in arrow(_sample(column)).to_pylist())
-    return [cell for cell in cells if cell not in values.MISSING]
-
-
-def kind_of(column: Column, decimal: str) -> Kind:
-    """Numbers if most cells look like one: a few bad cells must not turn counts into categories."""
+def content(name: str, column: Column, decimal: str) -> str:
+    """What most of the cells that are set hold: "number", "address", "time", "text" or "empty"."""
     if values.is_numeric(column):
-        return "number"
-    cells = _cells(column)
-    numeric = sum(
-        values.number(cell, decimal) is not None
-        or re.fullmatch(r"[(-]?\d+([., '’]\d+)?([., '’]\d{3})*([.,]\d+)?[)%-]?", cell) is not None
-        for cell in cells
-    )
-    return "number" if numeric >= 0.8 * len(cells) else "category"
+        return "empty" if values.is_empty(column) else "number"
+    cells = values.sample(column)
+    if not cells:
+        return "empty"
+    if cells.share(values.ADDRESS.fullmatch) > 0.5:
+        return "address"
+    read = values.reader(name)
+    numbers = {c for c in cells if read(c, decimal) is not None or _NUMBER_LIKE.fullmatch(c)}
+    if field_of(name) != "duration" and cells.share(lambda c: _TIME.fullmatch(c.lower())) > 0.5:
+        return "time"
+    is_numeric = cells.share(numbers.__contains__) >= 0.8 or len(numbers) >= 0.8 * len(cells)
+    return "number" if is_numeric else "text"
 
 
-def _role_by_values(column: Column, decimal: str) -> str:
-    if kind_of(column, decimal) == "number":
-        sample = values.numbers(_sample(column), decimal)[0].astype(float)
-        if len(sample) >= 20 and sample[0] >= 0 and _counts_rows(column, decimal):
-            return "index"
-        for unit in (1e9, 1e12, 1e15, 1e18):  # seconds to nanoseconds, in the years 2001 to 2039
-            if unit < sample.min() < sample.max() < min(2.2 * unit, 1.05 * sample.min()):
-                return "time"
-        return "number"
-    cells = _cells(column)
-    for role, pattern in _ROLE_BY_TEXT.items():
-        if sum(re.fullmatch(pattern, cell) is not None for cell in cells) > len(cells) / 2:
-            return role
-    if any(re.fullmatch(KNOWN["labels"]["normal"], cell.rstrip(".")) for cell in set(cells)):
-        return "label"
-    return "identifier" if len(set(cells)) > max(50, 0.9 * len(cells)) else "category"
+def held_in(name: str, column: Column, decimal: str) -> str:
+    """`content`, with numbers that are dates as "time"."""
+    held = content(name, column, decimal)
+    if held == "number" and clocks.is_epoch(values.numbers(column[:100], decimal)[0], ticks=False):
+        return "time"
+    return held
 
 
-def _counts_rows(column: Column, decimal: str) -> bool:
-    with np.errstate(invalid="ignore"):
-        return bool(np.mean(np.diff(values.numbers(column, decimal)[0].astype(float)) == 1) > 0.9)
+def kind_of(name: str, column: Column, decimal: str) -> Kind:
+    """How a column is read that the user has chosen as a feature."""
+    return "number" if content(name, column, decimal) in ("number", "empty") else "category"
 
 
-def named(batch: Batch) -> tuple[str, ...]:
-    """The batch's names, or a known layout's where they only number the columns."""
-    if not _are_placeholders(batch.names):
-        return batch.names
-    start = int(batch.names[0] != "c0" and role_by_name(batch.names[0]) == "index")
-    is_text = [kind_of(column, batch.decimal) == "category" for column in batch.columns[start:]]
-    known = layouts.headerless_names(is_text)
-    if known is None and not _cells(batch.columns[-1]):  # each row ends in a separator
-        known = layouts.headerless_names(is_text[:-1])
-    if known is None:
-        return batch.names
-    return (*batch.names[:start], *known, "")[: len(batch.names)]
-
-
-_are_placeholders = lru_cache(maxsize=256)(layouts.are_placeholders)
-
-
-def infer(batch: Batch, label: str | None, keep: Sequence[str]) -> tuple[Schema, dict[str, str]]:
-    """The schema of a source that starts with `batch`, and the role of each of its columns."""
-    layout = layouts.identify(batch.names)
-    label = None if label is None else find(label, batch.names)
-    kept = {find(name, batch.names) for name in keep}
-    # In a bare matrix the user has chosen the columns, and no name marks one as an identifier.
-    bare = [n for n in batch.names if n != label and role_by_name(n) != "label"]
-    if layouts.are_placeholders(bare):
-        kept |= {n for n in bare if n and values.is_numeric(batch.columns[batch.names.index(n)])}
+def infer(
+    columns: Mapping[str, Column],
+    files: np.ndarray,
+    layout: Layout,
+    *,
+    decimal: str,
+    label: str | None,
+    keep: Collection[str],
+) -> Schema:
+    """The schema of a source with these columns. `files` has a number for each row's file."""
     roles: dict[str, str] = {}
-    for name, column in zip(batch.names, batch.columns, strict=True):
-        role = layout.roles.get(key(name)) or role_by_name(name)
-        if name in roles:
-            continue
+    numbers: dict[str, np.ndarray] = {}
+    for name, column in columns.items():
         if name == label:
-            role = "label"
-        elif name in kept:
-            role = kind_of(column, batch.decimal)
-        elif role is None:
-            role = "other" if layout.only else _role_by_values(column, batch.decimal)
-            if layout is not TABLE and (role == "category" or not _cells(column)):
-                role = "other"  # text that no meter wrote is someone's note, or another label
-        roles[name] = role
-    columns: dict[str, Kind] = {
+            roles[name] = "label"
+        elif name in keep:
+            roles[name] = kind_of(name, column, decimal)
+        elif role := layout.roles.get(key(name)) or certain_role(name):
+            roles[name] = role
+        else:
+            roles[name] = _role(name, column, layout, decimal)
+            if roles[name] == "number":
+                numbers[name] = values.numbers(column, decimal, values.reader(name))[0]
+    roles |= _roles_of_numbers(numbers, roles, columns, files, layout)
+    kinds: dict[str, Kind] = {
         name: "number" if role == "number" else "category"
         for name, role in roles.items()
-        if role in ("number", "category")
+        if role in FEATURES
     }
-    if not columns:
-        raise InputError(f"{batch.file} has no column that can be a feature: {listed(list(roles))}")
-    return Schema(layout.name, columns, label), roles
+    readings = {name: layout.readings[key(name)] for name in kinds if key(name) in layout.readings}
+    for name in numbers.keys() & kinds.keys():
+        if reading := _reading(name, columns[name], layout, decimal):
+            readings[name] = reading
+    return Schema(
+        layout.name,
+        kinds,
+        label,
+        readings={name: readings[name] for name in kinds if name in readings},
+        carried={name: role for name, role in roles.items() if role not in FEATURES},
+    )
 
 
-def misfits(batch: Batch) -> list[str]:
-    """What is wrong with each column whose values belie its name, as under a wrong header."""
-    layout, found = layouts.identify(batch.names), []
-    for name, column in zip(batch.names, batch.columns, strict=True):
-        expected = layout.roles.get(key(name)) or role_by_name(name)
-        held = _role_by_values(column, batch.decimal)
-        if expected in ("number", "identifier", "index") and held == "address":
-            found.append(f"{name!r} holds addresses")
-        elif expected == "number" and kind_of(column, batch.decimal) == "category":
-            found.append(f"{name!r} holds text")
-        elif expected == "category" and held == "number":
-            found.append(f"{name!r} holds numbers")
-        elif key(name) == "label" and held == "number" and set(_cells(column)) - {"0", "1"}:
-            found.append(f"{name!r} holds a count")
-    return found
+def _role(name: str, column: Column, layout: Layout, decimal: str) -> str:
+    """The role by the name and the kind of the cells. Numbers are looked at more closely later."""
+    held, suggested = content(name, column, decimal), role_by_name(name)
+    if held in ("address", "time"):
+        return held
+    if labels.is_label(name, column, layout):
+        return "label"
+    if held == "empty":
+        return "empty"
+    if layout.extras == "none":
+        if held_in(name, column, decimal) == "time":
+            return "time"
+        return "identifier" if suggested in ("port", "identifier") else "other"
+    if held == "number" and not _is_codes_and_words(name, column, decimal):
+        return "number"
+    cells = values.sample(column)
+    is_unique = len(cells) > 0.9 * cells.total()
+    if suggested == "address":
+        return "address"
+    if (suggested == "identifier" and is_unique) or (
+        len(cells) > _FEW_VALUES and (is_unique or suggested == "identifier")
+    ):
+        return "identifier"
+    # Text that no meter wrote is someone's note.
+    return "category" if layout.extras == "all" else "other"
 
 
-@lru_cache(maxsize=256)
-def _matched(
-    names: tuple[str, ...], layout: str, wanted: tuple[tuple[str, Kind], ...]
-) -> tuple[list[int], dict[str, str]]:
-    ours, theirs = LAYOUTS.get(layout, TABLE), layouts.identify(names)
-    found = {name: lookup(name, names) for name, _ in wanted}
-    # A table cut down to the detector's own columns may have lost what marks its meter.
-    is_cut_down = all(name in found for name in names if key(name) in theirs.roles)
-    if TABLE not in (ours, theirs) and ours is not theirs and not is_cut_down:
-        raise InputError(
-            f"comes from another flow meter: it is {theirs.title}, where {ours.title} is needed"
-        )
-    if missing := [name for name, match in found.items() if match is None]:
-        raise InputError(
-            f"lacks {len(missing)} of the {len(found)} columns needed: {listed(missing)}"
-        )
-    kinds = {found[name]: kind for name, kind in wanted}
-    roles = {name: kinds.get(name) or role_by_name(name) or "other" for name in names}
-    return [names.index(str(match)) for match in found.values()], roles
+def _stray_words(name: str, column: Column, decimal: str) -> values.Cells:
+    """The words among a column's numbers, in all of its rows."""
+    unreadable = values.numbers(column, decimal, values.reader(name))[1]
+    if unreadable is None:
+        return values.Cells()
+    cells = values.sample(column.take(np.flatnonzero(unreadable)))
+    return values.Cells({cell: count for cell, count in cells.items() if values.is_word(cell)})
 
 
-def match(batch: Batch, schema: Schema) -> tuple[list[int], dict[str, str]]:
-    """The position in `batch` of each of the schema's columns, and the role of every column."""
-    try:
-        return _matched(batch.names, schema.layout, tuple(schema.columns.items()))
-    except InputError as error:
-        raise InputError(f"{batch.file} {error}") from None
+def _is_codes_and_words(name: str, column: Column, decimal: str) -> bool:
+    if values.is_numeric(column) or is_measure(name) or not _stray_words(name, column, decimal):
+        return False
+    cells = values.sample(column)
+    return len(cells) <= min(20, cells.total() / 10)
 
 
-def only_flows(batch: Batch) -> Batch:
-    """The batch less the records that its layout marks as something other than a flow."""
-    layout = layouts.identify(batch.names)
-    for rule, wanted in ((layout.flows, True), (layout.not_flows, False)):
-        if rule and (name := lookup(rule[0], batch.names)):
-            marked = values.categories(batch.columns[batch.names.index(name)]) == rule[1]
-            batch = batch.without(marked != wanted, NO_FLOW)
-    return batch
+def _reading(name: str, column: Column, layout: Layout, decimal: str) -> Reading | None:
+    """Words may stand for a missing number. In a measure, a word that never recurs is damage."""
+    if layout.repeats:
+        return "first"
+    if not is_measure(name):
+        return "words-unset"
+    recurs = any(count > 1 for count in _stray_words(name, column, decimal).values())
+    return "words-unset" if recurs else None
+
+
+def _roles_of_numbers(
+    numbers: Mapping[str, np.ndarray],
+    roles: Mapping[str, str],
+    columns: Mapping[str, Column],
+    files: np.ndarray,
+    layout: Layout,
+) -> dict[str, str]:
+    """The roles of those columns of numbers that are no features."""
+    if not numbers:
+        return {}
+    sample = clocks.Sample.of(files)
+    found: dict[str, str | None] = {
+        name: _borne_out(name, column[sample.rows].astype(float))
+        for name, column in numbers.items()
+    }
+    timed = [name for name in columns if "time" in (roles[name], found.get(name))]
+    sample = replace(
+        sample,
+        clocks=_seconds([columns[name] for name in timed], sample, layout),
+        is_sorted=any(
+            clocks.is_sort_key(column[sample.rows].astype(float))
+            for name, column in numbers.items()
+            if found[name] is None
+        ),
+    )
+    for name, column in numbers.items():
+        if found[name] is None and field_of(name) != "dest_port":
+            found[name] = clocks.role_of(column, sample, is_measure(name))
+    return {name: role for name, role in found.items() if role}
+
+
+def _seconds(timed: Sequence[Column], sample: clocks.Sample, layout: Layout) -> list[np.ndarray]:
+    """The sample's times, by the first two of these columns that give them."""
+    convention = times.Convention(first=layout.convention(None).first)
+    seconds = (times.seconds(column.take(sample.rows), convention) for column in timed[:4])
+    return [each for each in seconds if len(np.unique(each[~np.isnan(each)])) >= 20][:2]
+
+
+def _borne_out(name: str, numbers: np.ndarray) -> str | None:
+    """The role that the name suggests, if the numbers fit it. Dates need no name."""
+    if clocks.is_epoch(numbers):
+        return "time"
+    suggested, numbers = role_by_name(name), numbers[np.isfinite(numbers)]
+    if suggested is None or is_measure(name) or not len(numbers):
+        return None
+    distinct = np.unique(numbers)
+    is_unique = len(distinct) > 0.9 * len(numbers)
+    is_small_count = distinct[-1] < 256 and (distinct == distinct.round()).all() and not is_unique
+    fits = {
+        "address": np.median(np.abs(numbers)) >= 2**24,
+        "identifier": is_unique or (len(distinct) > _FEW_VALUES and not is_small_count),
+        "index": is_unique or (len(distinct) > _FEW_VALUES and not is_small_count),
+        "port": np.median(numbers) > 255 or distinct[-1] > 32_767,
+        "time": distinct[0] > 1e9 or not (is_small_count or clocks.thins_out(numbers)),
+    }
+    if not fits.get(suggested):
+        return None
+    return "identifier" if suggested == "port" else suggested

@@ -8,7 +8,7 @@ import msgspec
 from jaxids.data.columns.names import find
 
 Kind = Literal["number", "category"]
-Reading = Literal["cased", "set", "protocol", "words-unset"]
+Reading = Literal["cased", "set", "protocol", "first", "words-unset"]
 
 
 class Schema(msgspec.Struct, frozen=True):
@@ -20,8 +20,9 @@ class Schema(msgspec.Struct, frozen=True):
         label: The column that held the labels, whether the user named it or not.
         normal: The labels of normal traffic, if the user gave them.
         readings: The features that are not read as their kind usually is. A "cased" category keeps
-            its case, a "set" has members in no order, a "protocol" may be a number or a name, and
-            in a "words-unset" column of numbers any text means that the cell is unset.
+            its case, a "set" has members in no order, a "protocol" may be a number or a name,
+            "first" takes the first of several numbers in a cell, and in a "words-unset" column
+            of numbers any word means that the cell is unset.
         carried: The role of each column that was no feature.
     """
 
@@ -40,3 +41,10 @@ class Schema(msgspec.Struct, frozen=True):
             columns={name: kind for name, kind in self.columns.items() if name in wanted},
             readings={name: how for name, how in self.readings.items() if name in wanted},
         )
+
+    def includes(self, other: "Schema") -> bool:
+        """Whether `other` asks for some of these features, read alike and in the same order."""
+        shared = [name for name in self.columns if name in other.columns]
+        ours = [(name, self.columns[name], self.readings.get(name)) for name in shared]
+        theirs = [(name, kind, other.readings.get(name)) for name, kind in other.columns.items()]
+        return self.layout == other.layout and ours == theirs

@@ -4,6 +4,7 @@ import math
 import re
 import socket
 import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -16,15 +17,30 @@ import pyarrow.compute as pc
 
 from jaxids.data.columns import limits
 from jaxids.data.columns.batch import Column, arrow, text
-from jaxids.data.columns.names import KNOWN
+from jaxids.data.columns.names import KNOWN, field_of
 
 UNSET = "-"  # the category of a cell with no value
 MISSING = frozenset(["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "(empty)"])
 _WORDS = {"t": 1.0, "true": 1.0, "f": 0.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
 _DECIMAL = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
+ADDRESS = re.compile(
+    r"(\d{1,3}\.){3}\d{1,3}([:/,].*)?|[0-9a-f]{0,4}(:[0-9a-f]{0,4}){3,7}|[0-9a-f:]*::\S*"
+    r"|([0-9a-f]{2}-){5}[0-9a-f]{2}",
+    re.IGNORECASE,
+)
+_SAMPLE = 2000
 _SCALES = {"K": 3, "M": 6, "G": 9, "T": 12}
 _FEW_ROWS = 32  # below this, Python's own loops beat a call into Arrow
+
+Reader = Callable[[object, str], float | None]
+
+
+class Cells(Counter[str]):
+    """How often each value occurs in a sample."""
+
+    def share(self, test: Callable[[str], object]) -> float:
+        return sum(count for cell, count in self.items() if test(cell)) / self.total()
 
 
 def plain(value: object) -> str:
@@ -68,6 +84,32 @@ def without_unset(column: Column) -> pa.Array | pa.ChunkedArray:
     return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
 
 
+def is_empty(column: Column) -> bool:
+    """Whether every cell of a numeric column is unset."""
+    return all(np.isnan(numbers(part)[0]).all() for part in (column[:_FEW_ROWS], column))
+
+
+def as_column(values: Any) -> Column:
+    """A feature or a carried column, in the form of the latter."""
+    return pa.array(values) if isinstance(values, pd.Categorical) else values
+
+
+def sample(column: Column, most: int = _SAMPLE) -> Cells:
+    """Cells from all over the column that are set, however few those are.
+
+    There are none if they have more than `most` values.
+    """
+    cells = arrow(column) if is_numeric(column) else without_unset(column)
+    cells = cells.drop_null()
+    counts = pc.value_counts(cells.take(np.arange(0, len(cells), len(cells) // _SAMPLE + 1)))
+    found = Cells()
+    if len(counts) <= most:
+        for value, count in zip(*(part.to_pylist() for part in counts.flatten()), strict=True):
+            if (cell := plain(value)).lower() not in MISSING:
+                found[cell] += count
+    return found
+
+
 def whole_text(column: Column) -> pa.Array | pa.ChunkedArray:
     """The column as text, with whole numbers written out in full."""
     column = arrow(column)
@@ -95,7 +137,7 @@ def distinct(column: Column) -> tuple[np.ndarray, list[Any]]:
 
 
 def numbers(
-    column: Column, decimal: str = ".", read: Callable[[object, str], float | None] = number
+    column: Column, decimal: str = ".", read: Reader = number
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The column's numbers at full width, and a mask of the cells that hold none (or None)."""
     if not is_numeric(column) and len(column) > _FEW_ROWS:
@@ -125,17 +167,47 @@ def _port(value: object, decimal: str) -> float | None:
         return math.nan
 
 
-def ports(column: Column, decimal: str = ".") -> tuple[np.ndarray, np.ndarray | None]:
-    """`numbers` for a column of ports."""
-    return numbers(column, decimal, _port)
+def _duration(value: object, decimal: str) -> float | None:
+    """A number, or the seconds in nfdump's 1d 02:03:04.5."""
+    clock = re.fullmatch(r"(?:(\d+) ?d\w* )?(\d+):(\d\d):(\d\d(?:\.\d+)?)", plain(value))
+    if clock is None:
+        return number(value, decimal)
+    days, hours, minutes, seconds = map(float, clock.groups("0"))
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+
+
+def is_word(value: object) -> bool:
+    """Whether a cell that is no number does not try to be one, as 1,234 and 12 kB do."""
+    cell = plain(value)
+    return re.match(r"\W*\d", cell) is None or ADDRESS.fullmatch(cell) is not None
+
+
+def reader(name: str, reading: str | None = None) -> Reader:
+    """What turns the cells of the column `name` into numbers."""
+    readers: dict[str | None, Reader] = {
+        "src_port": _port,
+        "dest_port": _port,
+        "duration": _duration,
+    }
+    read = readers.get(field_of(name), number)
+    if reading == "first":  # tshark gives a field once for each header that has it
+        return lambda value, _: read(plain(value).partition(",")[0], ".")
+    return read
 
 
 @lru_cache(maxsize=65_536)
-def _category(value: object) -> str:
-    name = plain(value).casefold().rstrip(". ")
+def _category(value: object, reading: str | None) -> str:
+    name = plain(value).rstrip(". ")
+    if name.casefold() in MISSING:
+        return UNSET
+    if reading != "cased":
+        name = name.casefold()
+    if reading == "set":
+        name = ",".join(sorted(set(re.findall(r"[^\s,;'\"\[\]]+", name))))
     # A column of codes is "02" as text and 2.0 once any program has taken it for numbers.
-    name = re.sub(r"^0*(\d+)(\.0*)?$", r"\1", name)
-    return UNSET if name in MISSING else name
+    if code := re.fullmatch(r"0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?", name):
+        name = code[1] + (code[2] or "")
+    return KNOWN["protocols"].get(name, name) if reading == "protocol" else name or UNSET
 
 
 @lru_cache(maxsize=256)
@@ -152,13 +224,8 @@ def categorical(codes: np.ndarray, names: list[Any]) -> pd.Categorical:
     return pd.Categorical.from_codes(recoded, dtype=_dtype(ordered), validate=False)
 
 
-def categories(column: Column) -> pd.Categorical:
+def categories(column: Column, reading: str | None = None) -> pd.Categorical:
     """The column's values in lower case without padding. No row is NaN: unset ones are UNSET."""
     codes, values = distinct(column)
-    return categorical(codes, [_category(str(v) if isinstance(v, bool) else v) for v in values])
-
-
-def protocols(column: Column) -> pd.Categorical:
-    """`categories` for a column of IP protocols, by name where they are written as numbers."""
-    found = categories(column)
-    return categorical(found.codes, [KNOWN["protocols"].get(n, n) for n in found.categories])
+    cells = (str(value) if isinstance(value, bool) else value for value in values)
+    return categorical(codes, [_category(cell, reading) for cell in cells])

@@ -1,0 +1,118 @@
+"""`stream`: flows a part at a time. Whether a row is skipped depends on that row alone."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from jaxids.data.columns import layouts, matching, roles, times
+from jaxids.data.columns.batch import Batch, Skipped, skip, tally
+from jaxids.data.columns.layouts import LAYOUTS, TABLE
+from jaxids.data.columns.schema import Schema
+from jaxids.data.conversion import Fault, convert, convert_all, refusal
+from jaxids.data.flows import Flows
+from jaxids.data.formats import sources
+from jaxids.data.reading import named_batches, no_flows, read
+from jaxids.errors import InputError
+
+
+def stream(source: Any, *, schema: Schema | None, zone: str | None = None) -> Iterator[Flows]:
+    """Unlabelled flows in bounded memory, and from a pipe as they arrive.
+
+    Where `read` refuses a file for one cell that is no number, this skips and counts the row, so
+    that nothing can end a watch once it has begun.
+
+    Args:
+        source: As for `read`.
+        schema: The features to read. With None the parts have none, only their `fields`.
+        zone: As for `read`.
+
+    Yields:
+        Parts of the flows. One may be empty, and only say which lines were `skipped`.
+
+    Example:
+        >>> for flows in jaxids.data.stream("-", schema=detector.schema):
+        ...     print(detector.predict(flows).sum())
+    """
+    times.check_zone(zone)
+    if isinstance(source, Flows) or (isinstance(source, pd.DataFrame) and not len(source)):
+        return iter([read(source, schema=schema, zone=zone)])
+    return (replace(part, zone=zone) for part in _parts(source, schema))
+
+
+def _parts(source: Any, schema: Schema | None) -> Iterator[Flows]:
+    converter = _Converter(schema)
+    rows = 0
+    skipped: tuple[Skipped, ...] = ()  # up to the first flow, to say why there was none
+    for batch in named_batches(source, schema, lenient=True):
+        part = _nothing(schema, (batch,)) if isinstance(batch, Skipped) else converter.part(batch)
+        rows += len(part)
+        skipped = () if rows else tally(skipped + part.skipped)
+        if len(part) or part.skipped:
+            yield part
+    # So many bad cells mean a misread file, and not a few damaged lines.
+    is_misread = converter.faulty > max(5, rows / 10) and not sources.is_live(source)
+    if converter.first_refusal and (is_misread or not rows):
+        raise converter.first_refusal
+    if not rows:
+        raise no_flows(source, skipped)
+
+
+class _Converter:
+    """Turns batches into parts, and counts the rows with a cell that could not be read."""
+
+    def __init__(self, schema: Schema | None) -> None:
+        self.schema = schema
+        self.layout = LAYOUTS.get(schema.layout, TABLE) if schema else TABLE
+        self.begun: set[str] = set()  # the files in which the schema's columns have been found
+        self.faulty = 0
+        self.first_refusal: InputError | None = None
+
+    def part(self, batch: Batch) -> Flows:
+        if self.schema is None and not self.layout.flows and len(batch.rows):
+            self.layout = layouts.identify(batch.names)
+        batch = matching.only_flows(batch, self.layout)
+        if not len(batch.rows):
+            return _nothing(self.schema, batch.skipped)
+        try:
+            flows, faults = convert(batch, self.schema or _without_features(batch))
+        except matching.Mismatch as mismatch:
+            if batch.file not in self.begun:
+                raise InputError(f"{batch.file} {mismatch}") from None
+            others = skip(batch.file, f"their table {mismatch}", batch.rows)
+            return _nothing(self.schema, batch.skipped + others)
+        self.begun.add(batch.file)
+        if faults:
+            self.first_refusal = self.first_refusal or refusal(batch, faults)
+            flows = _without_faults(flows, batch, faults)
+            self.faulty += len(batch.rows) - len(flows)
+        return flows
+
+
+def _without_faults(flows: Flows, batch: Batch, faults: list[Fault]) -> Flows:
+    is_left, skipped = np.ones(len(flows), bool), flows.skipped
+    for fault in faults:
+        skipped += skip(batch.file, fault.reason, batch.rows[fault.rows & is_left])
+        is_left &= ~fault.rows
+    return replace(flows.take(is_left), skipped=skipped)
+
+
+def _nothing(schema: Schema | None, skipped: tuple[Skipped, ...]) -> Flows:
+    """A part without rows."""
+    schema = schema or Schema(TABLE.name, {})
+    columns = [pa.nulls(0)] * len(schema.columns)
+    batch = Batch("", tuple(schema.columns), columns, np.zeros(0, np.int64), skipped)
+    return convert_all(batch, schema)
+
+
+def _without_features(batch: Batch) -> Schema:
+    """A schema that only says which columns hold addresses and times, if no layout does."""
+    layout, carried = layouts.identify(batch.names), {}
+    if layout is TABLE:
+        for name, column in zip(batch.names, batch.columns, strict=True):
+            if (held := roles.held_in(name, column[:32], batch.decimal)) in ("address", "time"):
+                carried[name] = held
+    return Schema(layout.name, {}, carried=carried)
