@@ -17,7 +17,6 @@ from jaxids.data.columns.labels import NO_LABELS
 from jaxids.data.columns.labels import NORMAL as NORMAL
 from jaxids.data.columns.layouts import LAYOUTS, Layout, identify
 from jaxids.data.columns.names import find, key
-from jaxids.data.columns.names import lookup as lookup
 from jaxids.data.columns.schema import Schema
 from jaxids.data.columns.values import as_column
 from jaxids.errors import InputError

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxids.data import labelling
+from jaxids.data import labelling, sources
 from jaxids.data.columns import layouts, limits, matching, roles, times, values
 from jaxids.data.columns.batch import Batch, Column, Skipped, joined, tally
 from jaxids.data.columns.layouts import LAYOUTS, TABLE, Layout
@@ -19,7 +19,6 @@ from jaxids.data.columns.names import find, listed, lookup, role_by_name
 from jaxids.data.columns.schema import Schema
 from jaxids.data.conversion import convert_all
 from jaxids.data.flows import Flows, concatenate
-from jaxids.data.formats import sources
 from jaxids.errors import InputError
 
 
@@ -77,7 +76,7 @@ def named_batches(source: Any, schema: Schema | None, lenient: bool) -> Iterator
     """The source's batches, with a layout's names for columns that are only numbered."""
     needed = tuple(schema.columns) if schema else ()
     names: dict[tuple[str, ...], tuple[str, ...]] = {}
-    for batch in sources.batches(source):
+    for batch in sources.batches(source, lenient=lenient, needed=needed):
         if isinstance(batch, Skipped):
             yield batch
             continue

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from jaxids.data import sources
 from jaxids.data.columns import layouts, matching, roles, times
 from jaxids.data.columns.batch import Batch, Skipped, skip, tally
 from jaxids.data.columns.layouts import LAYOUTS, TABLE
 from jaxids.data.columns.schema import Schema
 from jaxids.data.conversion import Fault, convert, convert_all, refusal
 from jaxids.data.flows import Flows
-from jaxids.data.formats import sources
 from jaxids.data.reading import named_batches, no_flows, read
 from jaxids.errors import InputError
 

@@ -22,7 +22,7 @@ REASONS = {
     "label": "label",
     "copy": "copy of the label",
     "empty": "empty",
-    "other": "not a measurement of this layout",
+    "other": "no feature in this layout",
 }
 _MOST_ROWS = 200_000
 _ROWS_FOR_A_GLANCE = 10_000

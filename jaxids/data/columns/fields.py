@@ -128,9 +128,9 @@ class Fields:
     def answered(self) -> np.ndarray | None:
         """1 if the destination took the connection up, 0 if it was silent or refused, else NaN.
 
-        The meter's own state decides where it can, then the replies, and then the TCP flags.
+        The meter's own state decides where it can, then the replies, the TCP flags and the ending.
         """
-        evidence = [self._by_state(), self._by_replies(), self._by_flags()]
+        evidence = [self._by_state(), self._by_replies(), self._by_flags(), self._by_ending()]
         return _coalesced([each for each in evidence if each is not None])
 
     @cached_property
@@ -191,6 +191,8 @@ class Fields:
     def _received(self, what: str) -> np.ndarray | None:
         if self.sources[f"{what}_received"]:
             return self._numbers(f"{what}_received")
+        if self.one_way:
+            return None
         both, sent = self._numbers(what), self._numbers(f"{what}_sent")
         return None if both is None or sent is None else both - sent
 
@@ -226,6 +228,14 @@ class Fields:
         if syn is None or ack is None or reset is None:
             return None
         return np.where(syn | (ack & ~reset), ack, np.nan)
+
+    def _by_ending(self) -> np.ndarray | None:
+        """Argus's default columns count packets only both ways: a refusal is two of them."""
+        is_orderly, is_reset = self._state_is("orderly"), self._state_is("reset")
+        packets = self._numbers("packets")
+        if is_orderly is None or is_reset is None or packets is None:
+            return None
+        return np.where(is_orderly | is_reset, packets > 1 + is_reset, np.nan)
 
     def _flag(self, bit: int) -> np.ndarray | None:
         return None if self._tcp_flags is None else self._tcp_flags & bit > 0

@@ -18,7 +18,8 @@ from jaxids.data.columns.schema import Kind, Reading, Schema
 
 FEATURES = ("number", "category")
 _TIME = re.compile(
-    r"\d{1,4}[/.-]\w{1,3}[/.-]\d{1,4}([ t_:].*)?|(\d\d?[/-]\d\d?[ .t])?\d\d?:\d\d(:\d\d.*)?"
+    r"(\d{4}[/.-]\w{1,3}[/.-]\d\d?|\d\d?[/.-]\w{1,3}[/.-]\d{2,4})([ t_:].*)?"
+    r"|(\d\d?[/-]\d\d?[ .t])?\d\d?:\d\d(:\d\d.*)?"
     r"|([a-z]{3},? )?([a-z]{3,9} \d\d?|\d\d? [a-z]{3,9}),? (\d{4}|\d\d:\d\d).*|\d{4} \d\d:\d\d.*"
 )
 # A number with its thousands set off, say, which is refused later and never taken for a category.
