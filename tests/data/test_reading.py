@@ -85,6 +85,13 @@ def test_a_narrower_schema_needs_only_its_columns():
         read(FRAME[["ttl"]], schema=schema)
 
 
+def test_keeping_some_features_reads_nothing_again():
+    kept = FLOWS.keep(["TTL", "service"])
+    assert list(kept.features) == list(kept.schema.columns) == ["service", "ttl"]
+    assert kept.features["ttl"] is FLOWS.features["ttl"]
+    assert list(kept.fields.proto) == FRAME["proto"].tolist()
+
+
 def test_a_plain_matrix_keeps_every_column():
     matrix = np.c_[np.arange(50), np.random.default_rng(0).random((50, 40))]
     flows = read(pd.DataFrame(matrix).assign(label=[0, 1] * 25))

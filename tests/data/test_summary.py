@@ -1,7 +1,7 @@
 import numpy as np
 
 from jaxids.data import read, simulate
-from jaxids.data.summary import GIVEAWAY, summarise
+from jaxids.data.summary import GIVEAWAY, describe_columns, summarise
 
 FRAME = simulate(2000, seed=4)
 
@@ -29,3 +29,14 @@ def test_unlabelled_flows_with_duplicates():
     summary = summarise(read(FRAME.iloc[[0, 1, 1, 1]].drop(columns="label").assign(ttl=np.inf)))
     assert (summary["attacks"], summary["duplicates"]) == (None, 2)
     assert summary["not_finite"] == {"ttl": 4}
+
+
+def test_a_few_lines_say_what_was_decided():
+    is_attack = FRAME["label"] != "normal"
+    flows = read(FRAME.assign(q=is_attack, hops=FRAME["ttl"] + 200 * is_attack))
+    assert describe_columns(flows) == [
+        "Label: column 'label'.",
+        "Left out: 'time' (time); 'src_ip', 'dest_ip' (address); 'src_port' (identifier); "
+        "'q' (copy of the label).",
+        "Column 'hops' alone nearly gives the label away (100.0% balanced accuracy).",
+    ]

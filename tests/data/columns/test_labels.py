@@ -92,3 +92,41 @@ def test_no_label_is_not_an_attack():
 def test_all_normal_is_refused_for_labelled_attacks():
     with pytest.raises(InputError, match="1 of the flows are labelled as attacks"):
         read(table(label=["normal", "dos"]), all_normal=True)
+
+
+def test_an_inferred_label_is_remembered():
+    schema = read(table(q=["normal", "scan", "flood"])).schema
+    assert names(read(table(q=["scan", "odd", "normal"]), schema=schema).labels)[1] == "odd"
+    assert schema.label == "q"
+
+
+def test_a_normal_ending_is_no_label():
+    frame = table(end_reason=["normal", "timeout", "reset"], flagged=[0, 0, 1])
+    with pytest.raises(InputError, match="may be 'end_reason', 'flagged'"):
+        read(frame).labelled()
+    assert "end_reason" in read(frame, all_normal=True).features
+    assert read(frame, label="flagged").attack.tolist() == [False, False, True]
+
+
+def test_labels_that_disagree_are_asked_about():
+    frame = table(a_label=["Normal", "Normal", "scan"], b_label=["Normal", "mitm", "scan"])
+    with pytest.raises(InputError, match=r"'._label', '._label' could each be the label"):
+        read(frame).labelled()
+    with pytest.raises(InputError, match="labelled as attacks"):
+        read(frame, all_normal=True)
+    assert read(frame, label="b_label").attack.sum() == 2
+    assert read(frame.assign(b_label=[0, 0, 1])).schema.label == "a_label"
+
+
+def test_a_prediction_is_no_rival_to_the_label():
+    assert read(table(label=[0, 1], predicted_label=[1, 0])).attack.tolist() == [False, True]
+
+
+def test_none_as_the_name_of_an_attack_is_normal():
+    assert names(read(table(label_tactic=["none", "Discovery"])).labels) == ["normal", "Discovery"]
+
+
+def test_a_copy_is_left_out_unless_it_is_asked_for():
+    frame = table(label=[0, 1] * 20, tool=["-", "nmap", "-", "hydra"] * 10)
+    assert read(frame).roles["tool"] == "copy"
+    assert "tool" in read(frame, keep=["tool"]).features

@@ -1,9 +1,11 @@
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
+from jaxids.data import read
 from jaxids.data.columns.times import Convention, certain_seconds, seconds
 from jaxids.errors import InputError
 
@@ -44,3 +46,28 @@ def test_one_moment_however_written(written, rows):
 def test_doubtful_times_are_refused(written, cause):
     with pytest.raises(InputError, match=cause):
         certain_seconds(pa.array(written), Convention(), "time")
+
+
+def test_a_time_is_read_the_same_whatever_stands_beside_it():
+    cells = ["05/03/2024 10:15:00", "15/03/2024 10:15:00", "10:15:00.5", "2024-03-05 10:15:00.25"]
+    cells += ["2024-03-05T10:15:00+02:00", "1709633700", "2024-13-45 10:00:00", "noon", None]
+    convention = Convention("Europe/Prague")
+    together = seconds(pa.array(cells * 5), convention)[: len(cells)]
+    alone = [seconds(pa.array([cell]), convention)[0] for cell in cells]
+    np.testing.assert_equal(together, alone)
+    after = [np.nan, 10 * 86_400 - 3600, np.nan, -3599.75, -7200, 0, np.nan, np.nan, np.nan]
+    np.testing.assert_equal(together - 1709633700, after)
+
+
+def test_a_meter_that_writes_the_day_first_may_leave_out_am_and_pm():
+    cells = pa.array(["05/03/2024 10:15:00 AM", "05/03/2024 10:15:00"])
+    found = seconds(cells, Convention(first="day", twelve_hours=True))
+    np.testing.assert_equal(found, [1709633700, np.nan])
+
+
+def test_a_zone_is_checked_and_moves_only_local_times():
+    frame = pd.DataFrame({"time": ["2024-10-27 01:30:00", "2024-10-27 02:30:00"], "ttl": 64})
+    shift = read(frame, zone="Europe/Prague").fields.start - read(frame).fields.start
+    np.testing.assert_equal(shift, [-7200, np.nan])  # the clocks showed 02:30 twice
+    with pytest.raises(InputError, match="unknown time zone 'Mars'"):
+        read(frame, zone="Mars")
