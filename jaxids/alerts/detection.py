@@ -20,7 +20,7 @@ from jaxids.behaviour import Habits
 from jaxids.behaviour.allow import AllowList, Source
 from jaxids.data import Flows, stream
 from jaxids.data.flows import concatenate
-from jaxids.data.formats.sources import is_live
+from jaxids.data.sources import is_live
 from jaxids.errors import InputError
 
 if TYPE_CHECKING:  # a hunt has no detector, and does without JAX

@@ -20,6 +20,8 @@ class SkipLog:
         self._period_start = time.monotonic()
 
     def add(self, records: tuple[Skipped, ...]) -> None:
+        # A remark that counts no lines may come again with every part.
+        records = tuple(record for record in records if record.count or record not in self.records)
         if not records:
             return
         self.records = tally(self.records + records)

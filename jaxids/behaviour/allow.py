@@ -6,6 +6,7 @@ beacon, retries to 192.0.2.1:123          # only these kinds of incident
 """
 
 import ipaddress
+import json
 import os
 import re
 import socket
@@ -13,7 +14,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 
@@ -147,11 +147,7 @@ def _text_of(path: Path) -> str:
         raise InputError(f"the allow list {path} cannot be read: {error.strerror}") from None
     if len(content) > MOST_BYTES:
         raise InputError(f"the allow list {path} is larger than the limit, {MOST_BYTES:,} bytes")
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=10).best()
-    if text is None:
-        raise InputError(f"the allow list {path} is not text")
-    return str(text)
+    return content.decode(json.detect_encoding(content), "replace")  # UTF-8, -16 or -32
 
 
 def _rule(line: str, place: str) -> _Rule:

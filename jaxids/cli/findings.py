@@ -56,7 +56,7 @@ class Run:
         as_json: bool,
     ) -> None:
         from jaxids.alerts.output import destinations, events, report, writers
-        from jaxids.data.formats.sources import is_live
+        from jaxids.data.sources import is_live
 
         named = {kind: path for kind, path in outputs.items() if path}
         self._files = {kind: path for kind, path in named.items() if path != STANDARD_OUTPUT}

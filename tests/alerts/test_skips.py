@@ -6,6 +6,14 @@ def torn(line):
     return (Skipped("log", "torn", 1, (line,)),)
 
 
+def test_a_remark_is_made_once(caplog):
+    log = skips.SkipLog()
+    for _ in range(5):
+        log.add((Skipped("log", "words count as unset", 0),))
+    log.sum_up()
+    assert len(caplog.messages) == 1
+
+
 def test_skipped_lines_are_said_at_once_but_do_not_flood(caplog, monkeypatch):
     log = skips.SkipLog()
     for line in range(1, 1001):
