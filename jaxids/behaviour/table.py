@@ -13,6 +13,7 @@ from jaxids.behaviour.rows import Rows
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 SCAN_WINDOW, FLOOD_WINDOW = 12 * HOUR, 5 * MINUTE
 PIECE_SECONDS = 50  # exporters cut a long connection into flows of a minute or more
+_SAMPLE = 8
 
 KINDS = {
     "port-scan": "one host tries many ports of another",
@@ -57,6 +58,11 @@ class Behaviour:
 
 def _every(flows: Rows) -> np.ndarray:
     return flows["forward"]
+
+
+def _is_sampled(flows: Rows) -> np.ndarray:
+    """Where only large numbers of flows matter, one in _SAMPLE stands for them, which is faster."""
+    return flows.key(("row",)) & (_SAMPLE - 1) == 0
 
 
 def _tries_host(flows: Rows) -> np.ndarray:
@@ -117,11 +123,8 @@ def _novelty(column: str) -> Callable[[Rows], np.ndarray]:
 
 
 def _excess_alerts(flows: Rows) -> np.ndarray:
-    """Other flows count against alerts, so that a busy host's scattered ones add up to nothing.
-
-    One in eleven does that for them all, which is faster.
-    """
-    weights = -1.0 * (flows["row"] % 11 == 0)
+    """Other flows count against alerts, so that a busy host's scattered ones add up to nothing."""
+    weights = -1.0 * _is_sampled(flows)
     alerts = np.flatnonzero(flows["alert"])
     weights[alerts] = np.where(flows["familiar"][alerts], 0.25, 1)
     return weights
@@ -178,9 +181,15 @@ BEHAVIOURS = (
         peers=(_SAME_SERVICE,), is_steady=True, apart=("source_port",),
     ),
     Behaviour(
-        "connections", "burst", CONVERSATION, 10 * MINUTE, floor=250, tail=2,
+        "connections", "burst", CONVERSATION, 10 * MINUTE, floor=150, tail=2,
         concerns=_every,
         weight=_every,
+        peers=(_SAME_SERVICE,),
+    ),
+    Behaviour(
+        "sustained_connections", "burst", CONVERSATION, 6 * HOUR, floor=1500, tail=2,
+        concerns=_every,
+        weight=lambda flows: _SAMPLE * (_every(flows) & _is_sampled(flows)),
         peers=(_SAME_SERVICE,),
     ),
     Behaviour(

@@ -14,12 +14,13 @@ from jaxids.behaviour.table import DAY, HOUR, MINUTE, PAIR
 _TIMELINE_STEPS = 48
 # The units of the counts that a habit can be exceeded in.
 _UNITS = {
-    "port-scan": "ports",
-    "host-scan": "hosts",
-    "flood": "sources at once",
-    "password-guessing": "connections in six hours",
-    "upload": "MB",
-    "burst": "connections in ten minutes",
+    "ports_tried": "ports",
+    "hosts_tried": "hosts",
+    "sources": "sources at once",
+    "logins": "connections in six hours",
+    "megabytes_uploaded": "MB",
+    "connections": "connections in ten minutes",
+    "sustained_connections": "connections in six hours",
 }
 
 
@@ -96,8 +97,8 @@ def _reason(group: Group, evidence: Rows, alerts: int, seen: Seen | None) -> str
         clauses.append(_rhythm(evidence.take(worst.rows)))
     elif worst.behaviour.kind not in (lead.behaviour.kind, "flow-alerts", "new-service"):
         clauses.append(_what(worst, evidence.take(_rows_of(worst.behaviour.kind, group))))
-    if seen is not None and lead.own and lead.behaviour.kind in _UNITS:
-        clauses.append(f"at most {lead.own:,.0f} {_UNITS[lead.behaviour.kind]} in the baseline")
+    if seen is not None and lead.own and lead.behaviour.name in _UNITS:
+        clauses.append(f"up to about {lead.own:,.0f} {_UNITS[lead.behaviour.name]} in the baseline")
     elif seen is not None and lead.behaviour.kind != "new-service":
         is_known = seen.has(flows, PAIR, np.arange(len(flows))).mean() > 0.5
         clauses.append("unlike these hosts' baseline" if is_known else "never seen in the baseline")

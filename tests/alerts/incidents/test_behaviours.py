@@ -51,6 +51,10 @@ ATTACKS = {
         "burst",
         lambda r: repeated(r, ticks(r, START, HOUR, 0.7, 0.9), 53, 200, 200, target="10.0.0.1"),
     ),
+    "slow tunnel": (
+        "burst",
+        lambda r: repeated(r, ticks(r, START, 9 * HOUR, 6, 1), 53, 200, 200, target="10.0.0.1"),
+    ),
     "first login": ("new-service", lambda r: repeated(r, np.array([START]), 3389, 1e5, 1e6)),
 }
 
@@ -203,7 +207,7 @@ def test_a_known_backup_is_an_incident_when_it_grows_tenfold(find, baseline, ran
     backup = attacks.upload(random, HOUR, HOST, SERVER, size=1e9).assign(label="normal")
     habits = learn(read(as_log([baseline, backup])))
     [incident] = find(attacks.upload(random, START, HOST, SERVER, size=1e10), habits=habits)
-    assert re.search(r"at most 1,0\d\d MB in the baseline", incident.reason)
+    assert re.search(r"up to about 1,0\d\d MB in the baseline", incident.reason)
 
 
 def test_allowed_scanners_in_the_baseline_do_not_raise_what_is_usual(find, baseline, random):
