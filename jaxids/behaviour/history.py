@@ -5,22 +5,28 @@ import numpy as np
 from jaxids.behaviour.keys import Groups
 from jaxids.behaviour.memory import Counter, Memory
 from jaxids.behaviour.rows import Rows
-from jaxids.behaviour.table import CONVERSATION, FLOOD_WINDOW, PAIR, PIECE_SECONDS, SCAN_WINDOW
-
-SAME_CONTACT = 2000  # flows that start within this many milliseconds are one contact
+from jaxids.behaviour.table import (
+    CONVERSATION,
+    FLOOD_WINDOW,
+    PAIR,
+    PIECE_SECONDS,
+    SAME_CONTACT,
+    SCAN_WINDOW,
+)
 
 
 class History:
     """Adds these columns to a stream of flows:
 
-    first_try    it is the first of its conversation in a period of the scans' window
-    first_visit  it is the first between its hosts in a period of the floods' window
-    gap          seconds of quiet before it, if it begins a new contact, and else 0
-    last_gap, earlier_gap    the gaps before the last two contacts, likewise
+    first_try              it is the first of its conversation in a period of the scans' window
+    first_visit            it is the first between its hosts in a period of the floods' window
+    after_failure          the flow before it failed
+    gap                    seconds of quiet before it, if it begins a new contact, and else 0
+    last_gap, earlier_gap  the gaps before the last two contacts, likewise
     """
 
     def __init__(self) -> None:
-        self._flows = Memory(1 << 18, "start", "source_port")
+        self._flows = Memory(1 << 18, "start", "last_flow")
         self._contacts = Memory(1 << 17, "gap", "last_gap")
         self._visits = Counter(FLOOD_WINDOW, 1 << 15)
 
@@ -43,9 +49,11 @@ class History:
         flows["first_visit"] = self._first_visits(flows, np.flatnonzero(opens(FLOOD_WINDOW)))
 
         gap = abs(start - last_start)  # meters write flows as they end, so starts may step back
-        is_piece = before("source_port", flows["source_port"]) == flows["source_port"]
+        last_flow = before("last_flow", 2 * flows["source_port"] + flows["failed"])
+        flows["after_failure"] = last_flow & 1 == 1
+        is_piece = last_flow >> 1 == flows["source_port"]
         is_piece &= flows["duration"] >= np.maximum(PIECE_SECONDS, 0.8 * gap / 1000)
-        contacts = np.flatnonzero(~is_first & ~is_piece & (gap >= SAME_CONTACT))
+        contacts = np.flatnonzero(~is_first & ~is_piece & (gap >= 1000 * SAME_CONTACT))
         self._add_gaps(flows, contacts, gap[contacts])
 
     def _first_visits(self, flows: Rows, rows: np.ndarray) -> np.ndarray:

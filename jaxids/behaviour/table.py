@@ -12,6 +12,7 @@ from jaxids.behaviour.rows import Rows
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 SCAN_WINDOW, FLOOD_WINDOW = 12 * HOUR, 5 * MINUTE
+SAME_CONTACT = 2  # flows that start within this many seconds are one contact
 PIECE_SECONDS = 50  # exporters cut a long connection into flows of a minute or more
 _SAMPLE = 8
 
@@ -52,6 +53,7 @@ class Behaviour:
     peers: tuple[tuple[str, ...], ...] = ()
     is_steady: bool = False  # it only grows with time, so any amount of a known one is usual
     spreads: bool = False  # one source doing it to several keys at once is one event
+    is_vague: bool = False  # its key takes in whatever else a host is doing
     outliers: int = 2  # so many of the baseline's highest peaks may be attacks
     apart: tuple[str, ...] = ()  # fields that are counted apart, within one key
 
@@ -75,6 +77,12 @@ def _hosts_tried(flows: Rows) -> np.ndarray:
     return flows["first_try"] * np.where(_tries_host(flows), 1, -0.1 * flows["talk"])
 
 
+def _knocks(flows: Rows) -> np.ndarray:
+    """Failures at any host and port. Peer-to-peer programs have many on their way out."""
+    is_outward = flows["from_inside"] & ~flows["to_inside"]
+    return _unanswered(flows) & ~flows["everyday"] & ~is_outward
+
+
 def _tries_login(flows: Rows) -> np.ndarray:
     is_short = flows["sent"] + flows["received"] < 30_000
     return flows["talk"] & flows["login"] & is_short
@@ -84,7 +92,7 @@ def _uploads(flows: Rows) -> np.ndarray:
     return flows["forward"] & (flows["sent"] > 2 * flows["received"] + 2000)
 
 
-def _retries(flows: Rows) -> np.ndarray:
+def _unanswered(flows: Rows) -> np.ndarray:
     return flows["failed"] & ~flows["to_group"]
 
 
@@ -101,18 +109,25 @@ def _persistence(gap: np.ndarray) -> np.ndarray:
     return np.sqrt(np.minimum(gap, 30 * MINUTE) / MINUTE)
 
 
+def _retries(flows: Rows) -> np.ndarray:
+    """Only failures in a row count, since a server that fails now and then is not dead."""
+    return (_unanswered(flows) & flows["after_failure"]) * _persistence(flows["gap"])
+
+
 def _regularity(flows: Rows) -> np.ndarray:
     """Up to 1 for a gap like the one before, and on average below 0 for gaps that are random.
 
-    For random arrivals |a − b| / (a + b) is uniform between 0 and 1. Two gaps that alternate
-    exactly are regular too.
+    For random arrivals |a − b| / (a + b) is uniform between 0 and 1, where a and b are what two
+    gaps have over the shortest that counts. Two gaps that alternate exactly are regular too.
     """
     weights = np.zeros(len(flows))
     rows = np.flatnonzero((flows["last_gap"] > 0) & _calls(flows))
     gap, last, earlier = (flows[name][rows] for name in ("gap", "last_gap", "earlier_gap"))
-    like_last = 1 - 3 * abs(gap - last) / (gap + last)
-    like_earlier = 1 - 20 * abs(gap - earlier) / (gap + earlier)
-    likeness = np.maximum(like_last, like_earlier).clip(min=-1)
+
+    def unlikeness(other: np.ndarray) -> np.ndarray:
+        return abs(gap - other) / np.maximum(gap + other - 2 * SAME_CONTACT, 0.01)
+
+    likeness = np.maximum(1 - 3 * unlikeness(last), 1 - 20 * unlikeness(earlier)).clip(min=-1)
     weights[rows] = likeness * _persistence((gap + last) / 2)
     return np.where(flows["timer"], weights / 4, weights)
 
@@ -146,6 +161,12 @@ BEHAVIOURS = (
         spreads=True,
     ),
     Behaviour(
+        "services_tried", "port-scan", ("source",), HOUR, floor=12, tail=2,
+        concerns=_knocks,
+        weight=lambda flows: _knocks(flows) & flows["first_try"],
+        spreads=True, is_vague=True,
+    ),
+    Behaviour(
         "sources", "flood", ("destination",), FLOOD_WINDOW, floor=100, tail=2,
         concerns=_every,
         weight=lambda flows: _every(flows) * np.where(flows["first_visit"], 1, 0.1),
@@ -164,8 +185,8 @@ BEHAVIOURS = (
     ),
     Behaviour(
         "retries", "retries", CONVERSATION, DAY, floor=40, tail=2,
-        concerns=_retries,
-        weight=lambda flows: _retries(flows) * _persistence(flows["gap"]),
+        concerns=_unanswered,
+        weight=_retries,
         peers=(_SAME_SERVICE,), is_steady=True,
     ),
     Behaviour(
@@ -196,23 +217,25 @@ BEHAVIOURS = (
         "new_use", "new-service", ("source", "port"), DAY, floor=0.1, tail=0.35,
         concerns=lambda flows: flows["new_use"],
         weight=_novelty("new_use"),
-        spreads=True, outliers=0,
+        spreads=True, is_vague=True, outliers=0,
     ),
     Behaviour(
         "new_offer", "new-service", _SAME_SERVICE, DAY, floor=0.1, tail=0.35,
         concerns=lambda flows: flows["new_offer"],
         weight=_novelty("new_offer"),
-        outliers=0,
+        is_vague=True, outliers=0,
     ),
     Behaviour(
         "alerts_from", "flow-alerts", ("source",), 10 * MINUTE, floor=20, tail=1,
         concerns=lambda flows: flows["alert"],
         weight=_excess_alerts,
+        is_vague=True,
     ),
     Behaviour(
         "alerts_to", "flow-alerts", ("destination",), 10 * MINUTE, floor=20, tail=1,
         concerns=lambda flows: flows["alert"],
         weight=_excess_alerts,
+        is_vague=True,
     ),
 )
 # fmt: on

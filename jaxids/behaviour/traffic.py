@@ -26,7 +26,8 @@ from jaxids.behaviour.rows import Rows
 from jaxids.data.columns.fields import Fields
 
 _INSIDE = r"^(10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|[fF]([cCdD]\w\w|[eE]80):)"
-_GROUP = r"^(2(2[4-9]|3\d)\.|[fF][fF]\w\w:)|\.255$"  # multicast and broadcast
+# Multicast and broadcast addresses of IPv4, IPv6 and Ethernet.
+_GROUP = r"(?i)^(2(2[4-9]|3\d)\.|ff\w\w:|\w[13579bdf](:\w\w){5}$)|\.255$"
 _LOGIN_PORTS = (21, 22, 23, 110, 143, 445, 1433, 1521, 2222, 2323, 3306, 3389, 5432, 5900, 5985)
 _LOGIN_SERVICES = ("ftp", "ssh", "telnet", "rdp", "rfb", "mysql")
 _EVERYDAY_PORTS = (53, 80, 123, 443)

@@ -11,7 +11,8 @@ from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.table import Behaviour
 
 CROWD = 5  # the fewest sources that are many
-_ALIKE = 10  # a host with this many times the flows of the others is doing something else
+_ALIKE = 10  # a host or port with this many times the flows of the others is another matter
+_SCANNED = {"port-scan": "port", "host-scan": "destination"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +43,9 @@ def episodes(suspects: Peaks, flows: Rows) -> Iterator[Episode]:
             key = peaks["key"][first]
             of_key = slice(*keys.searchsorted([key, key + 1]))
             span = peaks["first"][first] - lead_in, peaks["last"][last] + lead_out
-            found = _trimmed(
+            found = _belonging(
                 behaviour, flows, rows[of_key][slice(*ends[of_key].searchsorted(span))]
             )
-            if behaviour.kind == "flood":
-                found = _crowd(flows, found)
-            elif behaviour.kind == "host-scan":
-                found = _spread(flows, found)
             if len(found):
                 sources = flows["source"][found]
                 yield Episode(
@@ -73,11 +70,23 @@ def heft(behaviour: Behaviour, flows: Rows, rows: np.ndarray) -> np.ndarray:
     return flows["flows"][rows]
 
 
-def _trimmed(behaviour: Behaviour, flows: Rows, rows: np.ndarray) -> np.ndarray:
-    """The rows, in order of time, without the few strays long before or after the rest."""
+def _belonging(behaviour: Behaviour, flows: Rows, rows: np.ndarray) -> np.ndarray:
+    """Of a key's flows around its peaks, in order of time, those that make the peaks."""
+    if behaviour.kind in _SCANNED and len(rows):
+        targets = flows[_SCANNED[behaviour.kind]][rows]
+        _, target, sizes = np.unique(targets, return_inverse=True, return_counts=True)
+        is_alike = sizes[target] <= _ALIKE * np.median(sizes)
+        return _trimmed(behaviour, flows, rows[is_alike], 1 / sizes[target][is_alike])
+    rows = _trimmed(behaviour, flows, rows, heft(behaviour, flows, rows))
+    return _crowd(flows, rows) if behaviour.kind == "flood" else rows
+
+
+def _trimmed(
+    behaviour: Behaviour, flows: Rows, rows: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The rows without the few strays long before or after the rest."""
     if len(rows) < 2:
         return rows
-    weights = heft(behaviour, flows, rows)
     share = weights.cumsum()[:-1] / weights.sum()  # before each gap
     gaps = np.diff(flows["end"][rows])
     is_early, is_late = share < 0.1, share > 0.9
@@ -86,12 +95,6 @@ def _trimmed(behaviour: Behaviour, flows: Rows, rows: np.ndarray) -> np.ndarray:
     first = np.flatnonzero(is_pause & is_early).max(initial=-1) + 1
     last = np.flatnonzero(is_pause & is_late).min(initial=len(gaps))
     return rows[first : last + 1]
-
-
-def _spread(flows: Rows, rows: np.ndarray) -> np.ndarray:
-    """The flows of a host scan, without those to a host that gets far more than the others."""
-    _, host, sizes = np.unique(flows["destination"][rows], return_inverse=True, return_counts=True)
-    return rows[sizes[host] <= _ALIKE * np.median(sizes)] if len(rows) else rows
 
 
 def _crowd(flows: Rows, rows: np.ndarray) -> np.ndarray:

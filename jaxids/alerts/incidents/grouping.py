@@ -19,12 +19,11 @@ from jaxids.behaviour.table import BEHAVIOURS, MINUTE, PAIR
 _RECENT = 20  # a group is compared with this many earlier ones at most
 _NEAR = 10 * MINUTE
 _SCANS = ("port-scan", "host-scan")
-_VAGUE = ("new-service", "flow-alerts")  # their keys take in whatever else a host is doing
 
 
 @dataclass(eq=False)
 class Group:
-    """Episodes of which the first names the incident."""
+    """Episodes that are one incident. The first decides which others may join."""
 
     episodes: list[Episode]
     start: float
@@ -33,6 +32,15 @@ class Group:
     @property
     def severity(self) -> float:
         return max(episode.severity for episode in self.episodes)
+
+    @property
+    def lead(self) -> Episode:
+        """The episode that names the incident: the first that is not slight beside the others."""
+        telling = [episode for episode in self.episodes if not episode.behaviour.is_vague]
+        if not telling:
+            return self.episodes[0]
+        least = max(episode.severity for episode in telling) - 1
+        return next(episode for episode in telling if episode.severity >= least)
 
     @property
     def ids(self) -> list[str]:
@@ -56,7 +64,7 @@ def grouped(found: Iterator[Episode], flows: Rows) -> list[Group]:
         if number is None and episode.source is not None:
             earlier = of_source[episode.source][-_RECENT:]
             number = next((n for n in earlier if _continues(episode, groups[n], flows)), None)
-        if episode.behaviour.kind in _VAGUE:
+        if episode.behaviour.is_vague:
             episode = _narrowed(episode, owners, None if number is None else groups[number], flows)
         if number is None:
             number = len(groups)
@@ -139,7 +147,11 @@ def _continues(episode: Episode, group: Group, flows: Rows) -> bool:
     shorter, longer = sorted([episode.end - episode.start, group.end - group.start])
     if longer > 10 * (shorter + _NEAR):
         return False
-    if lead in _SCANS and kind != lead and kind in (*_SCANS, "burst", "flow-alerts"):
+    if (
+        lead in _SCANS
+        and (kind != lead or episode.behaviour.is_vague)
+        and kind in (*_SCANS, "retries", "burst", "flow-alerts")
+    ):
         targets = flows["destination"]
         return bool(np.isin(targets[episode.rows], targets[group.rows()]).any())
     return kind == lead

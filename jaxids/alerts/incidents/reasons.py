@@ -6,10 +6,9 @@ from jaxids.alerts.incidents.episodes import Episode, heft
 from jaxids.alerts.incidents.evidence import example_ids
 from jaxids.alerts.incidents.grouping import Group
 from jaxids.alerts.incidents.incident import MOST_EXAMPLES, Incident, Timeline, counted, one_or_many
-from jaxids.behaviour.history import SAME_CONTACT
 from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.seen import Seen
-from jaxids.behaviour.table import DAY, HOUR, MINUTE, PAIR
+from jaxids.behaviour.table import DAY, HOUR, MINUTE, PAIR, SAME_CONTACT
 
 _TIMELINE_STEPS = 48
 # The units of the counts that a habit can be exceeded in.
@@ -30,7 +29,7 @@ def described(group: Group, evidence: Rows, seen: Seen | None) -> Incident:
     families = flows["family"].drop_null().value_counts().to_pylist()
     return Incident(
         id=group.ids[0],
-        kind=group.episodes[0].behaviour.kind,
+        kind=group.lead.behaviour.kind,
         severity=round(float(group.severity), 2),
         source=one_or_many(flows["src_ip"][0].as_py(), _distinct(flows, "source"), "host"),
         destination=one_or_many(
@@ -66,7 +65,7 @@ def _rows_of(kind: str, group: Group) -> np.ndarray:
 
 def _examples(group: Group, evidence: Rows) -> tuple[str, ...]:
     """Flows from all through the behaviour that names the incident."""
-    behaviour = group.episodes[0].behaviour
+    behaviour = group.lead.behaviour
     rows = _rows_of(behaviour.kind, group)
     if len(rows) > MOST_EXAMPLES:
         so_far = heft(behaviour, evidence, rows).cumsum()
@@ -84,7 +83,7 @@ def _timeline(flows: Rows) -> Timeline:
 
 
 def _reason(group: Group, evidence: Rows, alerts: int, seen: Seen | None) -> str:
-    lead = group.episodes[0]
+    lead = group.lead
     flows = evidence.take(_rows_of(lead.behaviour.kind, group))
     clauses = [_what(lead, flows)]
     if lead.behaviour.kind == "port-scan":  # a scan of a network tries one port on the other hosts
@@ -95,7 +94,7 @@ def _reason(group: Group, evidence: Rows, alerts: int, seen: Seen | None) -> str
     worst = max(group.episodes, key=lambda episode: episode.severity)
     if worst.behaviour.kind == "beacon" and lead.behaviour.kind != "beacon":
         clauses.append(_rhythm(evidence.take(worst.rows)))
-    elif worst.behaviour.kind not in (lead.behaviour.kind, "flow-alerts", "new-service"):
+    elif worst.behaviour.kind != lead.behaviour.kind and not worst.behaviour.is_vague:
         clauses.append(_what(worst, evidence.take(_rows_of(worst.behaviour.kind, group))))
     if seen is not None and lead.own and lead.behaviour.name in _UNITS:
         clauses.append(f"up to about {lead.own:,.0f} {_UNITS[lead.behaviour.name]} in the baseline")
@@ -132,6 +131,8 @@ def _what(episode: Episode, flows: Rows) -> str:
         case "retries":
             return f"{counted(total, 'attempt')} over {span}, none answered"
         case "beacon":
+            if flows["failed"].mean() > 0.5:
+                return f"{connections}, {_rhythm(flows)}, {unanswered}"
             return f"{connections}, {_rhythm(flows)}"
         case "long-connection":
             longest = _duration((flows["end"] - flows["start"]).max())
@@ -150,7 +151,7 @@ def _rhythm(flows: Rows) -> str:
     order = np.argsort(flows["start"], kind="stable")
     order = order[flows["source"][order] == flows["source"][0]]
     gaps = np.diff(flows["start"][order]) / flows["flows"][order][:-1]
-    gaps = gaps[gaps >= SAME_CONTACT / 1000]
+    gaps = gaps[gaps >= SAME_CONTACT]
     if not len(gaps):
         return "at regular intervals"
     period = np.median(gaps)

@@ -24,7 +24,7 @@ from jaxids.behaviour.watcher import Watcher
 from jaxids.data import Flows
 from jaxids.errors import InputError
 
-BUDGET, HUNTING_BUDGET = 2.0, 20.0  # false incidents a day, with habits and without
+BUDGET, HUNTING_BUDGET = 2.0, 10.0  # false incidents a day, with habits and without
 SHARES = 3  # of the budget: about so many behaviours of a network make false incidents
 MOST_OF_A_KIND = 200  # incidents that are listed for one day,
 _MOST_LESSER = 5  # and of those with a severity under 1, unless half the budget is more
@@ -40,7 +40,7 @@ class Tracker:
     Args:
         habits: what `jaxids.behaviour.learn` found in a baseline. Without them, what is usual is
             judged from the stream itself.
-        budget: how many false incidents a day to accept: by default 2, or 20 without habits.
+        budget: how many false incidents a day to accept: by default 2, or 10 without habits.
         allow: given a kind and a table of src_ip, dest_ip and dest_port, says which rows are
             expected. An incident is hidden if the rest of its flows are not unusual.
 
@@ -181,7 +181,7 @@ class Tracker:
             if group.severity < self._threshold:
                 return
             # A network that has changed makes many lesser incidents of a kind. The worst will do.
-            place = group.episodes[0].behaviour.kind, group.start // DAY
+            place = group.lead.behaviour.kind, group.start // DAY
             room = MOST_OF_A_KIND if group.severity >= 1 else max(_MOST_LESSER, self.budget / 2)
             if listed[place] >= room:
                 continue
@@ -195,7 +195,7 @@ class Tracker:
         """Whether the group would be under the threshold with only the flows not allowed."""
         if self.allow is None:
             return False
-        behaviour, rows = group.episodes[0].behaviour, group.rows()
+        behaviour, rows = group.lead.behaviour, group.rows()
         is_left = ~np.asarray(self.allow(behaviour.kind, endpoints(evidence, rows)), bool)
         share = np.average(is_left, weights=evidence["flows"][rows])
         return bool(share**behaviour.tail < 10 ** (self._threshold - group.severity))

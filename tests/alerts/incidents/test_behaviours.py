@@ -29,6 +29,10 @@ def repeated(random, times, port, sent=900, received=3000, source=HOST, target=S
 ATTACKS = {
     "fast scan": ("port-scan", lambda r: attacks.port_scan(r, START, HOST, VICTIM)),
     "slow scan": ("port-scan", lambda r: attacks.port_scan(r, START, HOST, VICTIM, 60, 1200)),
+    "scattered scan": (
+        "port-scan",
+        lambda r: attacks.port_scan(r, START, SERVER, inside(500 + np.arange(20)), 20),
+    ),
     "web sweep": ("host-scan", lambda r: attacks.host_scan(r, START, HOST, 443, gap=0.1)),
     "slow sweep": ("host-scan", lambda r: attacks.host_scan(r, START, HOST, hosts=120, gap=600)),
     "jitter": ("beacon", lambda r: attacks.beacon(r, START, HOST, SERVER, jitter=0.6)),
@@ -53,7 +57,9 @@ ATTACKS = {
     ),
     "slow tunnel": (
         "burst",
-        lambda r: repeated(r, ticks(r, START, 9 * HOUR, 6, 1), 53, 200, 200, target="10.0.0.1"),
+        lambda r: repeated(
+            r, START + r.uniform(0, 9 * HOUR, 5000), 53, 200, 200, target="10.0.0.1"
+        ),
     ),
     "first login": ("new-service", lambda r: repeated(r, np.array([START]), 3389, 1e5, 1e6)),
 }
@@ -164,6 +170,17 @@ def test_the_lookups_of_a_scanner_are_part_of_its_scan(find, random):
     lookups = repeated(random, START + np.arange(3), 53, target=VICTIM)
     [incident] = find(lookups, attacks.port_scan(random, START + 5, HOST, SERVER))
     assert (incident.kind, incident.destination) == ("port-scan", SERVER)
+
+
+def test_a_server_that_fails_now_and_then_is_not_dead(find, random):
+    times = START + random.uniform(0, 8 * HOUR, 900)
+    answered = random.random(900) < 0.9
+    assert not find(connections(random, times, HOST, SERVER, 443, 900, 900, 1, answered, "flaky"))
+
+
+@pytest.mark.parametrize("count", [50, 1000, 20_000])
+def test_random_arrivals_are_no_beacon_at_any_rate(find, random, count):
+    assert "beacon" not in kinds(find(repeated(random, START + random.uniform(0, DAY, count), 443)))
 
 
 def test_sources_in_step_are_one_incident(find, random):
