@@ -59,11 +59,12 @@ def _text(blocks: Iterator[Block], file: str, needed: Sequence[str]) -> Iterator
     for block in itertools.chain(blocks, [None]):
         head += lines.EMPTY if block is None else block
         top = head.top(most)
-        above = list(itertools.takewhile(lambda line: not jsonlines.is_json(line), top))
-        if header := headers.find(above, file, is_whole=block is None and above == top):
+        start = jsonlines.start(top[: headers.LINES])
+        above = top[:start]
+        if header := headers.find(above, file, is_whole=block is None and start is None):
             return delimited.batches(header, head, blocks, file)
-        if above != top:
-            return jsonlines.batches(itertools.chain([head], blocks), top[len(above)], file, needed)
+        if start is not None:
+            return jsonlines.batches(itertools.chain([head], blocks), top[start], file, needed)
         if len(head) + sum(record.count for record in head.skipped) >= most:
             break
     if not head.skipped:

@@ -13,7 +13,7 @@ from jaxids.data.columns.batch import Batch, Column, arrow
 from jaxids.errors import InputError
 
 _PARQUET_CELLS = 2_000_000
-_FEW_ROWS = 16  # for these, a Series for each column would cost as much as scoring them
+_FEW_ROWS = 4  # for these, a Series for each column would cost as much as scoring them
 
 
 def batch(frame: pd.DataFrame) -> Batch:
@@ -21,10 +21,11 @@ def batch(frame: pd.DataFrame) -> Batch:
     limits.check(frame.shape[1], limits.COLUMNS, "columns in the DataFrame")
     names = tuple(str(name).strip() for name in frame.columns.tolist())
     dtypes = frame.dtypes.tolist()
-    if 0 < len(frame) <= _FEW_ROWS and all(map(_is_simple, dtypes)):
+    if len(frame) <= _FEW_ROWS and all(map(_is_simple, dtypes)):
+        cells, rows = frame.iat, range(len(frame))
         columns: list[Column] = [
-            cells.astype(dtype) if dtype.kind in "fiub" else cells
-            for cells, dtype in zip(frame.to_numpy(object).T, dtypes, strict=True)
+            np.fromiter([cells[row, at] for row in rows], dtype if dtype.kind in "fiub" else object)
+            for at, dtype in enumerate(dtypes)
         ]
     else:
         columns = [_column(series) for _, series in frame.items()]

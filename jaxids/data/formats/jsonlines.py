@@ -25,6 +25,7 @@ from jaxids.errors import InputError
 
 _LESSON = 512  # records that are decoded one by one before Arrow is tried again
 _PATIENCE = 16_384  # records that may come before each needed key has been seen
+_OPENING = re.compile(r'\s*(\[\s*$|(\[\s*)?\{\s*($|"[^"]*"\s*:))')
 _DEEPEST = 20  # levels of nesting
 _MARKS: dict[str, list[str]] = defaultdict(list)  # the values of a key that mark a record as a flow
 for _layout in layouts.LAYOUTS.values():
@@ -32,9 +33,9 @@ for _layout in layouts.LAYOUTS.values():
         _MARKS[_layout.flows[0]].append(_layout.flows[1])
 
 
-def is_json(line: str) -> bool:
-    """Whether the line opens an array of objects, or an object."""
-    return re.match(r'\s*(\[\s*$|(\[\s*)?\{\s*($|"[^"]*"\s*:))', line) is not None
+def start(top: Sequence[str]) -> int | None:
+    """The position of the first line that opens an object, or an array of them."""
+    return next((position for position, line in enumerate(top) if _OPENING.match(line)), None)
 
 
 def batches(
@@ -62,7 +63,7 @@ def _on_one_line(blocks: Iterator[Block]) -> Iterator[Block]:
     An object ends at the first brace that is indented as its own, so damage costs only that one.
     """
     parts: list[str] = []
-    indent, start, size = None, 0, 0
+    indent, opened, size = None, 0, 0
     for block in blocks:
         records: dict[int, str] = {}
         for number, line in zip(block.numbers.tolist(), block.lines.to_pylist(), strict=True):
@@ -70,9 +71,9 @@ def _on_one_line(blocks: Iterator[Block]) -> Iterator[Block]:
                 indent = re.match(r"\s*", line)[0]  # type: ignore[index]
             opens = line.startswith((f"{indent}{{", "[{", "[ {"))
             if parts and (opens or size > limits.LINE_BYTES):
-                records[start], parts = "".join(parts), []
+                records[opened], parts = "".join(parts), []
             if opens:
-                parts, start, size = [line.lstrip("[ \t")], number, len(line)
+                parts, opened, size = [line.lstrip("[ \t")], number, len(line)
             elif parts:
                 parts.append(line)
                 size += len(line)
@@ -80,11 +81,11 @@ def _on_one_line(blocks: Iterator[Block]) -> Iterator[Block]:
                 records[number] = line
             is_outer = opens or line.startswith(f"{indent}}}")
             if parts and is_outer and line.rstrip("], \t").endswith("}"):
-                records[start], parts = "".join(parts).rstrip("], \t"), []
+                records[opened], parts = "".join(parts).rstrip("], \t"), []
         numbers = np.array(list(records), np.int64)
         yield Block(b"", numbers, block.skipped).holding(list(records.values()))
     if parts:
-        yield Block(b"", np.array([start])).holding(["".join(parts)])
+        yield Block(b"", np.array([opened])).holding(["".join(parts)])
 
 
 def _by_kind(block: Block, file: str) -> Iterator[tuple[str, Block]]:
