@@ -45,7 +45,10 @@ def batches(
         if first.startswith(packets.MAGIC):
             raise InputError(f"{file}: a packet capture is read from a named file, not a pipe")
         if not first.startswith(b"PAR1"):
-            blocks = lines.blocks(itertools.chain([first], chunks), file)
+            chunks = itertools.chain([first], chunks)
+            if first.startswith(b"[{"):
+                chunks = jsonlines.broken_up(chunks)
+            blocks = lines.blocks(chunks, file)
             yield from _judged(_text(blocks, file, needed), file, lenient)
         elif streams.is_pipe(source):
             raise InputError(f"{file}: Parquet cannot be read from a pipe; name the file")

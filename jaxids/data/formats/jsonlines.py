@@ -42,10 +42,6 @@ def batches(
     blocks: Iterator[Block], first: str, file: str, needed: Sequence[str]
 ) -> Iterator[Batch | Skipped]:
     """The flows in JSON that opens with the line `first`, and a record of the other lines."""
-    if re.fullmatch(r"\s*\[\s*\{.*\}\s*\]\s*", first):
-        raise InputError(
-            f"{file} is a JSON array on one line; `jq -c '.[]'` makes JSON Lines of it"
-        )
     if first.lstrip().startswith("[") or first.strip() == "{":
         blocks = _on_one_line(blocks)
     readers: dict[str, _Reader] = defaultdict(lambda: _Reader(file, needed))
@@ -55,6 +51,17 @@ def batches(
             yield from readers[kind].read(records)
     for reader in readers.values():
         yield from reader.released()
+
+
+def broken_up(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """An array on one line, which may be of any length, with a line for each object."""
+    rest = b""
+    for chunk in chunks:
+        text = re.sub(rb'\}, ?\{"', b'}\n{"', rest + chunk)
+        begun = re.search(rb"\}(, ?\{?)?\Z", text[-4:])
+        rest = begun[0] if begun else b""
+        yield text.removesuffix(rest)
+    yield rest
 
 
 def _on_one_line(blocks: Iterator[Block]) -> Iterator[Block]:

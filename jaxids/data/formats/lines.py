@@ -132,14 +132,13 @@ def _cleaned(block: Block, file: str) -> Block:
     if _has_long_line(block.text):
         lengths = pc.binary_length(block.lines).to_numpy()
         block = block.without(lengths > limits.LINE_BYTES, file, TOO_LONG)
-    if not block.text.isascii():
-        text = block.text.decode("utf-8", "jaxids.windows-1252")
-        block = replace(block, text=text.replace("\ufeff", "").encode())
-        is_binary = matching(block.lines, _CONTROL) & matching(block.lines, r"[^\x00-\x7f]")
-        block = block.without(is_binary, file, NOT_TEXT)
-    if b"\0" in block.text:
-        block = block.without(matching(block.lines, r"\x00"), file, NOT_TEXT)
-    return block
+    if block.text.isascii() and b"\0" not in block.text:
+        return block
+    block = replace(block, text=block.text.decode("utf-8", "jaxids.windows-1252").encode())
+    is_binary = matching(block.lines, _CONTROL) & matching(block.lines, r"[^\x01-\x7f]")
+    block = block.without(is_binary, file, NOT_TEXT)
+    # Byte-order marks stand where files were joined, and NULs where a log was cut or padded.
+    return replace(block, text=block.text.replace(codecs.BOM_UTF8, b"").replace(b"\0", b""))
 
 
 def _has_long_line(text: bytes) -> bool:

@@ -43,6 +43,7 @@ SAME = {
     "utf-16": TEXT.encode("utf-16"),
     "utf-16 without a mark": TEXT.encode("utf-16-le"),
     "cp1252 title": joined("Réseau – März", TEXT).encode("cp1252"),
+    "NULs": TEXT.replace(",normal\n", ",normal\0\n" + "\0" * 99, 2),
     "upper case": TEXT.upper(),
     "padding": TEXT.replace(",", " , "),
     "separator after each line": TEXT.replace("\n", ",\n"),

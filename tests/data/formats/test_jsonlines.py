@@ -56,11 +56,6 @@ def test_suricata_gives_its_flow_events_only(saved):
     assert "flow.alerted" not in flows.features
 
 
-def test_an_array_is_refused_with_the_remedy(saved):
-    with pytest.raises(InputError, match="jq -c"):
-        read(saved(json.dumps(CONN)))
-
-
 FRAME = simulate(40, seed=2)
 TEXT = json_lines(FRAME.astype({"time": str}).to_dict("records"))
 JUNK = [b"", b"\n", b'"', b"{", b"[", b"\xff", b"null", b"NaN", b"9" * 30, b"\\ud800", b'":{"a']
@@ -91,10 +86,12 @@ def test_damage_costs_only_the_lines_that_it_touches(tmp_path_factory, at, lost,
         (json.dumps(CONN, indent=2), [2, 19, 36]),
         ("\n".join(json.dumps(record, indent=2) for record in CONN), [1, 18, 35]),
         ("[" + ",\n".join(map(json.dumps, CONN)) + "]", [1, 2, 3]),
+        (json.dumps(CONN), [1, 2, 3]),
     ],
-    ids=["nfdump's array", "indented array", "indented objects", "an object on each line"],
+    ids=["nfdump's array", "indented array", "indented objects", "a line each", "one line"],
 )
-def test_arrays_and_indented_objects(text, starts, saved, assert_same):
+def test_arrays_and_indented_objects(text, starts, saved, assert_same, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 3)
     flows = read(saved(text))
     assert_same(flows, read(saved(json_lines(CONN))))
     assert (flows.rows.tolist(), flows.skipped) == (starts, ())
