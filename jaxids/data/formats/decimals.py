@@ -7,19 +7,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jaxids.data.columns import layouts
 from jaxids.data.formats import lines
 from jaxids.data.formats.headers import Header
 from jaxids.data.formats.lines import Block
 from jaxids.errors import InputError
 
 _LINES = 1000  # the mark is a point unless so many lines show a comma, or semicolons suggest one
-_MARKED = r"-?\d+[.,]\d+([eE][-+]?\d+)?"
+_MARKED = r"-?(\d+[.,]|\d{1,3}(\.\d{3})+,)\d+([eE][-+]?\d+)?"
 _GROUPED = r"-?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 may be a thousand or little more than one
 
 
 def marked(blocks: Iterator[Block], header: Header, file: str) -> Iterator[tuple[Block, str]]:
     """Each block with the mark. Lines from a doubtful number on wait until another settles it."""
-    mark = None if header.quote else "."  # Zeek's commas join the members of a set
+    has_lists = not header.quote or layouts.identify(header.names).repeats  # Zeek's, or tshark's
+    mark = "." if has_lists else None
     held, doubtful, last = lines.EMPTY, "", np.inf if header.separator == ";" else _LINES
     while mark is None and (block := next(blocks, None)) is not None:
         for number, cells in _marked_cells(block, header, last):
@@ -27,10 +29,10 @@ def marked(blocks: Iterator[Block], header: Header, file: str) -> Iterator[tuple
                 break
             if clear := Counter("," in cell for cell in cells if not re.fullmatch(_GROUPED, cell)):
                 mark = "," if clear[True] > clear[False] else "."
-            elif header.separator != ";" and "," not in "".join(cells):
+            elif header.separator == "," and "," not in "".join(cells):
                 mark = "."
             elif not doubtful:
-                doubtful, last = cells[0], number + _LINES
+                doubtful, last = max(cells, key=lambda cell: "," in cell), number + _LINES
             if mark:
                 break
         held += block
@@ -39,12 +41,12 @@ def marked(blocks: Iterator[Block], header: Header, file: str) -> Iterator[tuple
             held, doubtful = lines.EMPTY, ""
         if len(block) and block.numbers[-1] >= last:
             break
-    if doubtful:
+    if doubtful and ("," in doubtful or header.separator == ";"):
         raise InputError(
             f"{file} holds {doubtful!r}, where the mark may be a decimal one or set off "
             "thousands; save numbers with a decimal point and no thousands separator"
         )
-    yield from zip(blocks, itertools.repeat(mark or "."))
+    yield from zip(itertools.chain([held], blocks), itertools.repeat(mark or "."))
 
 
 def _marked_cells(block: Block, header: Header, last: float) -> Iterator[tuple[int, list[str]]]:

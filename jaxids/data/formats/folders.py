@@ -33,7 +33,9 @@ _NAMES_SHOWN = 5
 
 def contents(folder: Path) -> list[Path | Skipped]:
     """The flow files under `folder` in order of name, after one record of all the other files."""
-    paths = [path for path in sorted(_walk(folder)) if not outputs.kind_of(path)]
+    paths = [
+        path for path in sorted(_walk(folder)) if not (_is_empty(path) or outputs.kind_of(path))
+    ]
     glances = {path: _glance(path) for path in paths}
     known = {path: names for path, names in glances.items() if _is_known(names)}
     if originals := {path: known[path] for path in known if not _CONN_COPY.fullmatch(path.name)}:
@@ -77,6 +79,10 @@ def _walk(folder: Path) -> Iterator[Path]:
             raise InputError(f"{path} cannot be read: {error.strerror}") from None
         waiting.extendleft(child for child in children if not child.is_symlink())
         waiting.extend(child for child in children if child.is_symlink())
+
+
+def _is_empty(path: Path) -> bool:
+    return path.is_file() and not path.stat().st_size
 
 
 def _glance(path: Path) -> tuple[str, ...] | InputError | None:

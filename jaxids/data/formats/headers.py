@@ -66,7 +66,8 @@ def find(lines: Sequence[str], file: str, is_whole: bool) -> Header | None:
     if not widths or not (is_whole or len(lines) == LINES):
         return None
     separator, width = _commonest(list(widths), widths)
-    if separator == " " and widths[separator, width] < max(2, len(_written(lines)) / 2):
+    alike = widths[separator, width]
+    if separator == " " and (alike * width < _ENOUGH_CELLS or alike < len(_written(lines)) / 2):
         return None
     return _delimited(lines, separator, width, file)
 

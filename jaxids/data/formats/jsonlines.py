@@ -21,7 +21,6 @@ from jaxids.data.columns import layouts, limits
 from jaxids.data.columns.batch import NO_FLOW, NO_JSON, Batch, Skipped, skip
 from jaxids.data.columns.names import lookup
 from jaxids.data.formats.lines import Block, matching
-from jaxids.errors import InputError
 
 _LESSON = 512  # records that are decoded one by one before Arrow is tried again
 _PATIENCE = 16_384  # records that may come before each needed key has been seen

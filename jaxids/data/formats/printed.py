@@ -60,7 +60,9 @@ def titled(line: str) -> Form | None:
             names += [f"{side} IP Addr", f"{side} Pt"] if has_port else [name]
         return Form(tuple(names), _nfdump)
     if line.startswith(" ") and len(_ARGUS_NAMES.intersection(line.split())) > 1:
-        edges = [0, *(name.end() for name in re.finditer(r"\S+", line))]
+        edges = [0]
+        for name in re.finditer(r"( +)(\S+)", line):  # all are set to the right, but Seq is centred
+            edges.append(name.end() + (len(name[1]) if name[2] == "Seq" else 0))
         return Form(tuple(line.split()), partial(_argus, edges))
     return None
 

@@ -230,3 +230,9 @@ def test_a_late_line_settles_the_decimal_mark(saved, monkeypatch):
 def test_windows_text_is_read_wherever_it_first_appears(saved, cells):
     text = "bytes,site\n" + "1,Lyon\n" * 9000 + "2,Orléans\n"
     assert cells(saved(text.encode("cp1252")))[0][-1]["site"] == "Orléans"
+
+
+def test_points_that_set_off_thousands_are_not_taken_for_decimal_ones(saved):
+    assert read(saved("bytes\trate\n1.234\t1\n5\t2.500\n")).features["rate"].tolist() == [1, 2.5]
+    with pytest.raises(InputError, match=r"'1\.234'"):
+        read(saved("bytes\trate\n1.234\t1\n5\t0,5\n"))

@@ -67,6 +67,11 @@ def test_ra_in_fixed_width(saved, cells):
     assert skipped == {"too few or too many fields": (4,)}
 
 
+def test_ra_centres_the_name_of_its_sequence_number(saved, cells):
+    text = "   SrcAddr     Seq         TotPkts\n 192.0.2.1           17          3\n"
+    assert cells(saved(text))[0] == [{"SrcAddr": "192.0.2.1", "Seq": 17, "TotPkts": 3}]
+
+
 def test_tsharks_list_of_packets(saved, cells):
     assert [list(row.values()) for row in cells(saved(TSHARK))[0]] == [
         [1, 0, "192.0.2.1", "203.0.113.6", "TCP", 54, 56884, 443],
