@@ -1,6 +1,6 @@
 """Measure incidents: false ones a day, the faintest attacks that are found, and time and memory.
 
-    python scripts/bench_incidents.py [budget] [limits] [scale] [real]
+    python scripts/bench_incidents.py [scale | scale-hunt] [budget] [limits] [real]
 
 All traffic is simulated, except in `real`, which needs the logs under $JAXIDS_DATA/timed.
 """
@@ -107,7 +107,7 @@ def limits(networks=10):
         print(f"  {name}:", dict(zip(settings, found[name].tolist(), strict=True)))
 
 
-def scale(rows=10_000_000, part=50_000):
+def scale(has_baseline=True, rows=10_000_000, part=50_000):
     print("Flows of one day from a million addresses, with a beacon and a slow scan among them")
     random = np.random.default_rng(0)
     hidden = as_log(
@@ -117,7 +117,7 @@ def scale(rows=10_000_000, part=50_000):
         ]
     ).drop(columns="uid")
     hidden_at = (hidden["time"] - hidden["time"].dt.normalize().min()).dt.total_seconds()
-    tracker = Tracker(learn(read(simulate_network(attacks=False))))
+    tracker = Tracker(learn(read(simulate_network(attacks=False))) if has_baseline else None)
     spent = 0.0
     for done in range(0, rows, part):
         begin, end = DAY * done / rows, DAY * (done + part) / rows
@@ -131,10 +131,14 @@ def scale(rows=10_000_000, part=50_000):
         tracker.add(flows)
         spent += time.process_time() - started
         if (done + part) % (rows // 5) == 0:
-            memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-            print(f"  {done + part:,} flows: {spent:.1f} CPU s, {memory:.0f} MiB at most")
-    for incident in tracker.ranked():
+            print(f"  {done + part:,} flows: {spent:.1f} CPU s, {peak_memory():.0f} MiB at most")
+    for incident in tracker.ranked()[:5]:
         print(f"  {incident.kind}: {incident.reason}")
+    print(f"  with the list: {peak_memory():.0f} MiB at most")
+
+
+def peak_memory():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def real():
@@ -158,5 +162,6 @@ def real():
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (scale, budget, limits, real)}
+    parts["scale-hunt"] = partial(scale, has_baseline=False)
     for name in sys.argv[1:] or ["scale", "budget", "limits"]:
         parts[name]()

@@ -14,6 +14,9 @@ from jaxids.behaviour.table import (
     SCAN_WINDOW,
 )
 
+# Meters write flows as they end, so the contact next to one in time may be a few rows back.
+_STARTS = ("start_1", "start_2", "start_3", "start_4", "start_5")
+
 
 class History:
     """Adds these columns to a stream of flows:
@@ -27,7 +30,7 @@ class History:
 
     def __init__(self) -> None:
         self._flows = Memory(1 << 18, "start", "last_flow")
-        self._contacts = Memory(1 << 17, "gap", "last_gap")
+        self._contacts = Memory(1 << 17, "gap", "last_gap", *_STARTS)
         self._visits = Counter(FLOOD_WINDOW, 1 << 15)
 
     def add(self, flows: Rows) -> None:
@@ -48,13 +51,13 @@ class History:
         flows["first_try"] = opens(SCAN_WINDOW)
         flows["first_visit"] = self._first_visits(flows, np.flatnonzero(opens(FLOOD_WINDOW)))
 
-        gap = abs(start - last_start)  # meters write flows as they end, so starts may step back
+        gap = abs(start - last_start)
         last_flow = before("last_flow", 2 * flows["source_port"] + flows["failed"])
         flows["after_failure"] = last_flow & 1 == 1
         is_piece = last_flow >> 1 == flows["source_port"]
         is_piece &= flows["duration"] >= np.maximum(PIECE_SECONDS, 0.8 * gap / 1000)
         contacts = np.flatnonzero(~is_first & ~is_piece & (gap >= 1000 * SAME_CONTACT))
-        self._add_gaps(flows, contacts, gap[contacts])
+        self._add_gaps(flows, contacts, start[contacts], gap[contacts])
 
     def _first_visits(self, flows: Rows, rows: np.ndarray) -> np.ndarray:
         period = (flows["start"][rows] / FLOOD_WINDOW).astype(np.int64)
@@ -63,10 +66,15 @@ class History:
         is_first[rows] = visits == 1
         return is_first
 
-    def _add_gaps(self, flows: Rows, rows: np.ndarray, gap: np.ndarray) -> None:
+    def _add_gaps(self, flows: Rows, rows: np.ndarray, start: np.ndarray, gap: np.ndarray) -> None:
         groups = Groups(flows.key(CONVERSATION)[rows])
         places = self._contacts.places(groups)
-        gaps = {"gap": gap[groups.order]}
+        start, gap = start[groups.order], gap[groups.order]
+        other = start
+        for name in _STARTS:
+            other = self._contacts.swap(name, groups, places, other)
+            gap = np.minimum(gap, abs(start - other))
+        gaps = {"gap": gap.clip(min=1000 * SAME_CONTACT)}
         gaps["last_gap"] = self._contacts.swap("gap", groups, places, gaps["gap"])
         gaps["earlier_gap"] = self._contacts.swap("last_gap", groups, places, gaps["last_gap"])
         for name, milliseconds in gaps.items():

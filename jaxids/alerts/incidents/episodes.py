@@ -8,7 +8,7 @@ import numpy as np
 from jaxids.alerts.incidents.evidence import concerned
 from jaxids.alerts.incidents.suspects import Peaks
 from jaxids.behaviour.rows import Rows
-from jaxids.behaviour.table import Behaviour
+from jaxids.behaviour.table import CONVERSATION, HOUR, Behaviour
 
 CROWD = 5  # the fewest sources that are many
 _ALIKE = 10  # a host or port with this many times the flows of the others is another matter
@@ -35,9 +35,10 @@ def episodes(suspects: Peaks, flows: Rows) -> Iterator[Episode]:
         rows = rows[np.lexsort((flows["end"][rows], flows.key(behaviour.key)[rows]))]
         keys, ends = flows.key(behaviour.key)[rows], flows["end"][rows]
         lead_in, lead_out = 2 * behaviour.window, behaviour.window / 2
-        is_break = (np.diff(peaks["key"]) != 0) | (
-            peaks["first"][1:] - peaks["last"][:-1] > lead_in
-        )
+        # Nothing else is mixed up in one conversation, so its bursts may lie further apart.
+        longest_break = max(lead_in, 6 * HOUR) if behaviour.key == CONVERSATION else lead_in
+        breaks = peaks["first"][1:] - peaks["last"][:-1]
+        is_break = (np.diff(peaks["key"]) != 0) | (breaks > longest_break)
         for chain in np.split(np.arange(len(peaks)), np.flatnonzero(is_break) + 1):
             first, last = chain[0], chain[-1]
             key = peaks["key"][first]

@@ -7,12 +7,13 @@ flows, if they are parts of one scan, or if many sources act in step.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 
 from jaxids.alerts.incidents.episodes import CROWD, Episode
+from jaxids.behaviour.keys import runs
 from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.table import BEHAVIOURS, MINUTE, PAIR
 
@@ -28,6 +29,7 @@ class Group:
     episodes: list[Episode]
     start: float
     end: float
+    scanned: set[int] = field(default_factory=set)  # the keys of the hosts, if it is a scan
 
     @property
     def severity(self) -> float:
@@ -48,8 +50,11 @@ class Group:
         peaks = sorted({(row, episode.key) for episode in self.episodes for row in episode.peaks})
         return [f"{key:012x}-{row}" for row, key in peaks]
 
-    def rows(self) -> np.ndarray:
-        return np.unique(np.concatenate([episode.rows for episode in self.episodes]))
+    def rows(self, kind: str | None = None) -> np.ndarray:
+        """Its flows in the evidence: all, or those of one kind of behaviour."""
+        parts = [e.rows for e in self.episodes if kind in (None, e.behaviour.kind)]
+        rows = np.sort(np.concatenate(parts))
+        return rows[runs(rows)]
 
 
 def grouped(found: Iterator[Episode], flows: Rows) -> list[Group]:
@@ -64,8 +69,10 @@ def grouped(found: Iterator[Episode], flows: Rows) -> list[Group]:
         if number is None and episode.source is not None:
             earlier = of_source[episode.source][-_RECENT:]
             number = next((n for n in earlier if _continues(episode, groups[n], flows)), None)
-        if episode.behaviour.is_vague:
-            episode = _narrowed(episode, owners, None if number is None else groups[number], flows)
+        if episode.behaviour.is_vague and number is None:
+            episode = replace(episode, rows=episode.rows[owners < 0])
+        elif episode.behaviour.is_vague and number is not None:
+            episode = _narrowed(episode, owners == number, groups[number], flows)
         if number is None:
             number = len(groups)
             groups.append(Group([], episode.start, episode.end))
@@ -78,17 +85,17 @@ def grouped(found: Iterator[Episode], flows: Rows) -> list[Group]:
         unowned = episode.rows[owner[episode.rows] < 0]
         owner[unowned] = number
         sizes[number] += len(unowned)
+        if episode.behaviour.kind in _SCANS:
+            group.scanned.update(flows["destination"][unowned].tolist())
     return _with_crowds_joined(groups, flows)
 
 
-def _narrowed(episode: Episode, owners: np.ndarray, group: Group | None, flows: Rows) -> Episode:
-    """The episode with only the flows that are its own, or between the hosts of its group."""
-    if group is None:
-        return replace(episode, rows=episode.rows[owners < 0])
+def _narrowed(episode: Episode, is_shared: np.ndarray, group: Group, flows: Rows) -> Episode:
+    """The episode with only the flows between hosts that its group has flows between."""
     if episode.behaviour.kind == group.episodes[0].behaviour.kind == "new-service":
         return episode
-    pairs = flows.key(PAIR)
-    rows = episode.rows[np.isin(pairs[episode.rows], pairs[group.rows()])]
+    pairs = flows.key(PAIR)[episode.rows]
+    rows = episode.rows[np.isin(pairs, pairs[is_shared])]
     return replace(episode, rows=rows, start=group.start, end=group.end)
 
 
@@ -152,6 +159,5 @@ def _continues(episode: Episode, group: Group, flows: Rows) -> bool:
         and (kind != lead or episode.behaviour.is_vague)
         and kind in (*_SCANS, "retries", "burst", "flow-alerts")
     ):
-        targets = flows["destination"]
-        return bool(np.isin(targets[episode.rows], targets[group.rows()]).any())
+        return not group.scanned.isdisjoint(flows["destination"][episode.rows].tolist())
     return kind == lead

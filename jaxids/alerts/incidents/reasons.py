@@ -59,14 +59,10 @@ def _distinct(flows: Rows, name: str) -> int:
     return int(np.where(sizes == 1, flows["flows"][is_set][firsts], 1).sum())
 
 
-def _rows_of(kind: str, group: Group) -> np.ndarray:
-    return np.unique(np.concatenate([e.rows for e in group.episodes if e.behaviour.kind == kind]))
-
-
 def _examples(group: Group, evidence: Rows) -> tuple[str, ...]:
     """Flows from all through the behaviour that names the incident."""
     behaviour = group.lead.behaviour
-    rows = _rows_of(behaviour.kind, group)
+    rows = group.rows(behaviour.kind)
     if len(rows) > MOST_EXAMPLES:
         so_far = heft(behaviour, evidence, rows).cumsum()
         marks = (np.arange(MOST_EXAMPLES) + 0.5) / MOST_EXAMPLES * so_far[-1]
@@ -84,7 +80,7 @@ def _timeline(flows: Rows) -> Timeline:
 
 def _reason(group: Group, evidence: Rows, alerts: int, seen: Seen | None) -> str:
     lead = group.lead
-    flows = evidence.take(_rows_of(lead.behaviour.kind, group))
+    flows = evidence.take(group.rows(lead.behaviour.kind))
     clauses = [_what(lead, flows)]
     if lead.behaviour.kind == "port-scan":  # a scan of a network tries one port on the other hosts
         clauses = [_what(lead, evidence.take(group.rows()))]
@@ -95,7 +91,7 @@ def _reason(group: Group, evidence: Rows, alerts: int, seen: Seen | None) -> str
     if worst.behaviour.kind == "beacon" and lead.behaviour.kind != "beacon":
         clauses.append(_rhythm(evidence.take(worst.rows)))
     elif worst.behaviour.kind != lead.behaviour.kind and not worst.behaviour.is_vague:
-        clauses.append(_what(worst, evidence.take(_rows_of(worst.behaviour.kind, group))))
+        clauses.append(_what(worst, evidence.take(group.rows(worst.behaviour.kind))))
     if seen is not None and lead.own and lead.behaviour.name in _UNITS:
         clauses.append(f"up to about {lead.own:,.0f} {_UNITS[lead.behaviour.name]} in the baseline")
     elif seen is not None and lead.behaviour.kind != "new-service":

@@ -41,6 +41,12 @@ ATTACKS = {
         "beacon",
         lambda r: repeated(r, np.add.outer(ticks(r, START, 6 * HOUR, 60, 0), [0, 5]).ravel(), 443),
     ),
+    "overlapping": (
+        "beacon",
+        lambda r: attacks.beacon(r, START, HOST, SERVER, jitter=0.1, hours=8).assign(
+            duration=r.uniform(0, 300, 480)
+        ),
+    ),
     "dead server": ("retries", lambda r: attacks.retries(r, START, HOST, SERVER, hours=2)),
     "guessing": ("password-guessing", lambda r: attacks.password_guessing(r, START, HOST, VICTIM)),
     "slow guessing": (
