@@ -24,7 +24,14 @@ def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
         loss = config["training"]["loss"]
         is_single = len(stored["classes"]) == 2
         threshold = _log_odds(threshold, build("model", config["model"]).logits, is_single)
-    return stored | {"threshold": threshold, "run": stored["run"] | {"loss": loss}}
+    schema = stored["schema"]
+    if schema["layout"] == "nfstream":  # it also meant nfstream's own export, now another meter
+        schema = schema | {"layout": "table"}
+    return stored | {
+        "threshold": threshold,
+        "schema": schema,
+        "run": stored["run"] | {"loss": loss},
+    }
 
 
 def _log_odds(threshold: float, has_logits: bool, is_single: bool) -> float:
