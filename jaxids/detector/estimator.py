@@ -50,6 +50,8 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        # Where classes overlap, a threshold for few false alarms is far from the most accurate.
+        tags.classifier_tags.poor_score = True
         return tags
 
     def fit(self, X: Any, y: Any) -> "FlowClassifier":
