@@ -79,8 +79,9 @@ class Classifier(Scorer):
         return hasattr(self.unfitted, "predict_proba")
 
     def check(self, config: Config) -> None:
-        if config.sequence:
-            raise InputError("a scikit-learn classifier takes no sequences")
+        for name in ("sequence", "adversarial", "structure", "finetune"):
+            if getattr(config, name):
+                raise InputError(f"a scikit-learn classifier takes no [{name}] table")
 
     def fit(self, rows: Rows, config: Config, key: Array, stages: Stages) -> Fitted:
         from sklearn.base import clone

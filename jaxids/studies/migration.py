@@ -10,7 +10,7 @@ settings since, and data may be read otherwise, so those names are worked out as
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -22,11 +22,12 @@ from jaxids.config.loading import load_config, shipped
 from jaxids.config.schema import Config, Settings
 from jaxids.detector import metrics
 from jaxids.errors import InputError
-from jaxids.studies import written
-from jaxids.studies.baselines import BASELINES, baseline
-from jaxids.studies.methods import Method
+from jaxids.studies.methods import grids
+from jaxids.studies.methods.baselines import BASELINES, baseline
+from jaxids.studies.methods.entries import Method
 from jaxids.studies.outcome import Outcome
 from jaxids.studies.protocols import Source, StudyData, listed
+from jaxids.studies.report import written
 from jaxids.studies.results import About, Question, StoredRun
 from jaxids.studies.store import Store, by_content, file_for
 
@@ -46,7 +47,7 @@ class Format1:
         self._runs: dict[str, StoredRun] = {}
         if store.index.get("format") == 1 or HASHES in store.index:
             self._runs = dict(_stored_runs(store))
-        self._configs = list({str(run.config): run.config for run in self._runs.values()}.values())
+        self._forms = _forms(run.config for run in self._runs.values())
         if store.index.get("format") == 1:
             _hand_over_report(store.folder)
             for dataset in datasets:
@@ -74,7 +75,7 @@ class Format1:
         if not self._runs or self._question.metric in NOT_MEASURED:
             return None
         if method.name not in self._recipes:
-            self._recipes[method.name] = list(_as_then(method.recipe, self._configs))
+            self._recipes[method.name] = list(_as_then(method.recipe, self._forms))
         split = dataset.source.split_by
         for data_hash in (dataset.hash, self._hashes.get(dataset.hash)):
             for recipe in self._recipes[method.name]:
@@ -110,25 +111,32 @@ def _upgraded(run: StoredRun) -> StoredRun:
     return replace(run, outcome=outcome, is_migrated=True)
 
 
-def _as_then(config: Config, stored: list[Settings]) -> Iterator[Settings]:
+def _forms(configs: Iterable[Settings]) -> list[Settings]:
+    """One of each set of stored configs that differ only in their values."""
+    return list({(old.get("description"), *grids.dotted(old)): old for old in configs}.values())
+
+
+def _as_then(config: Config, forms: list[Settings]) -> Iterator[Settings]:
     """What this config may have been in format 1, as it went into a file's name."""
-    now = msgspec.to_builtins(config)
-    for old in stored:
-        if "baseline" in old:
-            if _is_baseline(config, old):
-                yield old | {"far": config.far}
-        elif old.get("name") == config.name:
-            then = _cut_down(now, old)
-            if _gained_only_defaults(config, then):
-                yield by_content(then | {"description": old.get("description")})
+    yield from _as_baseline(config)
+    for old in forms:
+        then = _cut_down(msgspec.to_builtins(config), old)
+        if "baseline" not in old and _gained_only_defaults(config, then):
+            yield by_content(then | {"description": old.get("description")})
 
 
-def _is_baseline(config: Config, old: Settings) -> bool:
-    with suppress(InputError, KeyError):
-        if old["baseline"] in BASELINES:
-            then = baseline(old["baseline"], old["settings"] | {"rows": old["rows"]})
-            return replace(then, classes=config.classes, far=config.far) == config
-    return False
+def _as_baseline(config: Config) -> Iterator[Settings]:
+    """A baseline had no config then, and learnt two classes without the settings for families."""
+    scorer = config.scorer or {}
+    for name, known in BASELINES.items():
+        if scorer.get("name") != "classifier" or scorer["estimator"] != known.estimator:
+            continue
+        settings, rows = scorer["settings"] or {}, scorer["rows"]
+        plain = baseline(name, settings | {"rows": rows})
+        if replace(plain, name=config.name, classes=config.classes, far=config.far) == config:
+            added = known.for_families.items() if config.classes == "families" else ()
+            for then in (settings, dict(item for item in settings.items() if item not in added)):
+                yield {"baseline": name, "rows": rows, "settings": then, "far": config.far}
 
 
 def _cut_down(now: Any, old: Any) -> Any:

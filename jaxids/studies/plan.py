@@ -13,8 +13,8 @@ from jaxids.config.loading import CONFIGS, checked, read_toml
 from jaxids.config.schema import Fraction, Settings
 from jaxids.core.settings import Count, convert
 from jaxids.errors import InputError, choose
-from jaxids.studies import budgets, grids
-from jaxids.studies.methods import Budget, Entry, Method, Shared, expand
+from jaxids.studies.methods import budgets, grids
+from jaxids.studies.methods.entries import Budget, Entry, Method, Shared, expand
 from jaxids.studies.outcome import DEFAULT_FAR
 from jaxids.studies.protocols import Source, settled
 from jaxids.studies.results import CLAIMS, MEASURES, Question

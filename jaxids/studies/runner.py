@@ -26,7 +26,7 @@ from jaxids.detector.training import train
 from jaxids.errors import InputError
 from jaxids.selection import Selection
 from jaxids.studies import memory
-from jaxids.studies.methods import Method
+from jaxids.studies.methods.entries import Method
 from jaxids.studies.migration import Format1
 from jaxids.studies.outcome import Chosen, Outcome, assess
 from jaxids.studies.plan import Study, check_runs

@@ -5,7 +5,7 @@ from sklearn import metrics
 import jaxids
 from jaxids.errors import InputError
 from jaxids.studies import load_study, run_study
-from jaxids.studies.baselines import BASELINES, baseline
+from jaxids.studies.methods.baselines import BASELINES, baseline
 from jaxids.studies.outcome import FALSE_ALARM_RATES, RECALLS, assess, curves
 
 
@@ -73,6 +73,14 @@ def test_what_is_no_classifier_is_refused_without_being_called(name, tmp_path, m
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match="was not called: it is no scikit-learn classifier"):
         jaxids.train([], baseline(f"not_classifiers:{name}", {}))
+
+
+def test_boosting_does_not_diverge_on_classes_of_a_few_rows():
+    frame = jaxids.simulate(3_000, 0)
+    frame.loc[:11, "label"] = [f"rare-{row // 2}" for row in range(12)]
+    config = baseline("boosted-trees", {"max_iter": 10, "classes": "families"})
+    detector = jaxids.train(frame, config)
+    assert np.abs(detector.score(frame)).max() < 20
 
 
 def test_a_class_that_the_sample_lacks_is_never_named(test):

@@ -2,7 +2,7 @@ import pytest
 
 from jaxids.errors import InputError
 from jaxids.studies import load_study
-from jaxids.studies.budgets import budget_of, has_budget
+from jaxids.studies.methods.budgets import budget_of, has_budget
 from jaxids.studies.plan import shipped_studies
 
 

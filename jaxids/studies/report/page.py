@@ -16,9 +16,9 @@ from jaxids.detector.detector import Detector
 from jaxids.detector.storage import versions
 from jaxids.detector.training import name_of
 from jaxids.errors import printable
-from jaxids.studies import grids, written
+from jaxids.studies.methods import grids
 from jaxids.studies.outcome import Outcome, assess
-from jaxids.studies.report import conclusions, figures, run_tables, tables
+from jaxids.studies.report import conclusions, figures, run_tables, tables, written
 from jaxids.studies.report.drawing import Figure
 from jaxids.studies.report.exports import Table, to_csv
 from jaxids.studies.results import About, Comparison, Question, Results, StoredRun

@@ -1,6 +1,6 @@
 import json
 
-from jaxids.studies.written import LEDGER, write_all
+from jaxids.studies.report.written import LEDGER, write_all
 
 
 def contents(folder):

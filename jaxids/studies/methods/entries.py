@@ -12,9 +12,9 @@ from jaxids.config.schema import Config, Settings
 from jaxids.core.settings import Count
 from jaxids.errors import InputError, unknown
 from jaxids.scorers import scorer_for
-from jaxids.studies import grids
-from jaxids.studies.baselines import BASELINES, baseline, title_of
-from jaxids.studies.budgets import budget_of, has_budget, within
+from jaxids.studies.methods import grids
+from jaxids.studies.methods.baselines import BASELINES, baseline, title_of
+from jaxids.studies.methods.budgets import budget_of, has_budget, within
 
 Budget = Count | Literal["own"]  # "own" leaves a config the budget that it names
 ADAM = {"name": "gradient", "rule": "adam", "rate": 0.01, "schedule": "cosine"}

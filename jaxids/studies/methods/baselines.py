@@ -4,7 +4,8 @@ They see categories one-hot, and numbers standardised after a logarithm.
 """
 
 from importlib.util import find_spec
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from jaxids.config.imports import is_import_path
 from jaxids.config.loading import load_config, nested
@@ -16,9 +17,10 @@ OF_THE_CONFIG = ("select", "classes", "far", "data")
 INPUTS = {"categories": "one-hot", "scaling": "log-standard"}
 
 
-class Baseline(NamedTuple):
+class Baseline(Struct, frozen=True):
     estimator: str
-    settings: Settings = {}  # noqa: RUF012
+    settings: Settings = {}
+    for_families: Settings = {}
 
 
 BASELINES = {
@@ -27,8 +29,13 @@ BASELINES = {
     # A kernel machine's time grows with the square of the rows.
     "svm": Baseline("sklearn.svm:SVC", {"rows": 5_000}),
     "random-forest": Baseline("sklearn.ensemble:RandomForestClassifier"),
-    "boosted-trees": Baseline("sklearn.ensemble:HistGradientBoostingClassifier"),
-    "lightgbm": Baseline("lightgbm:LGBMClassifier", {"verbose": -1, "deterministic": True}),
+    # Without a penalty on its leaves, boosting diverges on classes of a few rows.
+    "boosted-trees": Baseline(
+        "sklearn.ensemble:HistGradientBoostingClassifier", for_families={"l2_regularization": 1.0}
+    ),
+    "lightgbm": Baseline(
+        "lightgbm:LGBMClassifier", {"verbose": -1, "deterministic": True}, {"reg_lambda": 1.0}
+    ),
 }
 
 
@@ -39,6 +46,8 @@ def baseline(name: str, settings: Settings) -> Config:
         raise InputError("the baseline lightgbm needs: pip install lightgbm")
     of_config = {k: v for k, v in settings.items() if k.partition(".")[0] in OF_THE_CONFIG}
     own = known.settings | nested({k: v for k, v in settings.items() if k not in of_config})
+    if settings.get("classes") == "families":
+        own = known.for_families | own
     rows = own.pop("rows", None)
     scorer = {
         "name": "classifier",

@@ -1,0 +1,1 @@
+"""What a study compares: configs and baselines, expanded from grids and given equal budgets."""
