@@ -20,8 +20,7 @@ _GROUPED = r"-?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 may be a thousand or little more 
 
 def marked(blocks: Iterator[Block], header: Header, file: str) -> Iterator[tuple[Block, str]]:
     """Each block with the mark. Lines from a doubtful number on wait until another settles it."""
-    has_lists = not header.quote or layouts.identify(header.names).repeats  # Zeek's, or tshark's
-    mark = "." if has_lists else None
+    mark = None if header.quote else "."  # Zeek's commas join the members of a set
     held, doubtful, last = lines.EMPTY, "", np.inf if header.separator == ";" else _LINES
     while mark is None and (block := next(blocks, None)) is not None:
         for number, cells in _marked_cells(block, header, last):
@@ -58,5 +57,7 @@ def _marked_cells(block: Block, header: Header, last: float) -> Iterator[tuple[i
     for position in np.flatnonzero(found):
         cells = [cell.strip() for cell in header.split(block.lines[position].as_py())]
         numbers = [cell for cell in cells if re.fullmatch(_MARKED, cell)]
+        if layouts.identify(header.names).repeats:  # tshark's 64,63 is two values
+            numbers = [cell for cell in numbers if not re.fullmatch(r"\d+,\d{1,5}", cell)]
         if numbers and len(cells) == len(header.names):
             yield block.numbers[position], numbers

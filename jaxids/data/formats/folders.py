@@ -26,7 +26,7 @@ _DATA_FILE = re.compile(
 )
 _LOG_FILE = re.compile(r".*\.(log|txt)([-._].*|\d*)", re.IGNORECASE)
 # Zeek's packages write some of the conn log's connections a second time, under these names.
-_CONN_COPY = re.compile(r"(.*_)?(conn[_-](long|red)|(open|long)_conn)([-._].*)?")
+_CONN_COPY = re.compile(r"(.*_)?(conn[_-](long|red)|(open|long)_conn)([-._].*)?\.log.*")
 _GLANCE_BYTES = 1 << 15
 _NAMES_SHOWN = 5
 

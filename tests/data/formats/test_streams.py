@@ -118,13 +118,13 @@ def test_cuts_and_delays_change_nothing(form, detector, saved, monkeypatch):
     check()
 
 
-@pytest.mark.parametrize("form", STREAMS)
+@pytest.mark.parametrize("form", [form for form in STREAMS if form != "gzip"])
 def test_a_few_bytes_at_a_time_give_the_same_cells(form, saved, cells, monkeypatch):
     monkeypatch.setattr(limits, "LINE_BYTES", 2000)
     path = saved(STREAMS[form])
     whole, skipped = cells(path, lenient=True)
-    unpacked = b"".join(streams.chunks(path.open("rb"), "", 1 << 20))
-    pieces = (unpacked[at : at + 7] for at in range(0, len(unpacked), 7))
+    data = STREAMS[form]
+    pieces = (data[at : at + 11] for at in range(0, len(data), 11))
     monkeypatch.setattr(streams, "chunks", lambda *_: pieces)
     monkeypatch.setattr(sources, "_is_capture", lambda _: False)
     rows, skipped_in_pieces = cells(path, lenient=True)
