@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -155,6 +156,8 @@ class Labeller:
 
     def candidates(self) -> list[str]:
         """The columns that may well be the label, best first."""
+        if not self._label_columns:
+            return []
         named = [found for name in _RULES["verdict"] if (found := self._column([name]))]
         refiners = {self._column(_RULES["name"]), self._column(_RULES["family"])} - {None}
         others = [
@@ -210,13 +213,17 @@ class Labeller:
                 f"no row has the label {self.normal!r} given as normal; there are {found}"
             )
 
+    @cached_property
+    def _label_columns(self) -> list[str]:
+        return [name for name in self.carried if self.roles.get(name) in ("label", "copy")]
+
     def _classes(self, title: str, column: Column) -> pd.Categorical:
         codes, names = _names(column, title)
         return values.categorical(codes, _verdicts(title, names, self.normal, self.layout))
 
     def _column(self, names: list[str], besides: str | None = None) -> str | None:
         """The first of `names` that is a column of labels here."""
-        own = [n for n in self.carried if n != besides and self.roles.get(n) in ("label", "copy")]
+        own = [name for name in self._label_columns if name != besides]
         return next((found for name in names if (found := lookup(name, own))), None)
 
     def _cells(self, name: str) -> list[str]:

@@ -36,6 +36,8 @@ class Convention:
 
 
 def check_zone(zone: str | None) -> None:
+    if zone is None:
+        return
     try:
         _in_utc(pa.array([0], pa.timestamp("ns")), zone)
     except (pa.ArrowException, TypeError):
@@ -54,11 +56,12 @@ def seconds(column: Column, convention: Convention) -> np.ndarray:
         return _in_utc(column, convention.zone)
     cells = _cells(column)
     with suppress(pa.ArrowInvalid):
-        return _from_counts(_cast(cells, pa.float64()).to_numpy(zero_copy_only=False))
-    dashed = pc.replace_substring(cells, "/", "-")
+        return _from_counts(values.cast(cells, pa.float64()).to_numpy(zero_copy_only=False))
+    has_slashes = pc.any(pc.match_substring(cells[:32], "/")).as_py()
+    dashed = pc.replace_substring(cells, "/", "-") if has_slashes else cells
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
-            return _in_utc(_cast(dashed, pa.timestamp("ns", zone)), convention.zone)
+            return _in_utc(values.cast(dashed, pa.timestamp("ns", zone)), convention.zone)
     codes, written = values.distinct(cells)
     return _from_any_text(pa.array(written, pa.string()), convention)[codes]
 
@@ -97,11 +100,6 @@ def certain_seconds(column: Column, convention: Convention, name: str) -> np.nda
 
 def _cells(column: Column) -> pa.Array:
     return values.without_unset(pc.utf8_trim_whitespace(text(column)))
-
-
-def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
-    cells[:32].cast(kind)  # a cast that fails on every row is slow
-    return cells.cast(kind)
 
 
 def _from_counts(counts: np.ndarray) -> np.ndarray:

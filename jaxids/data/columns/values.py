@@ -99,15 +99,29 @@ def sample(column: Column, most: int = _SAMPLE) -> Cells:
 
     There are none if they have more than `most` values.
     """
-    cells = arrow(column) if is_numeric(column) else without_unset(column)
-    cells = cells.drop_null()
-    counts = pc.value_counts(cells.take(np.arange(0, len(cells), len(cells) // _SAMPLE + 1)))
+    cells = _set_cells(_spread(column))
+    if len(cells) < _SAMPLE / 4 < len(column) / 4:
+        cells = _spread(_set_cells(column))
+    counts = pc.value_counts(cells)
     found = Cells()
     if len(counts) <= most:
         for value, count in zip(*(part.to_pylist() for part in counts.flatten()), strict=True):
             if (cell := plain(value)).lower() not in MISSING:
                 found[cell] += count
     return found
+
+
+def _set_cells(column: Column) -> pa.Array | pa.ChunkedArray:
+    return (arrow(column) if is_numeric(column) else without_unset(column)).drop_null()
+
+
+def _spread(column: Column) -> Column:
+    """Evenly spaced cells. Each chunk gives its own, or Arrow would first join them all."""
+    step = len(column) // _SAMPLE + 1
+    if isinstance(column, pa.ChunkedArray):
+        chunks = [chunk.take(np.arange(0, len(chunk), step)) for chunk in column.chunks]
+        return pa.chunked_array(chunks, column.type)
+    return column.take(np.arange(0, len(column), step))
 
 
 def whole_text(column: Column) -> pa.Array | pa.ChunkedArray:
@@ -117,6 +131,12 @@ def whole_text(column: Column) -> pa.Array | pa.ChunkedArray:
         with suppress(pa.ArrowInvalid):
             column = column.cast(pa.int64())
     return text(column)
+
+
+def cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Arrow's cast, tried on a few cells first: one that fails on every row is slow."""
+    cells[:_FEW_ROWS].cast(kind)
+    return cells.cast(kind)
 
 
 def distinct(column: Column) -> tuple[np.ndarray, list[Any]]:
@@ -144,7 +164,7 @@ def numbers(
         column = arrow(column)
         if decimal == "." and not is_numeric(column):
             with suppress(pa.ArrowException):
-                column = without_unset(column).cast(pa.float64())
+                column = cast(without_unset(column), pa.float64())
     if is_numeric(column):
         if isinstance(column, np.ndarray):
             return column, None
