@@ -11,22 +11,22 @@ from dataclasses import dataclass
 import numpy as np
 
 _FEWEST_ROWS = 20  # fewer may be in order by chance
-_MOST_ROWS = 20_000
+MOST_ROWS = 20_000
 
 
 @dataclass(frozen=True)
 class Sample:
     """Rows from all over a source, in their order."""
 
-    rows: np.ndarray
+    step: int  # from one of them to the next
     files: np.ndarray  # a number for the file of each
     clocks: Sequence[np.ndarray] = ()  # their seconds, by each column that is known to be a time
     is_sorted: bool = False  # whether they seem to be sorted by a measurement
 
     @classmethod
     def of(cls, files: np.ndarray) -> "Sample":
-        rows = np.arange(0, len(files), len(files) // _MOST_ROWS + 1)
-        return cls(rows, files[rows])
+        step = len(files) // MOST_ROWS + 1
+        return cls(step, files[::step])
 
 
 def is_epoch(numbers: np.ndarray, ticks: bool = True) -> bool:
@@ -43,15 +43,12 @@ def is_epoch(numbers: np.ndarray, ticks: bool = True) -> bool:
     return is_dated and (early < late or not ticks)
 
 
-def role_of(column: np.ndarray, sample: Sample, is_measure: bool) -> str | None:
-    """The role of a column that is a "time", an "index" or an "identifier" by its values.
+def role_of(numbers: np.ndarray, sample: Sample, is_measure: bool) -> str | None:
+    """The role of a column whose sample of `numbers` shows a "time", "index" or "identifier".
 
     It takes stronger evidence if its name is that of a measure, such as bytes.
     """
-    numbers = column[sample.rows].astype(float)
     distinct = np.unique(numbers[np.isfinite(numbers)])
-    if _counts_rows(column):
-        return "index"
     if len(distinct) < _FEWEST_ROWS:
         return None
     is_whole = bool((distinct == distinct.round()).all())
@@ -107,10 +104,10 @@ def _set(numbers: np.ndarray) -> np.ndarray:
     return numbers[np.isfinite(numbers) & (numbers != 0)]
 
 
-def _counts_rows(column: np.ndarray) -> bool:
+def counts_rows(column: np.ndarray) -> bool:
     """Whether nearly every row is the one above plus 1, however often the count starts again."""
     with np.errstate(invalid="ignore"):
-        steps = np.diff(column[:_MOST_ROWS].astype(float))
+        steps = np.diff(column)
     return len(column) >= _FEWEST_ROWS and column[0] >= 0 and np.mean(steps == 1) > 0.9
 
 

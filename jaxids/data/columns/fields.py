@@ -14,9 +14,11 @@ import pyarrow.compute as pc
 from jaxids.data.columns import times, values
 from jaxids.data.columns.batch import Column
 from jaxids.data.columns.layouts import Layout
-from jaxids.data.columns.names import KNOWN, field_of, lookup, squeezed, words
+from jaxids.data.columns.names import KNOWN, field_of, is_measure, lookup, squeezed, words
 
 _IDS = ("uid", "flow_id", "community_id")
+_FIVE_TUPLE = ("src_ip", "src_port", "dest_ip", "dest_port", "proto")
+_NO_CLOCKS = ("number", "category", "index")
 _YEAR = 365 * 86_400
 _SYN, _RST, _ACK = 0x02, 0x04, 0x10
 
@@ -138,7 +140,7 @@ class Fields:
         """The names of the columns that each field comes from, best first."""
         found = dict(_field_columns(tuple(self.columns), self.layout))
         for field in ("start", "end"):
-            found[field] = tuple(n for n in found[field] if self.roles.get(n) != "number")
+            found[field] = tuple(n for n in found[field] if self.roles.get(n) not in _NO_CLOCKS)
         # Names that say nothing may still have been given a role by their values.
         clocks = [name for name, role in self.roles.items() if role == "time"]
         addresses = [name for name, role in self.roles.items() if role == "address"]
@@ -179,7 +181,10 @@ class Fields:
 
     def _seconds(self, field: str) -> np.ndarray | None:
         for name in self.sources[field]:
-            seconds = times.seconds(self._column(name), self.layout.convention(self.zone))
+            cells = self._column(name)
+            if field == "start" and (date := lookup("date", self.columns)) and date != name:
+                cells = times.dated(cells, self._column(date))
+            seconds = times.seconds(cells, self.layout.convention(self.zone))
             # A clock that was known only by its values may count from anywhere.
             is_undated = self.layout.undated or not (field_of(name) or field in self.layout.fields)
             return np.where(seconds < _YEAR, np.nan, seconds) if is_undated else seconds
@@ -189,6 +194,8 @@ class Fields:
         return self._numbers(f"{what}_sent" if self.sources[f"{what}_sent"] else what)
 
     def _received(self, what: str) -> np.ndarray | None:
+        if not self.sources[f"{what}_sent"] and not self.sources[what]:
+            return None
         if self.sources[f"{what}_received"]:
             return self._numbers(f"{what}_received")
         if self.one_way:
@@ -258,8 +265,16 @@ def _field_columns(names: tuple[str, ...], layout: Layout) -> dict[str, tuple[st
         else:
             choices = ([n for n in names if re.fullmatch(p, squeezed(n))] for p in patterns)
             matches = list(next(filter(None, choices), []))
+            if not matches and field in _FIVE_TUPLE:
+                matches = [name for name in names if _is_prefixed(name, patterns[0])][:1]
         found[field] = tuple(name for name in matches if name is not None)
     return found
+
+
+def _is_prefixed(name: str, pattern: str) -> bool:
+    """Whether `name` is a usual one after its first word, as connection.src_port is."""
+    rest = words(name).partition(" ")[2]
+    return not is_measure(name) and re.fullmatch(pattern, squeezed(rest)) is not None
 
 
 def _unit_in_name(name: str) -> float:

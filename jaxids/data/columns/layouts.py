@@ -32,6 +32,7 @@ class Layout:
     cased: tuple[str, ...] = ()
     sets: tuple[str, ...] = ()
     protocols: tuple[str, ...] = ()
+    repeats: tuple[str, ...] = ()
     dirty: tuple[str, ...] = ()
     signs: tuple[tuple[str, ...], ...] = ()
     headerless: tuple[str, ...] = ()
@@ -47,7 +48,6 @@ class Layout:
     day_first: bool = False
     hexadecimal_flags: bool = False
     undated: bool = False
-    repeats: bool = False
     marks: tuple[str, ...] = ()
     unlike: tuple[str, ...] = ()
 
@@ -67,9 +67,8 @@ class Layout:
     @cached_property
     def readings(self) -> dict[str, Reading]:
         """How each feature is read that is not read as its kind usually is, by key."""
-        numbers = [name for name in self.features if name not in self.categories]
         listings: dict[Reading, Sequence[str]] = {
-            "first": numbers if self.repeats else (),
+            "first": self.repeats,
             "cased": self.cased,
             "set": self.sets,
             "protocol": self.protocols,
@@ -95,7 +94,7 @@ def _layout(name: str, entry: dict[str, Any]) -> Layout:
     if "headerless" in fields:
         fields["headerless"] = fields["headerless"].replace("*", fields["features"])
     listings = {"features", "categories", "carried", "headerless", "marks", "unlike"}
-    listings |= {"cased", "sets", "protocols", "dirty"}
+    listings |= {"cased", "sets", "protocols", "repeats", "dirty"}
     lists = {part: _names(fields[part]) for part in listings & set(fields)}
     named = {part: _names(listing) for part, listing in fields.get("fields", {}).items()}
     signs = tuple(map(_names, fields.get("signs", ())))

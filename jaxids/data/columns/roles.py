@@ -68,7 +68,7 @@ def infer(
 ) -> Schema:
     """The schema of a source with these columns. `files` has a number for each row's file."""
     roles: dict[str, str] = {}
-    numbers: dict[str, np.ndarray] = {}
+    numbers: list[str] = []  # that neither the user nor a layout vouches for
     for name, column in columns.items():
         if name == label:
             roles[name] = "label"
@@ -79,15 +79,15 @@ def infer(
         else:
             roles[name] = _role(name, column, layout, decimal)
             if roles[name] == "number":
-                numbers[name] = values.numbers(column, decimal, values.reader(name))[0]
-    roles |= _roles_of_numbers(numbers, roles, columns, files, layout)
+                numbers.append(name)
+    roles |= _roles_of_numbers(numbers, roles, columns, clocks.Sample.of(files), layout, decimal)
     kinds: dict[str, Kind] = {
         name: "number" if role == "number" else "category"
         for name, role in roles.items()
         if role in FEATURES
     }
     readings = {name: layout.readings[key(name)] for name in kinds if key(name) in layout.readings}
-    for name in numbers.keys() & kinds.keys():
+    for name in kinds.keys() & numbers:
         if reading := _reading(name, columns[name], layout, decimal):
             readings[name] = reading
     return Schema(
@@ -153,40 +153,43 @@ def _reading(name: str, column: Column, layout: Layout, decimal: str) -> Reading
 
 
 def _roles_of_numbers(
-    numbers: Mapping[str, np.ndarray],
+    names: Sequence[str],
     roles: Mapping[str, str],
     columns: Mapping[str, Column],
-    files: np.ndarray,
+    sample: clocks.Sample,
     layout: Layout,
+    decimal: str,
 ) -> dict[str, str]:
-    """The roles of those columns of numbers that are no features."""
-    if not numbers:
-        return {}
-    sample = clocks.Sample.of(files)
-    found: dict[str, str | None] = {
-        name: _borne_out(name, column[sample.rows].astype(float))
-        for name, column in numbers.items()
-    }
-    timed = [name for name in columns if "time" in (roles[name], found.get(name))]
+    """The roles of those of the columns of numbers `names` that are no features."""
+
+    def read(name: str, cells: Column) -> np.ndarray:
+        return values.numbers(cells, decimal, values.reader(name))[0].astype(float)
+
+    numbers = {name: read(name, values.every(columns[name], sample.step)) for name in names}
+    found = {name: role for name in names if (role := _borne_out(name, numbers[name]))}
+    undecided = [name for name in names if name not in found]
+    if not undecided:
+        return found
+    timed = [columns[name] for name in columns if found.get(name, roles[name]) == "time"]
     sample = replace(
         sample,
-        clocks=_seconds([columns[name] for name in timed], sample, layout),
-        is_sorted=any(
-            clocks.is_sort_key(column[sample.rows].astype(float))
-            for name, column in numbers.items()
-            if found[name] is None
-        ),
+        clocks=_seconds(timed, sample, layout),
+        is_sorted=any(clocks.is_sort_key(numbers[name]) for name in undecided),
     )
-    for name, column in numbers.items():
-        if found[name] is None and field_of(name) != "dest_port":
-            found[name] = clocks.role_of(column, sample, is_measure(name))
-    return {name: role for name, role in found.items() if role}
+    for name in undecided:
+        if field_of(name) == "dest_port":
+            continue  # a scan counts through the ports
+        if clocks.counts_rows(read(name, columns[name][: clocks.MOST_ROWS])):
+            found[name] = "index"
+        elif role := clocks.role_of(numbers[name], sample, is_measure(name)):
+            found[name] = role
+    return found
 
 
 def _seconds(timed: Sequence[Column], sample: clocks.Sample, layout: Layout) -> list[np.ndarray]:
     """The sample's times, by the first two of these columns that give them."""
     convention = times.Convention(first=layout.convention(None).first)
-    seconds = (times.seconds(column.take(sample.rows), convention) for column in timed[:4])
+    seconds = (times.seconds(values.every(cells, sample.step), convention) for cells in timed[:4])
     return [each for each in seconds if len(np.unique(each[~np.isnan(each)])) >= 20][:2]
 
 

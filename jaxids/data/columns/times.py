@@ -17,9 +17,10 @@ _YEAR_LAST = (
     r"^(?P<first>\d\d?)[/.-](?P<second>\d\d?)[/.-](?P<year>\d{4})"
     r"[ T]+(?P<hour>\d\d?)(?P<rest>:[\d:.]+) ?(?P<half>[AaPp][Mm])?$"
 )
-# As Wireshark writes it. A zone's abbreviation other than UTC does not say which zone it is.
+# As Wireshark writes it. A zone's abbreviation, unless UTC, does not say which zone it is.
 _MONTH_NAMED = (
-    r"^(?P<month>[A-Z][a-z]{2}) +(?P<day>\d\d?),? (?P<year>\d{4}) (?P<clock>[\d:.]+) ?(?P<zone>.*)$"
+    r"^(?P<month>[A-Z][a-z]{2})[a-z]* +(?P<day>\d\d?),? (?P<year>\d{4}) "
+    r"(?P<clock>[\d:.]+) ?(?P<zone>[A-Z][A-LN-Z].*|[+-]\d.*|GMT)?$"
 )
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 _HAS_ZONE = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
@@ -98,6 +99,15 @@ def certain_seconds(column: Column, convention: Convention, name: str) -> np.nda
     return found
 
 
+def dated(column: Column, dates: Column) -> Column:
+    """`column` with the date of another column put before each cell that is only a time of day."""
+    if values.is_numeric(column) or pa.types.is_timestamp(arrow(column).type):
+        return column
+    cells = _cells(column)
+    whole = pc.binary_join_element_wise(_cells(dates), cells, " ")
+    return pc.if_else(pc.match_substring_regex(cells, r"^\d\d?:\d\d"), whole, cells)
+
+
 def _cells(column: Column) -> pa.Array:
     return values.without_unset(pc.utf8_trim_whitespace(text(column)))
 
@@ -162,6 +172,7 @@ def _year_first(dates: pd.DataFrame, convention: Convention) -> pd.Series:
 
 
 def _month_numbered(cells: pa.Array) -> pd.Series:
+    cells = pc.replace_substring_regex(cells, r"^(\d\d?)[ -]([A-Z][a-z]+)[ -]", r"\2 \1 ")
     dates = _parts(cells, _MONTH_NAMED)
     month = dates["month"].map({name: number for number, name in enumerate(_MONTHS, 1)})
     date = dates["year"] + "-" + _padded(month) + "-" + _padded(dates["day"])

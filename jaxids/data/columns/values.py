@@ -116,12 +116,18 @@ def _set_cells(column: Column) -> pa.Array | pa.ChunkedArray:
 
 
 def _spread(column: Column) -> Column:
-    """Evenly spaced cells. Each chunk gives its own, or Arrow would first join them all."""
-    step = len(column) // _SAMPLE + 1
-    if isinstance(column, pa.ChunkedArray):
-        chunks = [chunk.take(np.arange(0, len(chunk), step)) for chunk in column.chunks]
-        return pa.chunked_array(chunks, column.type)
-    return column.take(np.arange(0, len(column), step))
+    return every(column, len(column) // _SAMPLE + 1)
+
+
+def every(column: Column, step: int) -> Column:
+    """`column[::step]`. Each chunk gives its own cells, or Arrow would first join them all."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column.take(np.arange(0, len(column), step))
+    chunks, start = [], 0
+    for chunk in column.chunks:
+        chunks.append(chunk.take(np.arange(-start % step, len(chunk), step)))
+        start += len(chunk)
+    return pa.chunked_array(chunks, column.type)
 
 
 def whole_text(column: Column) -> pa.Array | pa.ChunkedArray:
@@ -168,7 +174,9 @@ def numbers(
     if is_numeric(column):
         if isinstance(column, np.ndarray):
             return column, None
-        return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), None
+        if not pa.types.is_integer(column.type) or column.null_count:
+            column = column.cast(pa.float64(), safe=False)
+        return column.to_numpy(zero_copy_only=False), None
     codes, values = distinct(column)
     parsed = [v if isinstance(v, float) else read(v, decimal) for v in values]
     unreadable = np.array([value is None for value in parsed], bool)[codes]

@@ -226,14 +226,23 @@ def test_kdd_is_known_with_a_column_added(before, after, saved):
 @pytest.mark.parametrize(
     ("columns", "expected"),
     [
-        ({"conn_state": ["SF", "S0", "REJ", "OTH"], "resp_pkts": [1, 0, 1, 4]}, [1, 0, 0, 1]),
+        (
+            {"conn_state": ["SF", "S0", "REJ", "OTH"], "orig_pkts": 1, "resp_pkts": [1, 0, 1, 4]},
+            [1, 0, 0, 1],
+        ),
         ({"State": ["RST", "RST", "CON", "REQ"], "TotPkts": [2, 9, 2, 3]}, [0, 1, 1, 0]),
         ({"flags": ["...AP.SF", "......S.", "...A.R..", "........"]}, [1, 0, np.nan, np.nan]),
-        ({"tcp_flags": [27, 2], "packets_received": [3, 0]}, [1, 0]),
+        ({"tcp_flags": [27, 2], "packets_sent": 3, "packets_received": [3, 0]}, [1, 0]),
     ],
 )
 def test_whether_a_connection_was_answered(columns, expected):
     np.testing.assert_equal(read(pd.DataFrame(columns).assign(ttl=64)).fields.answered, expected)
+
+
+def test_fields_under_a_prefix_and_a_date_in_a_column_of_its_own():
+    cells = {"date": "2024-03-05", "time": "10:15:00", "conn.src_port": 40000, "ttl": [64]}
+    fields = read(pd.DataFrame(cells)).fields
+    assert (fields.start[0], fields.src_port[0]) == (START, 40000)
 
 
 def test_fields_of_some_rows_keep_ids_exact_and_absent_ones_are_none():
