@@ -261,13 +261,13 @@ def _field_columns(names: tuple[str, ...], layout: Layout) -> dict[str, tuple[st
     found = {}
     for field, patterns in KNOWN["fields"].items():
         if field in layout.fields:
-            matches = [lookup(name, names) for name in layout.fields[field]]
+            matches = [match for name in layout.fields[field] if (match := lookup(name, names))]
         else:
             choices = ([n for n in names if re.fullmatch(p, squeezed(n))] for p in patterns)
             matches = list(next(filter(None, choices), []))
             if not matches and field in _FIVE_TUPLE:
                 matches = [name for name in names if _is_prefixed(name, patterns[0])][:1]
-        found[field] = tuple(name for name in matches if name is not None)
+        found[field] = tuple(matches)
     return found
 
 

@@ -296,7 +296,6 @@ def copies(features: Mapping[str, Any], labelling: Labelling, layout: Layout) ->
         name
         for name, feature in features.items()
         if key(name) not in layout.roles
-        and field_of(name) is None
         and all(_is_copy(name, feature, labelling, *rows) for rows in (glance, sides))
     ]
 
@@ -305,6 +304,8 @@ def _is_copy(
     name: str, feature: Any, labelling: Labelling, normal: np.ndarray, attacks: np.ndarray
 ) -> bool:
     is_text = isinstance(feature, pd.Categorical)
+    if field_of(name) in ("dest_port", "proto") or (is_text and field_of(name)):
+        return False  # all of a file's attacks may well be alike in these
     column = feature.codes if is_text else feature
     usual, others = np.unique(column[normal]), np.unique(column[attacks])
     is_suggested = role_by_name(name) == "label"

@@ -203,12 +203,13 @@ def _borne_out(name: str, numbers: np.ndarray) -> str | None:
     distinct = np.unique(numbers)
     is_unique = len(distinct) > 0.9 * len(numbers)
     is_small_count = distinct[-1] < 256 and (distinct == distinct.round()).all() and not is_unique
+    is_varied = not is_small_count and np.mean(numbers == distinct[0]) < 0.5
     fits = {
         "address": np.median(np.abs(numbers)) >= 2**24,
         "identifier": is_unique or (len(distinct) > _FEW_VALUES and not is_small_count),
         "index": is_unique or (len(distinct) > _FEW_VALUES and not is_small_count),
         "port": np.median(numbers) > 255 or distinct[-1] > 32_767,
-        "time": distinct[0] > 1e9 or not (is_small_count or clocks.thins_out(numbers)),
+        "time": distinct[0] > 1e9 or (is_varied and not clocks.thins_out(numbers)),
     }
     if not fits.get(suggested):
         return None

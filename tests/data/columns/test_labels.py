@@ -129,4 +129,7 @@ def test_none_as_the_name_of_an_attack_is_normal():
 def test_a_copy_is_left_out_unless_it_is_asked_for():
     frame = table(label=[0, 1] * 20, tool=["-", "nmap", "-", "hydra"] * 10)
     assert read(frame).roles["tool"] == "copy"
+    assert list(read(frame.assign(flag=frame["label"], proto=[6, 17] * 20)).features)[1:] == [
+        "proto"
+    ]
     assert "tool" in read(frame, keep=["tool"]).features

@@ -96,9 +96,10 @@ def test_a_name_alone_does_not_overrule_the_values():
         "n_src_port",
     ]
     frame = FRAME.assign(**{name: random.integers(0, 90, len(FRAME)) for name in counts})
+    frame["fragment_offset"] = 1480 * (np.arange(600) % 100 == 7)
     others = {"nat_ip": random.integers(2**31, 2**31 + 9, 600), "job_id": np.arange(600) // 2 * 7}
     flows = read(frame.assign(**others).sample(frac=1, random_state=0))
-    assert list(flows.features) == [*REAL, *counts]
+    assert list(flows.features) == [*REAL, *counts, "fragment_offset"]
 
 
 def test_a_small_file_keeps_features_that_happen_to_be_in_order():
