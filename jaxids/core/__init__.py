@@ -1,18 +1,31 @@
 """The protocols, the evaluator and the loop. Arrays only: no files, tables or printing."""
 
-from jaxids.core.driver import Callback, Progress, early_stopping, minimize
+from jaxids.core.driver import DivergenceError, minimize
 from jaxids.core.evaluation import begin, evaluate, evaluate_gradient, keep_better
 from jaxids.core.loop import Result, cost_of, run, steps_within
-from jaxids.core.protocols import Model, Optimizer, Params, Problem, Record, State, pytree, static
+from jaxids.core.progress import Callback, Progress, early_stopping
+from jaxids.core.protocols import (
+    Model,
+    Optimizer,
+    Params,
+    Problem,
+    Record,
+    Remembered,
+    State,
+    pytree,
+    static,
+)
 
 __all__ = [
     "Callback",
+    "DivergenceError",
     "Model",
     "Optimizer",
     "Params",
     "Problem",
     "Progress",
     "Record",
+    "Remembered",
     "Result",
     "State",
     "begin",

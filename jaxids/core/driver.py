@@ -2,39 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxids.core import loop
-from jaxids.core.protocols import Optimizer, Problem, State
+from jaxids.core.capacity import check_program
+from jaxids.core.interrupts import holding_ctrl_c
+from jaxids.core.progress import Callback, Progress, restore
+from jaxids.core.protocols import Optimizer, Problem, Record, State
 from jaxids.errors import InputError
 
 REPORTS = 100  # chunks in a run, unless that makes them longer than
 LONGEST_CHUNK = 256  # steps
 
 
-class Progress(NamedTuple):
-    """A run between two chunks."""
-
-    state: State
-    history: np.ndarray  # as in `Result`
-    spent: np.ndarray
-    steps: int  # planned
-
-    @property
-    def step(self) -> int:
-        return len(self.history) - 1
-
-    def arrays(self) -> list[np.ndarray]:
-        """All that `minimize(resume=...)` needs to go on from here."""
-        leaves = [*jax.tree.leaves(self.state), self.history, self.spent]
-        return [np.array(jax.random.key_data(x) if _is_key(x) else x) for x in leaves]
-
-
-Callback = Callable[[Progress], bool | None]  # True stops the run
+class DivergenceError(InputError):
+    """A run of `minimize` blew up, or found no point of finite fitness."""
 
 
 def minimize(
@@ -47,55 +34,83 @@ def minimize(
     callbacks: Sequence[Callback] = (),
     resume: Sequence[np.ndarray] | None = None,
 ) -> loop.Result:
-    """Minimise within a budget of evaluations. Ctrl-C returns the best so far."""
-    steps = loop.steps_within(problem, optimizer, evaluations)
-    chunk = min(-(-steps // REPORTS), LONGEST_CHUNK)
-    state = _compiled(loop.initialize, "optimizer")(problem, optimizer, key, steps, start)
-    first = np.array([state.record.fitness]), np.array([state.record.evaluations])
-    progress = Progress(state, *first, steps)
-    if resume is not None:
-        progress = _restore(progress, resume)
-    interrupted = False
-    try:
-        while progress.step < steps:
-            progress = _next_chunk(problem, optimizer, key, progress, chunk)
-            # A list, so that a callback which stops the run does not skip a later one.
-            if any([callback(progress) for callback in callbacks]):  # noqa: C419
-                break
-    except KeyboardInterrupt:
-        interrupted = True
-    record = progress.state.record
-    if problem.minibatched:
-        record = _compiled(loop.conclude)(problem, record)
+    """Minimise within a budget of evaluations.
+
+    Args:
+        problem: What to minimise.
+        optimizer: The update rule. Another run with the same object compiles nothing.
+        key: Decides every random draw.
+        evaluations: The budget. It rounds down to whole steps.
+        start: [D], a point to start from.
+        callbacks: Each gets a `Progress` about a hundred times a run, and stops the run by
+            returning True. A resumed run first shows them where it stood.
+        resume: The `arrays()` of a `Progress` from the same call, to go on from.
+
+    Returns:
+        The best point and how it was reached. After Ctrl-C it is the best so far, with
+        `interrupted` set.
+
+    Raises:
+        DivergenceError: The run blew up, or found no finite fitness.
+        InputError: The run could never fit this machine.
+
+    Example:
+        >>> import jaxids
+        >>> problem = jaxids.problems.function(lambda x: jnp.sum((x - 2) ** 2), [-5, -5], 5)
+        >>> result = minimize(problem, jaxids.optimizers.bee_colony(), jax.random.key(0), 2000)
+        >>> result.position.round(2).tolist()
+        [2.0, 2.0]
+    """
+    with holding_ctrl_c() as ctrl_c:
+        progress = _first_progress(problem, optimizer, key, evaluations, start)
+        first = jax.device_get(progress.state.record)
+        if resume is not None:
+            progress = restore(progress, resume)
+        try:
+            should_stop = resume is not None and _report(progress, callbacks)
+            while progress.step < progress.steps and not should_stop:
+                progress = _next_chunk(problem, optimizer, key, progress)
+                progress = progress._replace(interrupted=ctrl_c.is_set())
+                if _has_run_away(problem, first, progress.state.record):
+                    break
+                should_stop = _report(progress, callbacks) or progress.interrupted
+        except KeyboardInterrupt:  # a second one, or a callback's
+            ctrl_c.set()
+        record, last_fitness = _conclude(problem, optimizer, progress.state)
+        _check_not_diverged(problem, first, *jax.device_get((record, last_fitness)))
     curves: tuple[Any, Any] = progress.history, progress.spent
-    return loop.Result(record.position, record.fitness, record.evaluations, *curves, interrupted)
+    return loop.Result(
+        record.position, record.fitness, record.evaluations, *curves, ctrl_c.is_set()
+    )
 
 
-def early_stopping(patience: int, tolerance: float = 1e-6) -> Callback:
-    """Stop once `patience` evaluations have lowered the best fitness by `tolerance` or less."""
-
-    def has_stalled(progress: Progress) -> bool:
-        is_old = progress.spent <= progress.spent[-1] - patience
-        if not is_old.any():
-            return False
-        return bool(progress.history.min() >= progress.history[is_old].min() - tolerance)
-
-    return has_stalled
-
-
-@cache
-def _compiled(function: Callable, *static: str) -> Callable:
-    # On a CPU, LLVM's higher levels add half to the compilation of a loop and nothing to its speed.
-    options = {"xla_backend_optimization_level": 1} if jax.default_backend() == "cpu" else None
-    return jax.jit(function, static_argnames=static, compiler_options=options)
-
-
-def _next_chunk(
-    problem: Problem, optimizer: Optimizer, key: Array, progress: Progress, chunk: int
+def _first_progress(
+    problem: Problem, optimizer: Optimizer, key: Array, evaluations: int, start: Array | None
 ) -> Progress:
-    count = min(chunk, progress.steps - progress.step)
-    state, history, spent = _compiled(loop.advance, "optimizer", "room")(
-        problem, optimizer, key, progress.state, progress.step, count, LONGEST_CHUNK
+    """The run before its first step. Its programs are all sized up before any of them runs."""
+    steps = loop.steps_within(problem, optimizer, evaluations)
+    beginning = _compiled(loop.initialize).trace(problem, optimizer, key, steps, start)
+    check_program("this run", beginning)
+    if loop.closing_points(problem, optimizer):
+        ending = _compiled(loop.conclude).trace(problem, optimizer, beginning.out_info)
+        check_program("this run", ending)
+    if steps:
+        chunk = _compiled(_take_steps).trace(problem, optimizer, key, beginning.out_info, 0, 0)
+        check_program("this run", chunk, repeats=steps)
+
+    def fitness_on_all_rows(state: State) -> float:
+        return float(_conclude(problem, optimizer, state)[0].fitness)
+
+    state = _compiled(loop.initialize)(problem, optimizer, key, steps, start)
+    history, spent = np.array([state.record.fitness]), np.array([state.record.evaluations])
+    scorer = fitness_on_all_rows if problem.minibatched else None
+    return Progress(state, history, spent, steps, scorer, checks={})
+
+
+def _next_chunk(problem: Problem, optimizer: Optimizer, key: Array, progress: Progress) -> Progress:
+    count = min(-(-progress.steps // REPORTS), LONGEST_CHUNK, progress.steps - progress.step)
+    state, history, spent = _compiled(_take_steps)(
+        problem, optimizer, key, progress.state, progress.step, count
     )
     return progress._replace(
         state=state,
@@ -104,19 +119,61 @@ def _next_chunk(
     )
 
 
-def _restore(fresh: Progress, arrays: Sequence[np.ndarray]) -> Progress:
-    *saved, history, spent = arrays
-    leaves, structure = jax.tree.flatten(fresh.state)
-    if [x.shape for x in saved] != [x.shape for x in fresh.arrays()[:-2]]:
-        raise InputError("the checkpoint is from another problem or optimizer")
-    pairs = zip(jax.device_put(saved), leaves, strict=True)
-    state = jax.tree.unflatten(
-        structure, [jax.random.wrap_key_data(x) if _is_key(y) else x for x, y in pairs]
+def _take_steps(
+    problem: Problem, optimizer: Optimizer, key: Array, state: State, first_step: int, count: int
+) -> tuple[State, Array, Array]:
+    """The state after `count` more steps, with the best fitness and the evaluations after each.
+
+    Both curves are padded to one length, so that chunks of any size share one compilation.
+    """
+
+    def step_and_note(index: Array, carry: tuple) -> tuple:
+        state, batch, history, spent = carry
+        state, batch = loop.take_step(problem, optimizer, key, state, batch, first_step + index)
+        history = history.at[index].set(state.record.fitness)
+        return state, batch, history, spent.at[index].set(state.record.evaluations)
+
+    batch = loop.batch_at(problem, optimizer, key, first_step)
+    history = jnp.zeros(LONGEST_CHUNK, state.record.fitness.dtype)
+    spent = jnp.zeros(LONGEST_CHUNK, jnp.int32)
+    state, _, history, spent = lax.fori_loop(
+        0, count, step_and_note, (state, batch, history, spent)
     )
-    if state.steps != fresh.steps:
-        raise InputError("the checkpoint is from a run with another budget")
-    return Progress(state, history, spent, fresh.steps)
+    return state, history, spent
 
 
-def _is_key(array: Any) -> bool:
-    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+def _report(progress: Progress, callbacks: Sequence[Callback]) -> bool:
+    """Whether any callback stops the run. All are called, so that the last report is saved."""
+    verdicts = [callback(progress) for callback in callbacks]
+    return any(verdicts)
+
+
+def _conclude(problem: Problem, optimizer: Optimizer, state: State) -> tuple[Record, Array]:
+    is_work = loop.closing_points(problem, optimizer) > 0
+    return (_compiled(loop.conclude) if is_work else loop.conclude)(problem, optimizer, state)
+
+
+def _has_run_away(problem: Problem, first: Record, record: Record) -> bool:
+    on_host = record._replace(farthest=jax.device_get(record.farthest))
+    return bool(loop.has_run_away(problem, first, on_host))
+
+
+def _check_not_diverged(problem: Problem, first: Record, last: Record, last_fitness: Array) -> None:
+    with np.errstate(all="ignore"):
+        if not loop.has_diverged(problem, first, last, last_fitness):
+            return
+    if _has_run_away(problem, first, last):
+        cause = f"its parameters grew to {last.farthest:.3g}; try a lower optimizer.rate"
+    elif np.isfinite(first.fitness):
+        rise = f"from {first.fitness:.3g} to {last_fitness:.3g}"
+        cause = f"its loss went {rise}; try a lower optimizer.rate"
+    else:
+        cause = "its loss is not finite, even at the start; look for NaN or huge values in the data"
+    raise DivergenceError(f"the run diverged: {cause}")
+
+
+@cache
+def _compiled(function: Callable) -> Any:
+    # On a CPU, LLVM's higher levels add half to the compilation of a loop and nothing to its speed.
+    options = {"xla_backend_optimization_level": 1} if jax.default_backend() == "cpu" else None
+    return jax.jit(function, static_argnames="optimizer", compiler_options=options)

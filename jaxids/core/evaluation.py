@@ -4,15 +4,34 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from jaxids.core.precision import default_float
 from jaxids.core.protocols import Problem, Record, State
+from jaxids.errors import InputError
 
 GRADIENT_COST = 3  # a backward pass takes about two forward passes
 
 
 def evaluate(problem: Problem, record: Record, points: Array) -> tuple[Array, Array, Record]:
-    """Score `points` [P, D]. Gives them back inside the bounds, their fitness and the record."""
+    """Clip points to the bounds, score them, count them and keep the best.
+
+    Args:
+        problem: What scores them.
+        record: The books so far, from `state.record`.
+        points: [P, D].
+
+    Returns:
+        The points inside the bounds, their fitness [P] with NaN as infinity, and the new record.
+
+    Example:
+        >>> import jaxids
+        >>> problem = jaxids.problems.function(jnp.sum, [0, 0], [1, 1])
+        >>> record = begin(jax.random.key(0), problem, size=1, steps=0).record
+        >>> points, fitness, record = evaluate(problem, record, jnp.array([[-3.0, 0.0]]))
+        >>> points.tolist(), record.evaluations.item()
+        ([[0.0, 0.0]], 2)
+    """
     points = _repair(problem, points)
     fitness, memory = problem.recall(points, record.memory)
     return points, *_enter(record._replace(memory=memory), points, fitness, problem.cost)
@@ -21,7 +40,24 @@ def evaluate(problem: Problem, record: Record, points: Array) -> tuple[Array, Ar
 def evaluate_gradient(
     problem: Problem, record: Record, points: Array
 ) -> tuple[Array, Array, Array, Record]:
-    """As `evaluate`, with the gradients [P, D] after the fitness."""
+    """As `evaluate`, with gradients, at three evaluations a point.
+
+    Args:
+        problem: What scores them.
+        record: The books so far, from `state.record`.
+        points: [P, D].
+
+    Returns:
+        The points inside the bounds, their fitness [P], their gradients [P, D] with zero where
+        one is not finite, and the new record.
+
+    Example:
+        >>> import jaxids
+        >>> problem = jaxids.problems.function(lambda x: x @ x, [-9], [9])
+        >>> record = begin(jax.random.key(0), problem, size=1, steps=0).record
+        >>> evaluate_gradient(problem, record, jnp.array([[3.0]]))[2].item()
+        6.0
+    """
     points = _repair(problem, points)
     fitness, pull_back = jax.vjp(problem.fitness, points)
     (gradients,) = pull_back(jnp.ones_like(fitness))
@@ -37,19 +73,54 @@ def begin(
     start: Array | None = None,
     extra: Any = (),
 ) -> State:
-    """The first state of an optimizer: `size` scored points, of which `start` is the first."""
+    """The first state of an optimizer.
+
+    Args:
+        key: Draws the population, and what is left of it goes into the state.
+        problem: What samples and scores the points.
+        size: How many points.
+        steps: How many steps are planned.
+        start: [D], a point to put first in the population.
+        extra: Whatever else the rule carries.
+
+    Returns:
+        A state whose population is scored and counted.
+
+    Example:
+        >>> import jaxids
+        >>> problem = jaxids.problems.function(jnp.sum, [0, 0], [1, 1])
+        >>> begin(jax.random.key(0), problem, size=8, steps=100).record.evaluations.item()
+        8
+    """
     key, sample_key = jax.random.split(key)
-    points = _repair(problem, problem.sample(sample_key, size))
+    points = _repair(problem, problem.sample(sample_key, size).astype(default_float()))
     if start is not None:
+        start = jnp.asarray(start, points.dtype)
+        if start.shape not in ((), points.shape[1:]):
+            raise InputError(f"start must have the shape {points.shape[1:]}; got {start.shape}")
         points = points.at[0].set(_repair(problem, start))
-    unscored = jnp.full((), jnp.inf, points.dtype)
-    blank = Record(points[0], unscored, jnp.int32(0), problem.blank_memory())
+    unscored, zero = jnp.full((), jnp.inf, points.dtype), jnp.zeros((), points.dtype)
+    blank = Record(points[0], unscored, jnp.int32(0), problem.blank_memory(), zero)
     points, fitness, record = evaluate(problem, blank, points)
     return State(key, jnp.int32(0), jnp.int32(steps), points, fitness, record, extra)
 
 
 def keep_better(state: State, points: Array, fitness: Array) -> State:
-    """Greedy acceptance: each member moves to its own new point if that is strictly better."""
+    """Greedy acceptance: each member moves to its own new point if that is strictly better.
+
+    Args:
+        state: Holds the members.
+        points: [P, D], one for each member, as `evaluate` gave them back.
+        fitness: [P], theirs.
+
+    Returns:
+        The state with a new `population` and `fitness`.
+
+    Example:
+        >>> def shrink(state, problem):
+        ...     points, fitness, record = evaluate(problem, state.record, 0.9 * state.population)
+        ...     return keep_better(state, points, fitness)._replace(record=record)
+    """
     is_better = fitness < state.fitness
     return state._replace(
         population=jnp.where(is_better[:, None], points, state.population),
@@ -62,11 +133,20 @@ def forget(record: Record) -> Record:
     return record._replace(fitness=jnp.full_like(record.fitness, jnp.inf))
 
 
+def note_distance(record: Record, points: Array) -> Record:
+    """The record with how far out descent has stepped, which repairing `points` would hide."""
+    sizes = jnp.abs(lax.stop_gradient(points))
+    distance = jnp.where(jnp.isnan(sizes), jnp.inf, sizes).max()
+    return record._replace(farthest=jnp.maximum(record.farthest, distance))
+
+
 def _repair(problem: Problem, points: Array) -> Array:
     return jnp.clip(jnp.nan_to_num(points), problem.lower, problem.upper)
 
 
 def _enter(record: Record, points: Array, fitness: Array, cost: int) -> tuple[Array, Record]:
+    if fitness.shape != points.shape[:1]:
+        raise InputError(f"a fitness must be one number a point; got shape {fitness.shape[1:]}")
     fitness = jnp.where(jnp.isnan(fitness), jnp.inf, fitness).astype(record.fitness.dtype)
     best = jnp.argmin(fitness)
     is_better = fitness[best] < record.fitness

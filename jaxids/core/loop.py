@@ -1,26 +1,47 @@
-"""The optimization loop as pure functions, and what it spends."""
+"""The optimization loop as pure functions, and what it spends.
+
+A run is `initialize`, then `take_step` as often as the budget allows, then `conclude`. A minibatch
+depends on the run's key and the step's number alone, so pausing between steps changes nothing.
+"""
 
 import bisect
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxids.core.evaluation import evaluate, forget
-from jaxids.core.protocols import Optimizer, Problem, Record, State
+from jaxids.core.precision import full_precision, strongly_typed
+from jaxids.core.protocols import Optimizer, Problem, Record, Remembered, State
 from jaxids.errors import InputError
 
 MAX_EVALUATIONS = 2**31 - 1  # they are counted in 32 bits
+BLOW_UP = 100  # a fitness that rises by this many times its size has blown up
 
 
 class Result(NamedTuple):
-    position: Array  # [D], the best found
-    fitness: Array  # of `position`, on all rows
+    """What a run found.
+
+    Attributes:
+        position: [D], the best point.
+        fitness: Its fitness on all rows.
+        evaluations: Spent in all.
+        history: The best fitness at the start and after each step, on that step's rows.
+        spent: The evaluations up to each entry of `history`.
+        interrupted: Whether Ctrl-C ended it. A caller with more to do should stop too.
+        diverged: Whether it blew up, so that `position` is of no use. Only `run` returns such a
+            result; `minimize` raises `DivergenceError`.
+    """
+
+    position: Array
+    fitness: Array
     evaluations: Array
-    history: Array  # the best fitness at the start and after each step, on that step's rows
-    spent: Array  # evaluations up to each entry of `history`
-    interrupted: bool = False  # by Ctrl-C; a caller with more to do should stop too
+    history: Array
+    spent: Array
+    interrupted: bool = False
+    diverged: Array | bool = False
 
 
 def run(
@@ -30,101 +51,195 @@ def run(
     evaluations: int,
     start: Array | None = None,
 ) -> Result:
-    """Minimise within a budget, as one pure function that `jit`, `vmap` and `grad` accept."""
+    """Minimise within a budget, as one pure function that `jit`, `vmap`, `grad` and `jvp` accept.
+
+    Args:
+        problem: What to minimise.
+        optimizer: The update rule.
+        key: Decides every random draw.
+        evaluations: The budget, a plain integer. It rounds down to whole steps.
+        start: [D], a point to start from.
+
+    Returns:
+        What `minimize` would, except that a run which blows up sets `diverged`.
+
+    Example:
+        >>> import jaxids
+        >>> problem = jaxids.problems.function(lambda x: x @ x, [-5, -5], 5)
+        >>> keys = jax.random.split(jax.random.key(0), 3)
+        >>> jax.vmap(lambda key: run(problem, jaxids.optimizers.whale(), key, 99))(keys).spent.shape
+        (3, 9)
+    """
     steps = steps_within(problem, optimizer, evaluations)
     first = initialize(problem, optimizer, key, steps, start)
-    last, history, spent = advance(problem, optimizer, key, first, 0, steps, max(steps, 1))
-    record = conclude(problem, last.record)
+
+    def step_and_note(carry: tuple[State, Any], number: Array) -> tuple[tuple, tuple]:
+        state, batch = take_step(problem, optimizer, key, *carry, number)
+        return (state, batch), (state.record.fitness, state.record.evaluations)
+
+    carry = first, batch_at(problem, optimizer, key, 0)
+    (last, _), (history, spent) = lax.scan(step_and_note, carry, jnp.arange(steps))
+    record, last_fitness = conclude(problem, optimizer, last)
     return Result(
         record.position,
         record.fitness,
         record.evaluations,
-        jnp.append(first.record.fitness, history[:steps]),
-        jnp.append(first.record.evaluations, spent[:steps]),
+        jnp.append(first.record.fitness, history),
+        jnp.append(first.record.evaluations, spent),
+        diverged=has_diverged(problem, first.record, record, last_fitness),
     )
 
 
 def cost_of(problem: Problem, optimizer: Optimizer, steps: int) -> int:
-    """The evaluations that a run of `steps` steps spends in all."""
+    """The budget that a number of steps needs.
+
+    Args:
+        problem: What is minimised.
+        optimizer: The update rule.
+        steps: How many steps it is to take.
+
+    Returns:
+        The evaluations that such a run spends in all.
+
+    Example:
+        >>> import jaxids
+        >>> problem = jaxids.problems.function(jnp.sum, [0], [1])
+        >>> cost_of(problem, jaxids.optimizers.whale(whales=10), steps=5)
+        60
+    """
     count = optimizer.population + steps * optimizer.evaluations
     if problem.minibatched:
-        redraws = max(steps - 1, 0) // optimizer.refresh
-        count += optimizer.compares * redraws * (optimizer.population + 1) + 1
-    return count * problem.cost
+        new_batches = max(steps - 1, 0) // optimizer.refresh
+        incumbents = optimizer.population + 1 if optimizer.compares else 0
+        count += new_batches * (incumbents + optimizer.remembers)
+    return (count + closing_points(problem, optimizer)) * problem.cost
 
 
 def steps_within(problem: Problem, optimizer: Optimizer, evaluations: int) -> int:
-    """The most whole steps that fit in the budget."""
+    """The inverse of `cost_of`.
+
+    Args:
+        problem: What is minimised.
+        optimizer: The update rule.
+        evaluations: The budget.
+
+    Returns:
+        The most whole steps that fit in it.
+
+    Example:
+        >>> import jaxids
+        >>> problem = jaxids.problems.function(jnp.sum, [0], [1])
+        >>> steps_within(problem, jaxids.optimizers.whale(whales=10), evaluations=69)
+        5
+    """
     least = cost_of(problem, optimizer, 0)
     if not least <= evaluations <= MAX_EVALUATIONS:
         raise InputError(
             f"evaluations must be from {least:,}, which the first population costs, "
             f"to {MAX_EVALUATIONS:,}; got {evaluations:,}"
         )
+    if least < evaluations < (one_step := optimizer.evaluations * problem.cost):
+        raise InputError(f"one step takes {one_step:,} evaluations, of a budget of {evaluations:,}")
     candidates = range(1, int(evaluations) + 1)
-    return bisect.bisect_right(
-        candidates, evaluations, key=lambda steps: cost_of(problem, optimizer, steps)
-    )
+    return bisect.bisect_right(candidates, evaluations, key=partial(cost_of, problem, optimizer))
 
 
 def initialize(
     problem: Problem, optimizer: Optimizer, key: Array, steps: int | Array, start: Array | None
 ) -> State:
-    own_key = jax.random.fold_in(key, 0)
-    return optimizer.init(own_key, _batch(problem, optimizer, key, 0), steps, start)
+    """The state before the first step."""
+    batch = batch_at(problem, optimizer, key, 0) or problem
+    with full_precision():
+        state = strongly_typed(optimizer.init(jax.random.fold_in(key, 0), batch, steps, start))
+    held = sum(map(len, _remembered_points(state)))
+    if held != optimizer.remembers:
+        raise InputError(f"this optimizer remembers {held} points, so it needs remembers={held}")
+    return state
 
 
-def advance(
+def batch_at(
+    problem: Problem, optimizer: Optimizer, key: Array, number: int | Array
+) -> Problem | None:
+    """The minibatch of step `number`, or None if every step sees all rows."""
+    if not problem.minibatched:
+        return None
+    return problem.resample(jax.random.fold_in(key, 1 + number // optimizer.refresh))
+
+
+def take_step(
     problem: Problem,
     optimizer: Optimizer,
     key: Array,
     state: State,
-    done: int | Array,
-    count: int | Array,
-    room: int,
-) -> tuple[State, Array, Array]:
-    """Take `count` steps after the first `done`, noting best fitness and cost in [room] arrays.
+    batch: Problem | None,
+    number: Array,
+) -> tuple[State, Problem | None]:
+    """Step `number`, counted from 0, on `batch` or on a new one if that is due."""
 
-    A minibatch depends on `key` and the step number alone, so where a run is cut into calls
-    changes nothing. A plain `count` makes the loop a scan, which can be differentiated; a traced
-    one lets calls of any length share one compilation.
-    """
+    def change_batch() -> tuple[State, Problem | None]:
+        new_batch = batch_at(problem, optimizer, key, number)
+        return rescore(new_batch or problem, optimizer, state), new_batch
 
-    def redraw(state: State, step: Array) -> tuple[State, Problem]:
-        batch = _batch(problem, optimizer, key, step)
-        return _rescore(batch, optimizer, state), batch
-
-    def take_step(index: Array, carry: tuple) -> tuple:
-        state, batch, history, spent = carry
+    with full_precision():
         if problem.minibatched:
-            step = done + index
-            is_due = (step > 0) & (step % optimizer.refresh == 0)
-            state, batch = lax.cond(is_due, lambda: redraw(state, step), lambda: (state, batch))
-        state = optimizer.step(state, batch if problem.minibatched else problem)
-        history = history.at[index].set(state.record.fitness)
-        return state, batch, history, spent.at[index].set(state.record.evaluations)
-
-    batch = _batch(problem, optimizer, key, done) if problem.minibatched else None
-    carry = state, batch, jnp.zeros(room, state.record.fitness.dtype), jnp.zeros(room, jnp.int32)
-    state, _, history, spent = lax.fori_loop(0, count, take_step, carry)
-    return state, history, spent
+            is_due = (number > 0) & (number % optimizer.refresh == 0)
+            state, batch = lax.cond(is_due, change_batch, lambda: (state, batch))
+        return strongly_typed(optimizer.step(state, batch or problem)), batch
 
 
-def conclude(problem: Problem, record: Record) -> Record:
-    """The record with its best scored on all rows."""
-    if not problem.minibatched:
-        return record
-    return evaluate(problem, forget(record), record.position[None])[2]
+def rescore(batch: Problem, optimizer: Optimizer, state: State) -> State:
+    """The state with every fitness in it measured on a new `batch`, or else forgotten."""
+    record, fitness = forget(state.record), jnp.full_like(state.fitness, jnp.inf)
+    if optimizer.compares:
+        incumbents = jnp.concatenate([record.position[None], state.population])
+        _, fitness, record = evaluate(batch, record, incumbents)
+        fitness = fitness[1:]
+    parts, structure = _parts(state.extra)
+    for index, part in enumerate(parts):
+        if isinstance(part, Remembered):
+            points, scores, record = evaluate(batch, record, part.points)
+            parts[index] = Remembered(points, scores)
+    return state._replace(fitness=fitness, record=record, extra=structure.unflatten(parts))
 
 
-def _batch(problem: Problem, optimizer: Optimizer, key: Array, step: int | Array) -> Problem:
-    return problem.resample(jax.random.fold_in(key, 1 + step // optimizer.refresh))
-
-
-def _rescore(batch: Problem, optimizer: Optimizer, state: State) -> State:
-    record = forget(state.record)
+def closing_points(problem: Problem, optimizer: Optimizer) -> int:
+    """How many points `conclude` scores."""
     if not optimizer.compares:
-        return state._replace(record=record)
-    incumbents = jnp.concatenate([record.position[None], state.population])
-    _, fitness, record = evaluate(batch, record, incumbents)
-    return state._replace(fitness=fitness[1:], record=record)
+        return optimizer.population + optimizer.remembers
+    return 1 if problem.minibatched else 0
+
+
+def conclude(problem: Problem, optimizer: Optimizer, state: State) -> tuple[Record, Array]:
+    """The record on all rows, and the fitness where the search ended, which may be worse."""
+    record = forget(state.record) if problem.minibatched else state.record
+    if not closing_points(problem, optimizer):
+        return record, record.fitness
+    if optimizer.compares:
+        points = record.position[None]
+    else:
+        points = jnp.concatenate([state.population, *_remembered_points(state)])
+    with full_precision():
+        _, fitness, record = evaluate(problem, record, points)
+    return record, fitness.min()
+
+
+def has_diverged(problem: Problem, first: Record, last: Record, last_fitness: Array) -> Array:
+    """Whether a run found nothing finite, ran away, or blew up before it beat its start."""
+    has_blown_up = last_fitness > first.fitness + BLOW_UP * (1 + abs(first.fitness))
+    is_finite = abs(last.fitness) < jnp.inf
+    has_gained_nothing = last.fitness >= first.fitness
+    return ~is_finite | has_run_away(problem, first, last) | (has_blown_up & has_gained_nothing)
+
+
+def has_run_away(problem: Problem, first: Record, last: Record) -> Array:
+    """Whether descent has gone farther out than `Problem.runaway` allows."""
+    return last.farthest > problem.runaway * (1 + abs(first.position).max())
+
+
+def _remembered_points(state: State) -> list[Array]:
+    return [part.points for part in _parts(state.extra)[0] if isinstance(part, Remembered)]
+
+
+def _parts(extra: Any) -> tuple[list[Any], Any]:
+    """The leaves of `extra`, each `Remembered` being one, and how to put them together again."""
+    return jax.tree.flatten(extra, is_leaf=lambda part: isinstance(part, Remembered))

@@ -19,6 +19,7 @@ from msgspec import Meta
 from jaxids.errors import InputError, choose, unknown
 
 Count = Annotated[int, Meta(ge=1)]
+Whole = Annotated[int, Meta(ge=0)]
 Width = Annotated[int, Meta(ge=1, le=65_536)]  # of a layer
 Positive = Annotated[float, Meta(gt=0)]
 NonNegative = Annotated[float, Meta(ge=0)]
@@ -55,9 +56,18 @@ def checked(factory: Callable[Settings, Component]) -> Callable[Settings, Compon
             annotation = signature.parameters[name].annotation
             if annotation is not inspect.Parameter.empty:
                 call.arguments[name] = convert(value, annotation, f"{factory.__name__} {name}")
-        return factory(*call.args, **call.kwargs)
+        component = factory(*call.args, **call.kwargs)
+        if inspect.isfunction(holder := _holder(component)):
+            vars(holder)["made_by"] = component, checked_factory, dict(call.arguments)
+        return component
 
     return checked_factory
+
+
+def origin(component: Any) -> tuple[Callable[..., Any], dict[str, Any]] | None:
+    """The `checked` factory that made `component` and its arguments; None if it has changed."""
+    note = getattr(_holder(component), "made_by", None)
+    return note[1:] if note and note[0] is component else None
 
 
 def convert(value: Any, annotation: Any, where: str) -> Any:
@@ -85,6 +95,11 @@ def convert(value: Any, annotation: Any, where: str) -> Any:
 def is_traced(*values: Any) -> bool:
     """Whether `jit`, `vmap` or `grad` hides the numbers in any of `values`."""
     return any(isinstance(value, jax.core.Tracer) for value in values)
+
+
+def _holder(component: Any) -> Any:
+    """What can carry a note for it: a selector itself, or the `init` of a model or optimizer."""
+    return getattr(component, "init", component)
 
 
 def _convert_written(value: Any, options: list[Any], where: str) -> Any:

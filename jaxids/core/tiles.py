@@ -13,6 +13,8 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxids.core.precision import full_precision
+
 Tiles = Any  # a pytree of arrays shaped [tiles, ...], the first of them [tiles, rows, ...]
 ROWS = PartitionSpec("rows")
 ALIGNMENT = 64  # bytes; the CPU backend takes a buffer so aligned without copying it
@@ -97,8 +99,7 @@ def tiled_sum(
         for_group = jax.checkpoint(lambda group: sum_for_group(group, tiles), prevent_cse=False)
         return lax.map(for_group, groups).ravel()[: len(population)]
 
-    # Accelerators round products to fewer bits by default, which would move verdicts.
-    with jax.default_matmul_precision("highest"):
+    with full_precision():
         if mesh is None:
             return local_sum(population, tiles)
         return jax.shard_map(

@@ -20,3 +20,15 @@ OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     "woa_sa": woa_sa,
     "evosax": evosax,
 }
+
+__all__ = [
+    "OPTIMIZERS",
+    "annealing",
+    "bee_colony",
+    "chicken_swarm",
+    "evosax",
+    "gradient",
+    "improved_chicken_swarm",
+    "whale",
+    "woa_sa",
+]

@@ -14,7 +14,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxids.core import Optimizer, Problem, Record, State, begin, evaluate
-from jaxids.core.settings import Count, Positive, Share
+from jaxids.core.settings import Count, Positive, Share, Whole, checked
+from jaxids.optimizers.coordinates import count_moved, count_slots
 from jaxids.optimizers.whale import whale
 
 FORGETTING = 0.05  # the weight of the latest move in the typical ΔE
@@ -34,6 +35,7 @@ class Chain(NamedTuple):
     typical: Array  # a running geometric mean of |ΔE|; 0 until a move has changed the fitness
 
 
+@checked
 def annealing(
     refine: Optimizer | None = None,
     moves: Count = 10,
@@ -43,11 +45,23 @@ def annealing(
     rate: Positive = 0.3,
     refresh: Count = 20,
 ) -> Optimizer:
-    """`moves` proposals a step. With `refine`, they start from its best after each of its steps.
+    """Simulated annealing.
 
-    T starts at `temperature` times the typical ΔE, and that factor ends `cooling` times as large.
-    A Gaussian move changes the share `modification` of the coordinates, and at least one, with a
-    deviation of up to `rate` times the width of the box.
+    Args:
+        refine: Another optimizer. After each of its steps, the moves start from its best point.
+        moves: Proposals in a step.
+        temperature: The first T, as a multiple of the typical ΔE.
+        cooling: That multiple ends this many times as large.
+        modification: The share of the coordinates that a Gaussian move changes; at least one.
+        rate: The largest deviation of such a move, as a share of the width of the box.
+        refresh: Steps between minibatches, unless `refine` decides that.
+
+    Returns:
+        The optimizer, which spends `moves` evaluations a step, and those of `refine`.
+
+    Example:
+        >>> annealing(refine=whale(20), moves=5).evaluations
+        25
     """
 
     def anneal(state: State, problem: Problem, chain: Chain) -> tuple[State, Chain]:
@@ -82,9 +96,23 @@ def annealing(
     return Optimizer(init, step, moves, 1, refresh)
 
 
-def woa_sa(whales: Count = 10, moves: Count = 10, temperature: Positive = 0.3) -> Optimizer:
-    """Whales whose leader is annealed after each iteration."""
-    return annealing(whale(whales), moves, temperature)
+@checked
+def woa_sa(whales: Count = 10, moves: Whole = 10, temperature: Positive = 0.3) -> Optimizer:
+    """Whales whose leader is annealed after each iteration.
+
+    Args:
+        whales: The size of the pod.
+        moves: Annealing proposals in an iteration. With none, the whales search alone.
+        temperature: As in `annealing`.
+
+    Returns:
+        The optimizer, which spends `whales` + `moves` evaluations a step.
+
+    Example:
+        >>> woa_sa(whales=10, moves=5).evaluations
+        15
+    """
+    return annealing(whale(whales), moves, temperature) if moves else whale(whales)
 
 
 def _refinement(
@@ -128,11 +156,7 @@ def walk(
         point = propose(seed, chain.position)
         (point,), (fitness,), record = evaluate(problem, record, point[None])
         change = lax.stop_gradient(fitness - chain.fitness)
-        size = jnp.abs(change)
-        blend = jnp.where(chain.typical > 0, chain.typical, size) ** (1 - FORGETTING)
-        typical = jnp.where(
-            jnp.isfinite(size) & (size > 0), blend * size**FORGETTING, chain.typical
-        )
+        typical = _running_mean(chain.typical, jnp.abs(change))
         is_accepted = (fitness <= chain.fitness) | (luck < jnp.exp(-change / (heat * typical)))
         position = jnp.where(is_accepted, point, chain.position)
         fitness = jnp.where(is_accepted, fitness, chain.fitness)
@@ -141,12 +165,22 @@ def walk(
     return lax.scan(move, (chain, record), draws)[0]
 
 
+def _running_mean(typical: Array, size: Array) -> Array:
+    """The typical |ΔE| after one more of `size`. A move that shows nothing leaves it alone."""
+    earlier = jnp.where(typical > 0, typical, size)
+    mean = earlier ** (1 - FORGETTING) * size**FORGETTING
+    return jnp.where(jnp.isfinite(size) & (size > 0), mean, typical)
+
+
 def gaussian_move(key: Array, position: Array, deviations: Array, modification: float) -> Array:
+    """[D]: `position` after normal steps in the share `modification` of its coordinates."""
     place_key, step_key = jax.random.split(key)
-    moved = max(1, round(modification * len(position)))
-    uniform = jax.random.uniform(place_key, (moved + 1,))
-    coordinates = (uniform[1:] * len(position)).astype(jnp.int32)
-    steps = SHORTEST ** uniform[0] * jax.random.normal(step_key, (moved,))
+    size = len(position)
+    moved = count_moved(modification, size)
+    slots = count_slots(moved, size)
+    uniform = jax.random.uniform(place_key, (slots + 1,))
+    coordinates = jnp.where(jnp.arange(slots) < moved, (uniform[1:] * size).astype(jnp.int32), size)
+    steps = SHORTEST ** uniform[0] * jax.random.normal(step_key, (slots,))
     return position.at[coordinates].add(steps * deviations[coordinates])
 
 

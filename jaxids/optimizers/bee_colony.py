@@ -16,7 +16,9 @@ from jax import Array
 from msgspec import Meta
 
 from jaxids.core import Optimizer, Problem, State, begin, evaluate, keep_better
-from jaxids.core.settings import Count, NonNegative, Positive, Share
+from jaxids.core.loop import MAX_EVALUATIONS
+from jaxids.core.settings import Count, NonNegative, Positive, Share, checked
+from jaxids.optimizers.coordinates import count_moved, draw_uniform, stratified
 
 
 class Flights(NamedTuple):
@@ -28,6 +30,7 @@ class Flights(NamedTuple):
     psi: Array  # [S, K]
 
 
+@checked
 def bee_colony(
     sources: Annotated[int, Meta(ge=2)] = 10,
     modification: Share = 0.02,
@@ -36,10 +39,23 @@ def bee_colony(
     limit: Count | None = None,
     refresh: Count = 20,
 ) -> Optimizer:
-    """A colony of 2·`sources` bees.
+    """An artificial bee colony.
 
-    A bee moves the share `modification` of the coordinates, and at least one. `rate` scales θ.
-    A source is abandoned after more than `limit` failures, by default sources × coordinates.
+    Args:
+        sources: How many points it keeps. There are two bees for each.
+        modification: The share of the coordinates that a bee moves; it moves at least one.
+        pull: The largest ψ, which draws a bee to the best point.
+        rate: Scales θ.
+        limit: The failures that a source is allowed; by default sources × coordinates.
+        refresh: Steps between minibatches.
+
+    Returns:
+        The optimizer, which spends 2·`sources` evaluations a step.
+
+    Example:
+        >>> as_published = bee_colony(sources=20, modification=0, pull=0)
+        >>> as_published.evaluations
+        40
     """
 
     def init(key: Array, problem: Problem, steps: int, start: Array | None = None) -> State:
@@ -48,10 +64,12 @@ def bee_colony(
     def step(state: State, problem: Problem) -> State:
         key, employed_key, scout_key, choice_key, onlooker_key = jax.random.split(state.key, 5)
         size = state.population.shape[1]
-        moved = max(1, round(modification * size))
+        moved = count_moved(modification, size)
 
         flights = draw_flights(employed_key, sources, size, moved, rate, pull)
-        state = employ(state, problem, flights, scout_key, limit or sources * size)
+        state = employ(
+            state, problem, flights, scout_key, limit or min(sources * size, MAX_EVALUATIONS)
+        )
 
         chosen = jax.random.choice(choice_key, sources, (sources,), p=appeal(state.fitness))
         flights = draw_flights(onlooker_key, sources, size, moved, rate, pull)
@@ -62,10 +80,8 @@ def bee_colony(
 
 def draw_flights(key: Array, bees: int, size: int, moved: int, rate: float, pull: float) -> Flights:
     partner_key, move_key = jax.random.split(key)
-    place, theta, psi = jax.random.uniform(move_key, (3, bees, moved))
-    # One coordinate from each of K equal stretches: no repeats, and K draws in place of D.
-    edges = jnp.array([stretch * size // moved for stretch in range(moved + 1)])
-    coordinates = edges[:-1] + (place * jnp.diff(edges)).astype(jnp.int32)
+    place, theta, psi = draw_uniform(move_key, (3, bees), moved, size)
+    coordinates = stratified(place, moved, size)
     partner = jax.random.randint(partner_key, (bees,), 1, bees)
     return Flights(partner, coordinates, rate * (2 * theta - 1), pull * psi)
 

@@ -21,7 +21,7 @@ from jax import Array
 from msgspec import Meta
 
 from jaxids.core import Optimizer, Problem, State, begin, evaluate, keep_better
-from jaxids.core.settings import Count, Share
+from jaxids.core.settings import Count, Share, checked
 
 Birds = Annotated[int, Meta(ge=10)]
 EPSILON = 1e-12
@@ -43,13 +43,29 @@ class Draws(NamedTuple):
     follow: Array  # [C], uniform in [0, 1]
 
 
+@checked
 def chicken_swarm(
     birds: Birds = 40, regroup: Count = 10, modification: Share = 1.0, refresh: Count = 20
 ) -> Optimizer:
-    """CSO as published. A rooster changes the share `modification` of its coordinates."""
+    """The chicken swarm (CSO) as published.
+
+    Args:
+        birds: The size of the flock.
+        regroup: Steps between rankings of the flock.
+        modification: The share of its coordinates that a rooster changes.
+        refresh: Steps between minibatches.
+
+    Returns:
+        The optimizer, which spends `birds` evaluations a step.
+
+    Example:
+        >>> chicken_swarm(birds=30).evaluations
+        30
+    """
     return _swarm(birds, regroup, modification, refresh, plain_moves)
 
 
+@checked
 def improved_chicken_swarm(
     birds: Birds = 20,
     regroup: Count = 10,
@@ -57,7 +73,21 @@ def improved_chicken_swarm(
     anchor: Literal["best", "origin"] = "best",
     refresh: Count = 20,
 ) -> Optimizer:
-    """ICSO in a form that trains. `modification=1, anchor="origin"` is the published rule."""
+    """The improved chicken swarm (ICSO), in a form that can train a network.
+
+    Args:
+        birds: The size of the flock.
+        regroup: Steps between rankings of the flock.
+        modification: The share of its coordinates that a rooster changes.
+        anchor: What the falling weight draws the hens towards: the best point, or the origin.
+        refresh: Steps between minibatches.
+
+    Returns:
+        The optimizer, which spends `birds` evaluations a step.
+
+    Example:
+        >>> as_published = improved_chicken_swarm(modification=1, anchor="origin")
+    """
 
     def moves(state: State, draws: Draws) -> Array:
         centre = state.record.position if anchor == "best" else 0.0
@@ -84,7 +114,7 @@ def ranks(birds: int) -> tuple[int, int, int]:
 def draw_flock(key: Array, birds: int) -> Flock:
     roosters, hens, chicks = ranks(birds)
     u = jax.random.uniform(key, (3, hens))
-    mothers = roosters + jnp.argsort(u[0])[: hens // 2]
+    mothers = roosters + jnp.argsort(u[0])[: hens // 2].astype(jnp.int32)
     return Flock(_below(u[1], roosters), mothers[_below(u[2, :chicks], len(mothers))])
 
 
@@ -143,7 +173,7 @@ def _moves(
     (roosters, hens, chicks), (f_roosters, f_hens, _) = jnp.split(x, ends), jnp.split(f, ends)
 
     lead = (f[draws.rival] - f_roosters) / (jnp.abs(f_roosters) + EPSILON)
-    sigma = jnp.sqrt(_exp(jnp.minimum(lead, 0)))
+    sigma = _exp(jnp.minimum(lead, 0) / 2)
     roosters = roosters * (1 + sigma[:, None] * draws.noise)
 
     s1 = _exp((f_hens - f[flock.rooster_of]) / (jnp.abs(f_hens) + EPSILON))

@@ -9,11 +9,12 @@ import numpy as np
 from jax import Array
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jaxids.core import Optimizer, Problem, Progress, cost_of, minimize, pytree, run, static
-from jaxids.core.loop import initialize
+from jaxids.core import Optimizer, Problem, Progress, State, cost_of, minimize, pytree, run, static
+from jaxids.core.loop import conclude, initialize, rescore
 
 STEPS = 30
 SIZE = 6
+OLD_LEVEL = 2.0**16  # of a minibatch's fitness, far beyond any other number in a state
 
 
 @pytree
@@ -24,6 +25,7 @@ class Bowl(Problem):
     upper: Array
     centre: Array
     cliff: Array
+    level: Array  # the fitness at `centre`
     on_trace: Callable[[], None] = static(lambda: None)
     on_score: Callable[[np.ndarray], None] | None = static(None)
 
@@ -31,7 +33,7 @@ class Bowl(Problem):
         self.on_trace()
         if self.on_score:
             jax.debug.callback(self.on_score, population)
-        heights = jnp.sum((population - self.centre) ** 2, axis=1)
+        heights = self.level + jnp.sum((population - self.centre) ** 2, axis=1)
         return jnp.where(population[:, 0] > self.cliff, jnp.nan, heights)
 
 
@@ -40,7 +42,7 @@ def bowl(seed: int, has_cliff: bool = False) -> Bowl:
     lower, width, place = np.random.default_rng(seed).uniform(0.2, 1, (3, SIZE)).astype("f4")
     centre = lower + width * (2 * place - 0.7)
     cliff = np.float32(lower[0] + 0.7 * width[0] if has_cliff else np.inf)
-    return Bowl(*jax.device_put((lower, lower + width, centre, cliff)))
+    return Bowl(*jax.device_put((lower, lower + width, centre, cliff, np.float32(0))))
 
 
 def keeps_honest_books(optimizer: Optimizer) -> None:
@@ -104,15 +106,48 @@ def is_pure(optimizer: Optimizer) -> None:
         state = optimizer.step(state, problem)
     assert state.step == steps, "a step does not add one to `state.step`"
     alone = minimize(problem, optimizer, keys[1], budget)
+    by_hand, _ = conclude(problem, optimizer, state)
     batched = jax.jit(jax.vmap(lambda key: run(problem, optimizer, key, budget)))(keys)
     for position in (alone.position, batched.position[1]):
-        assert_allclose(position, state.record.position, 1e-4, 1e-5, err_msg="the runs differ")
+        assert_allclose(position, by_hand.position, 1e-4, 1e-5, err_msg="the runs differ")
 
 
-INVARIANTS = (keeps_honest_books, repeats_and_compiles_once, is_pure)
+def hides_no_fitness(optimizer: Optimizer) -> None:
+    """Once a new minibatch has been scored, nothing in the state shows the last one's level."""
+
+    @jax.jit
+    def after_new_batch(level: Array) -> State:
+        old_batch = dataclasses.replace(bowl(0), level=level)
+        state = initialize(old_batch, optimizer, jax.random.key(0), STEPS, None)
+        state = jax.lax.fori_loop(0, 5, lambda _, state: optimizer.step(state, old_batch), state)
+        return rescore(bowl(0), optimizer, state)
+
+    usual, raised = (after_new_batch(np.float32(level)).extra for level in (0, OLD_LEVEL))
+    leaves = zip(jax.tree.leaves_with_path(usual), jax.tree.leaves(raised), strict=True)
+    for (path, low), high in leaves:
+        if jnp.issubdtype(low.dtype, jnp.floating):
+            gaps = np.abs(np.nan_to_num(high, posinf=0) - np.nan_to_num(low, posinf=0))
+            assert np.all(gaps < OLD_LEVEL / 64), (
+                f"state.extra{jax.tree_util.keystr(path)} holds fitness that goes stale on a new "
+                "minibatch; keep it with its points in a jaxids.core.Remembered"
+            )
+
+
+INVARIANTS = (hides_no_fitness, keeps_honest_books, repeats_and_compiles_once, is_pure)
 
 
 def check(optimizer: Optimizer) -> None:
-    """Raise AssertionError, with the reason, at the first invariant that `optimizer` breaks."""
+    """Test an optimizer against every invariant, on small problems. It takes some seconds.
+
+    Args:
+        optimizer: Yours, or one of jaxids'.
+
+    Raises:
+        AssertionError: With the reason, at the first invariant that it breaks.
+
+    Example:
+        >>> from jaxids.optimizers import whale
+        >>> check(whale())  # doctest: +SKIP
+    """
     for invariant in INVARIANTS:
         invariant(optimizer)

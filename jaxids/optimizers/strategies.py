@@ -3,8 +3,12 @@
 A step is one ask, one call of the evaluator and one tell, so bounds, budgets and the best so far
 are kept as for every other optimizer. The strategy sees coordinates in units of `spread` times
 the width of the box, since its default step sizes are about 1.
+
+Whatever fitness a strategy holds is lent to it at each step from our state, where the loop keeps
+it up to date as minibatches change.
 """
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -13,37 +17,52 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxids.core import Optimizer, Problem, State, begin, evaluate
-from jaxids.core.settings import Count, Positive
+from jaxids.core.capacity import check_memory
+from jaxids.core.settings import Count, Positive, checked
 from jaxids.errors import InputError, choose, unknown
 from jaxids.optimizers.annealing import problem_widths
 
-# Where a strategy keeps the members that newcomers compete with; PSO has both pairs.
-INCUMBENTS = (("population_best", "fitness_best"), ("population", "fitness"))
+# Fields of a strategy's state, as pairs of points and their fitness. It has the members that
+# newcomers compete with in the first pair of MEMBERS that it has, and its best in each of BESTS.
+MEMBERS = (("population_best", "fitness_best"), ("population", "fitness"), ("mean", "fitness"))
+BESTS = (("best_solution", "best_fitness"), ("best_solution_shaped", "best_fitness_shaped"))
 
 
+@checked
 def evosax(
-    strategy: str = "Sep_CMA_ES",
+    strategy: str | Callable = "Sep_CMA_ES",
     population: Count = 16,
     spread: Positive = 0.1,
     parameters: dict[str, Any] | None = None,
     refresh: Count = 20,
 ) -> Optimizer:
-    """`strategy` is evosax's name for one, or else a callable(population_size=, solution=).
+    """A strategy of evosax, which is an optional dependency.
 
-    `parameters` replace fields of the strategy's `default_params`.
+    Args:
+        strategy: evosax's name for one, or a callable that takes `population_size` and `solution`.
+        population: Points in a generation.
+        spread: The strategy's unit of length, as a share of the width of the box.
+        parameters: Values that replace fields of the strategy's `default_params`.
+        refresh: Steps between minibatches.
+
+    Returns:
+        The optimizer, which spends `population` evaluations a step.
+
+    Example:
+        >>> cma = evosax("CMA_ES", population=24, parameters={"std_init": 0.5})
     """
     try:
         from evosax import algorithms
     except ModuleNotFoundError as error:
         raise InputError("this optimizer needs evosax: pip install evosax") from error
     named = isinstance(strategy, str)
-    factory: Any = choose("strategy", strategy, algorithms.algorithms) if named else strategy
+    factory: Any = choose("strategy", str(strategy), algorithms.algorithms) if named else strategy
 
     @cache
-    def build(size: int) -> tuple[Any, Any]:
+    def build(size: int, dtype: Any) -> tuple[Any, Any]:
         with jax.ensure_compile_time_eval():
             try:
-                built = factory(population_size=population, solution=jnp.zeros(size))
+                built = factory(population_size=population, solution=jnp.zeros(size, dtype))
             except (AssertionError, TypeError, ValueError) as error:
                 raise InputError(f"evosax cannot build {strategy}: {error}") from error
             defaults = built.default_params
@@ -52,9 +71,10 @@ def evosax(
         return built, defaults.replace(**parameters or {})
 
     def init(key: Array, problem: Problem, steps: int, start: Array | None = None) -> State:
-        built, params = build(len(problem.lower))
         key, own_key = jax.random.split(key)
         state = begin(key, problem, population, steps, start)
+        check_memory("this population", state.population.size * state.population.dtype.itemsize)
+        built, params = build(len(problem.lower), state.population.dtype)
         unit = spread * problem_widths(problem)
         if hasattr(built, "num_populations"):  # the Stein variational ones have a mean for each
             extra = built.init(own_key, state.population[: built.num_populations] / unit, params)
@@ -62,37 +82,85 @@ def evosax(
             extra = built.init(own_key, state.record.position / unit, params)
         else:
             extra = built.init(own_key, state.population / unit, _finite(state.fitness), params)
-        return state._replace(extra=jax.tree.map(_strongly_typed, extra))
+        return _take_back(built, state, extra, problem, unit)
 
     def step(state: State, problem: Problem) -> State:
-        built, params = build(len(problem.lower))
+        built, params = build(len(problem.lower), state.population.dtype)
         key, ask_key, tell_key = jax.random.split(state.key, 3)
         unit = spread * problem_widths(problem)
-        extra = state.extra
-        # Incumbents live in our state, where a new minibatch rescores them.
-        fields = _incumbent_fields(built, extra)
-        if fields:
-            members = state.population / unit, _finite(state.fitness)
-            extra = extra.replace(**dict(zip(fields, members, strict=True)))
-        asked, extra = built.ask(ask_key, extra, params)
+        asked, extra = built.ask(ask_key, _lend(built, state, unit), params)
         points, fitness, record = evaluate(problem, state.record, asked * unit)
         extra, _ = built.tell(tell_key, points / unit, _finite(fitness), extra, params)
-        if fields:
-            points = jnp.clip(getattr(extra, fields[0]) * unit, problem.lower, problem.upper)
-            fitness = getattr(extra, fields[1])
-        extra = jax.tree.map(_strongly_typed, extra)
-        return State(key, state.step + 1, state.steps, points, fitness, record, extra)
+        state = State(key, state.step + 1, state.steps, points, fitness, record)
+        return _take_back(built, state, extra, problem, unit)
 
     return Optimizer(init, step, population, population, refresh)
 
 
-def _incumbent_fields(built: Any, extra: Any) -> tuple[str, ...]:
-    """Nothing for a strategy that keeps no members, or keeps their fitness only reshaped."""
+def _lend(built: Any, state: State, unit: Array) -> Any:
+    """The strategy's state, with the points that it keeps and their fitness taken from ours."""
+    extra, fitness = state.extra, _finite(state.fitness)
+    if not _holds_plain_fitness(built):
+        return extra
+    extra = _shift_bests(extra, state.record.fitness)
+    for points, scores in _pairs_in(extra, BESTS):
+        best_fitness = jnp.minimum(state.record.fitness, fitness.max())
+        extra = _with(extra, {points: state.record.position / unit, scores: best_fitness})
+    for points, scores in _pairs_in(extra, MEMBERS)[:1]:
+        count = getattr(extra, scores).size
+        extra = _with(extra, {points: state.population[:count] / unit, scores: fitness[:count]})
+    return extra
+
+
+def _take_back(built: Any, state: State, extra: Any, problem: Problem, unit: Array) -> State:
+    """Our state, with the strategy's members first in the population and no fitness in `extra`."""
+    if not _holds_plain_fitness(built):
+        return state._replace(extra=_without_fitness(extra, BESTS[:1]))
+    for points, scores in _pairs_in(extra, MEMBERS)[:1]:
+        members = jnp.clip(
+            jnp.atleast_2d(getattr(extra, points)) * unit, problem.lower, problem.upper
+        )
+        fitness = jnp.atleast_1d(getattr(extra, scores))
+        state = state._replace(
+            population=state.population.at[: len(members)].set(members),
+            fitness=state.fitness.at[: len(members)].set(fitness),
+        )
+    extra = _without_fitness(extra, (*BESTS, *MEMBERS))
+    return state._replace(extra=_shift_bests(extra, -state.record.fitness))
+
+
+def _shift_bests(extra: Any, level: Array) -> Any:
+    """A best fitness that has no point cannot be scored again. It is kept relative to ours."""
+
+    def shift(path: Any, leaf: Array) -> Array:
+        is_fitness = "best_fitness" in jax.tree_util.keystr(path)
+        return leaf + jnp.where(jnp.isfinite(level), level, 0) if is_fitness else leaf
+
+    return jax.tree.map_with_path(shift, extra)
+
+
+def _holds_plain_fitness(built: Any) -> bool:
+    """False where the strategy sees only ranks or the like, which no minibatch makes stale."""
     from evosax.core.fitness_shaping import identity_fitness_shaping_fn
 
-    if hasattr(built, "get_mean") or built.fitness_shaping_fn is not identity_fitness_shaping_fn:
-        return ()
-    return next((pair for pair in INCUMBENTS if hasattr(extra, pair[1])), ())
+    return built.fitness_shaping_fn is identity_fitness_shaping_fn
+
+
+def _pairs_in(extra: Any, pairs: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
+    return [pair for pair in pairs if all(hasattr(extra, field) for field in pair)]
+
+
+def _without_fitness(extra: Any, pairs: tuple[tuple[str, str], ...]) -> Any:
+    fields = [scores for _, scores in _pairs_in(extra, pairs)]
+    return extra.replace(**{name: jnp.full_like(getattr(extra, name), jnp.inf) for name in fields})
+
+
+def _with(extra: Any, values: dict[str, Array]) -> Any:
+    """`extra` with these fields replaced, each in the shape that it had."""
+    shaped = {
+        name: value.reshape(jnp.shape(getattr(extra, name))) for name, value in values.items()
+    }
+    return extra.replace(**shaped)
 
 
 def _finite(fitness: Array) -> Array:
@@ -100,8 +168,3 @@ def _finite(fitness: Array) -> Array:
     is_finite = jnp.isfinite(fitness)
     worst = jnp.where(is_finite, jnp.abs(fitness), 0).max()
     return jnp.where(is_finite, fitness, jnp.sign(fitness) * (2 * worst + 1))
-
-
-def _strongly_typed(leaf: Array) -> Array:
-    """Python numbers in a strategy's first state would make the loop compile a second time."""
-    return leaf.astype(leaf.dtype) if getattr(leaf, "weak_type", False) else leaf

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxids.core import Optimizer, Problem, State, begin, evaluate
-from jaxids.core.settings import Count, NonNegative
+from jaxids.core.settings import Count, NonNegative, checked
 
 
 class Dives(NamedTuple):
@@ -29,8 +29,22 @@ class Dives(NamedTuple):
     partner: Array  # which whale is x_rand
 
 
+@checked
 def whale(whales: Count = 10, spiral: NonNegative = 1.0, refresh: Count = 20) -> Optimizer:
-    """A pod of `whales`. `spiral` is b, how fast the spiral widens."""
+    """The whale optimization algorithm.
+
+    Args:
+        whales: The size of the pod.
+        spiral: b, how fast the spiral widens.
+        refresh: Steps between minibatches.
+
+    Returns:
+        The optimizer, which spends `whales` evaluations a step.
+
+    Example:
+        >>> whale(whales=30).evaluations
+        30
+    """
 
     def init(key: Array, problem: Problem, steps: int, start: Array | None = None) -> State:
         return begin(key, problem, whales, steps, start)

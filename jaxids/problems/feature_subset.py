@@ -112,9 +112,26 @@ def feature_subset(
     penalty: float = 0.01,
     owners: Any = None,
 ) -> FeatureSubset:
-    """Classify the rows `x_valid` by their `k` nearest among `x`, on at most `keep` features.
+    """The problem of choosing the features on which nearest neighbours err least.
 
-    Each input is a feature, unless `owners` numbers the feature that each belongs to, from 0.
+    Args:
+        x: [rows, inputs], the rows that vote.
+        y: [rows], their classes.
+        x_valid: The rows that are classified.
+        y_valid: Their classes.
+        k: How many neighbours vote.
+        keep: The most features that a subset may have.
+        penalty: The weight in the fitness of the share of features kept.
+        owners: [inputs], the feature that each belongs to, from 0. By default each is its own.
+
+    Returns:
+        The problem. Its `mask` gives the features that a position keeps.
+
+    Example:
+        >>> x, y = np.array([[0, 5], [1, 0], [0, 0], [1, 5]]), [0, 1, 0, 1]
+        >>> problem = feature_subset(x[:2], y[:2], x[2:], y[2:], k=1, penalty=0)
+        >>> problem.fitness(np.eye(2)).tolist()
+        [0.0, 1.0]
     """
     x, y = _checked("x", x, y)
     x_valid, y_valid = _checked("x_valid", x_valid, y_valid)

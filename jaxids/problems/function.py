@@ -8,6 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxids.core import Problem, pytree, static
+from jaxids.core.settings import is_traced
 from jaxids.errors import InputError
 
 
@@ -21,22 +22,30 @@ class Function(Problem):
     def fitness(self, population: Array) -> Array:
         return jax.vmap(lambda point: self.objective(point, *self.arguments))(population)
 
-    def sample(self, key: Array, count: int) -> Array:
-        """Uniform in the box; an open side ends two units from the other, or one from zero."""
-        has_lower, has_upper = jnp.isfinite(self.lower), jnp.isfinite(self.upper)
-        low = jnp.where(has_lower, self.lower, jnp.where(has_upper, self.upper - 2, -1))
-        high = jnp.where(has_upper, self.upper, low + 2)
-        return jax.random.uniform(key, (count, len(low)), minval=low, maxval=high)
-
 
 def function(
     objective: Callable[..., Array], lower: ArrayLike, upper: ArrayLike, *arguments: object
 ) -> Function:
-    """Minimise `objective(vector, *arguments)`. Pass data as `arguments`, not in a closure."""
+    """The problem of minimising any function of one vector, inside a box.
+
+    Args:
+        objective: Called as `objective(vector, *arguments)`; gives one number.
+        lower: The least value of each coordinate, which may be infinite.
+        upper: The greatest. One of the two may be a single number for all coordinates.
+        arguments: Data for the objective. Passed here, new data compiles nothing.
+
+    Returns:
+        The problem.
+
+    Example:
+        >>> problem = function(lambda x, centre: jnp.sum((x - centre) ** 2), [0, 0], 5, 3.0)
+        >>> problem.fitness(jnp.array([[3.0, 1.0]])).tolist()
+        [4.0]
+    """
     low, high = jnp.broadcast_arrays(jnp.asarray(lower, float), jnp.asarray(upper, float))
     if low.ndim != 1:
         raise InputError(f"lower or upper must hold one number a coordinate; got shape {low.shape}")
     is_ordered = (low <= high).all()
-    if not isinstance(is_ordered, jax.core.Tracer) and not is_ordered:
+    if not is_traced(is_ordered) and not is_ordered:
         raise InputError("lower must not exceed upper")
     return Function(low, high, arguments, objective)

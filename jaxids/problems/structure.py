@@ -62,7 +62,28 @@ class Structure(Problem):
 def structure(
     train: Training, valid: Training, inner: Optimizer, key: Array, evaluations: int, beta: float
 ) -> Structure:
-    """Fitness is the validation loss after `evaluations` of `inner`, plus β × the share kept."""
+    """The problem of choosing a network's hidden nodes.
+
+    Args:
+        train: The rows to train on, with a model that has `prune`.
+        valid: The rows to judge on, with the same model.
+        inner: What trains the network under each mask.
+        key: Decides the draws of every such training.
+        evaluations: The budget of each.
+        beta: The price of keeping all nodes.
+
+    Returns:
+        A problem whose fitness is the validation loss plus β × the share of nodes kept. Its
+        `pruned` gives the network that a position stands for.
+
+    Example:
+        >>> import jaxids
+        >>> rows = jaxids.problems.training(jaxids.models.elman(4), np.eye(4), [0, 1, 0, 1])
+        >>> adam = jaxids.optimizers.gradient()
+        >>> problem = structure(rows, rows, adam, jax.random.key(0), 50, beta=0.01)
+        >>> problem.mask(jnp.array([0.9, 0.1, 0.6, 0.2])).tolist()
+        [True, False, True, False]
+    """
     if train.model.prune is None:
         raise InputError("this model has no `prune`, which a structure search needs; use elman")
     lower, upper = (jax.device_put(np.full(train.model.hidden, b, np.float32)) for b in (0, 1))

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -13,10 +14,17 @@ from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh
 
 from jaxids.core import Model, Params, Problem, pytree, static
+from jaxids.core.capacity import check_memory
+from jaxids.core.precision import default_float
+from jaxids.core.settings import Count, convert, is_traced
 from jaxids.core.tiles import place, row_mesh, tile_shape, tiled_sum, whole_shares
 from jaxids.errors import InputError, choose
 from jaxids.problems.losses import LOSSES, Loss
 from jaxids.problems.sparsity import group_by_pattern
+
+# Weights a thousand times their starting size saturate a network, though its loss may be finite.
+RUNAWAY = 1e3
+FEWEST_COPIES = 6  # of the parameters in any run: two bounds, and a point and the best, old and new
 
 
 class Tile(NamedTuple):
@@ -39,6 +47,7 @@ class Training(Problem):
     outputs: int = static()
     batch: int | None = static()
     mesh: Mesh | None = static()
+    runaway = RUNAWAY
 
     def params(self, position: Array | np.ndarray) -> Params:
         """The model's parameters at `position` [D]."""
@@ -103,25 +112,51 @@ def training(
     classes: int | None = None,
     weights: Any = None,
 ) -> Training:
-    """Train `model` on rows `x` with classes `y`, numbered from 0.
+    """The problem of training a model on labelled rows.
 
-    Two classes take one output, and more take one each. With `batch`, a run searches on that
-    many rows at a time; `fitness` itself is always over all of them. `weights` are relative.
-    `x` may be anything with a `shape` that gives rows for an array of row numbers.
+    `x`, `y` and `weights` may be traced, so `grad` and `vmap` reach them through a `run`.
+
+    Args:
+        model: Has one output for two classes, and one for each of more.
+        x: [rows, inputs], or [rows, time, inputs] if the model takes sequences. Anything will do
+            that has a `shape` and gives rows for an array of row numbers.
+        y: [rows], classes numbered from 0.
+        loss: "mse", "cross-entropy", or a function of the model, its parameters, x and y that
+            gives each row's loss.
+        batch: A run searches on this many rows at a time. `fitness` is always over all of them.
+        classes: How many there are, if `y` does not show it. A traced `y` is taken to have two,
+            and a class beyond the count makes the loss NaN.
+        weights: [rows], how much each row counts beside the others.
+
+    Returns:
+        A problem whose positions are the model's parameters in one vector. Its `params` and
+        `position` convert between the two.
+
+    Example:
+        >>> from jaxids.models import mlp
+        >>> problem = training(mlp(3), np.eye(4), [0, 1, 0, 1], "cross-entropy")
+        >>> round(problem.fitness(jnp.zeros((1, 19))).item(), 3)
+        0.693
     """
-    x = np.asarray(x) if isinstance(x, list | Array) or hasattr(x, "iloc") else x
-    y, rows = np.asarray(y), x.shape[0]
-    _check(model, x.shape, y, classes, batch)
-    classes = classes or max(int(y.max()) + 1, 2)
-    inputs, outputs = x.shape[-1], outputs_for(classes)
-    weights = np.ones(rows, np.float32) if weights is None else weights / np.mean(weights)
+    x, y = _as_array(x) if _is_in_memory(x) else x, _as_array(y)
+    batch = convert(batch, Count | None, "batch")
+    _check_shapes(model, x.shape, y.shape)
+    rows, inputs = x.shape[0], x.shape[-1]
+    weights = _relative(weights, rows)
+    if is_traced(y):
+        classes = classes or 2
+        weights = jnp.where((y >= 0) & (y < classes), weights, jnp.nan)
+    else:
+        classes = _count_classes(y, classes)
+    outputs = outputs_for(classes)
+    lower, upper = parameter_bounds(model, inputs, outputs)
+
     batch = batch if batch and batch < rows else None
     mesh = row_mesh(rows)
-    tiles = _cut(x, y, np.asarray(weights), mesh, may_narrow=bool(model.narrow) and not batch)
-    size = sum(leaf.size for leaf in jax.tree.leaves(parameter_shapes(model, inputs, outputs)))
-    lower, upper = (
-        jax.device_put(np.full(size, b, np.float32)) for b in (model.lower, model.upper)
-    )
+    if is_traced(x, y, weights):
+        tiles = _cut_traced(x, y, weights, mesh)
+    else:
+        tiles = _cut(x, y, weights, mesh, may_narrow=bool(model.narrow) and not batch)
     loss = choose("loss", loss, LOSSES) if isinstance(loss, str) else loss
     return Training(lower, upper, tiles, rows, None, model, loss, inputs, outputs, batch, mesh)
 
@@ -130,26 +165,62 @@ def outputs_for(classes: int) -> int:
     return 1 if classes == 2 else classes
 
 
-@functools.lru_cache(maxsize=64)
 def parameter_shapes(model: Model, inputs: int, outputs: int) -> Params:
     """The model's parameters as shapes alone."""
-    return jax.eval_shape(lambda: model.init(jax.random.key(0), inputs, outputs))
+    return _parameter_shapes(model.init, inputs, outputs, default_float())
 
 
-def _check(
-    model: Model, shape: tuple[int, ...], y: np.ndarray, classes: int | None, batch: int | None
-) -> None:
-    if not (len(shape) == 2 or (len(shape) == 3 and model.sequences)) or 0 in shape:
-        raise InputError(f"x must be [rows, inputs] for this model, and not empty; got {shape}")
-    if y.shape != shape[:1]:
-        raise InputError(f"y must hold one class for each of {shape[0]} rows; got shape {y.shape}")
+def parameter_bounds(model: Model, inputs: int, outputs: int) -> tuple[Array, Array]:
+    """The least and the greatest position, each [D]. A model too large to train is refused."""
+    size = sum(leaf.size for leaf in jax.tree.leaves(parameter_shapes(model, inputs, outputs)))
+    if size == 0:
+        raise InputError("the model has no parameters to train")
+    needed = FEWEST_COPIES * size * default_float().itemsize
+    check_memory(f"a model of {size:,} parameters", needed)
+    ones = np.ones(size, default_float())
+    return jax.device_put((model.lower * ones, model.upper * ones))
+
+
+@functools.lru_cache(maxsize=64)
+def _parameter_shapes(init: Callable, inputs: int, outputs: int, _dtype: np.dtype) -> Params:
+    return jax.eval_shape(lambda: init(jax.random.key(0), inputs, outputs))
+
+
+def _is_in_memory(x: Any) -> bool:
+    return isinstance(x, list | tuple | Array) or hasattr(x, "iloc")
+
+
+def _as_array(values: Any) -> Any:
+    return values if is_traced(values) else np.asarray(values)
+
+
+def _check_shapes(model: Model, x: tuple[int, ...], y: tuple[int, ...]) -> None:
+    if not (len(x) == 2 or (len(x) == 3 and model.sequences)) or 0 in x:
+        raise InputError(f"x must be [rows, inputs] for this model, and not empty; got {x}")
+    if y != x[:1]:
+        raise InputError(f"y must hold one class for each of {x[0]} rows; got shape {y}")
+
+
+def _count_classes(y: np.ndarray, classes: int | None) -> int:
     if y.dtype.kind not in "biuf" or (y % 1).any() or y.min() < 0 or y.max() >= (classes or np.inf):
         raise InputError("y must hold classes as whole numbers from 0")
-    if batch is not None and batch < 1:
-        raise InputError(f"batch must be at least 1; got {batch}")
+    return classes or max(int(y.max()) + 1, 2)
+
+
+def _relative(weights: Any, rows: int) -> Any:
+    """The weights with a mean of 1."""
+    if weights is None:
+        return np.ones(rows, np.float32)
+    weights = _as_array(weights)
+    if weights.shape != (rows,):
+        raise InputError(f"weights must hold one number for each of {rows} rows")
+    if not is_traced(weights) and not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
+        raise InputError("weights must be finite, not negative and not all zero")
+    return weights / weights.mean()
 
 
 def _cut(x: Any, y: np.ndarray, weights: np.ndarray, mesh: Mesh | None, may_narrow: bool) -> Tile:
+    """The rows as tiles, each made on the host and sent to the device that holds it."""
     count, size = tile_shape(len(y), mesh)
     may_narrow = may_narrow and count > 1 and isinstance(x, np.ndarray) and x.ndim == 2
     grouping = group_by_pattern(x, size) if may_narrow else None
@@ -167,10 +238,26 @@ def _cut(x: Any, y: np.ndarray, weights: np.ndarray, mesh: Mesh | None, may_narr
     def columns_of(tile: int) -> Any:
         return slice(None) if columns is None else columns[tile % len(rows)]
 
+    def inputs_of(tile: int) -> np.ndarray:
+        return gather(x, tile)[:, columns_of(tile)]
+
     width = x.shape[1:] if columns is None else columns.shape[1:]
     return Tile(
-        place(lambda tile: gather(x, tile)[:, columns_of(tile)], (count, size, *width), "f4", mesh),
-        place(lambda tile: gather(y, tile), (count, size), "i4", mesh),
-        place(weights_of, (count, size), "f4", mesh),
-        None if columns is None else place(columns_of, (count, *width), "i4", mesh),
+        place(inputs_of, (count, size, *width), default_float(), mesh),
+        place(lambda tile: gather(y, tile), (count, size), np.int32, mesh),
+        place(weights_of, (count, size), default_float(), mesh),
+        None if columns is None else place(columns_of, (count, *width), np.int32, mesh),
+    )
+
+
+def _cut_traced(x: Any, y: Any, weights: Any, mesh: Mesh | None) -> Tile:
+    """The same tiles by JAX's own operations, for rows whose values the host cannot see."""
+    shape = tile_shape(len(y), mesh)
+    slots = np.arange(math.prod(shape)).reshape(shape)
+    rows, is_real = slots % len(y), slots < len(y)
+    return Tile(
+        jnp.asarray(x[rows.ravel()], default_float()).reshape(*shape, *x.shape[1:]),
+        jnp.asarray(y[rows], jnp.int32),
+        jnp.asarray(weights[rows] * is_real, default_float()),
+        None,
     )

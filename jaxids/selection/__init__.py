@@ -6,14 +6,14 @@ from jaxids.selection.correlation import cfs
 from jaxids.selection.fuzzy import ifmi
 from jaxids.selection.ranking import gain_ratio, information_gain
 from jaxids.selection.selector import Selection, Selector
-from jaxids.selection.wrapper import Neighbours, random, woa_sa, wrapper
+from jaxids.selection.wrapper import Neighbours, random, whale_search, wrapper
 
 SELECTORS: dict[str, Callable[..., Selector]] = {
     "ifmi": ifmi,
     "information-gain": information_gain,
     "gain-ratio": gain_ratio,
     "cfs": cfs,
-    "woa-sa": woa_sa,
+    "woa-sa": whale_search,
     "wrapper": wrapper,
     "random": random,
 }
@@ -28,6 +28,6 @@ __all__ = [
     "ifmi",
     "information_gain",
     "random",
-    "woa_sa",
+    "whale_search",
     "wrapper",
 ]

@@ -10,11 +10,12 @@ import math
 from collections.abc import Callable
 from functools import cache
 from itertools import combinations
+from typing import Any
 
 import jax
 import numpy as np
 
-from jaxids.core.settings import Count
+from jaxids.core.settings import Count, checked
 from jaxids.data import Flows
 from jaxids.selection.cells import DISCRETE, candidates, discretise
 from jaxids.selection.information import symmetric_uncertainty
@@ -23,10 +24,27 @@ from jaxids.selection.selector import Selection, Selector, check_classes
 Subset = tuple[int, ...]  # in rising order
 
 
+@checked
 def cfs(keep: Count | None = None, discrete: Count = DISCRETE, patience: Count = 5) -> Selector:
-    """The subset of the highest merit, with at most `keep` columns."""
+    """Keep the subset of the highest merit.
 
-    def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: object) -> Selection:
+    Args:
+        keep: The most columns that it may have.
+        discrete: A numeric column with no more values than this is taken as categories.
+        patience: Expansions without a gain after which the search stops.
+
+    Returns:
+        The selector. A score is the column's symmetric uncertainty with the class.
+
+    Example:
+        >>> import jaxids
+        >>> flows = jaxids.read(jaxids.simulate(500))
+        >>> select = cfs(keep=1)
+        >>> len(select(flows, flows.attack.astype(int), jax.random.key(0)).features)
+        1
+    """
+
+    def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: Any, **__: Any) -> Selection:
         check_classes(targets)
         columns = candidates(flows)
         names = list(columns)

@@ -11,14 +11,14 @@ I(a; b) / min(I(a; a), I(b; b)).
 """
 
 from itertools import combinations_with_replacement
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import numpy as np
 import pandas as pd
 from msgspec import Meta
 
-from jaxids.core.settings import Count
+from jaxids.core.settings import Count, checked
 from jaxids.data import Flows
 from jaxids.selection.cells import Levels, candidates, levels
 from jaxids.selection.information import entropy
@@ -30,12 +30,29 @@ CATEGORIES = 255  # rarer ones than these share a set, which bounds the table of
 TILE = 2048
 
 
+@checked
 def ifmi(
     keep: Count = 20, sets: Annotated[int, Meta(ge=2)] = 5, hesitation: bool = True
 ) -> Selector:
-    """`keep` columns that say much about the class and little about each other."""
+    """Keep columns that say much about the class and little about each other.
 
-    def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: object) -> Selection:
+    Args:
+        keep: How many.
+        sets: How many fuzzy sets cover a numeric column.
+        hesitation: Whether π counts. Without it the sets are ordinary fuzzy ones.
+
+    Returns:
+        The selector. A score is the column's gain when it was added.
+
+    Example:
+        >>> import jaxids
+        >>> flows = jaxids.read(jaxids.simulate(500))
+        >>> select = ifmi(keep=2)
+        >>> len(select(flows, flows.attack.astype(int), jax.random.key(0)).features)
+        2
+    """
+
+    def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: Any, **__: Any) -> Selection:
         check_classes(targets)
         columns = candidates(flows)
         names, covered = list(columns), [*columns.values(), levels(pd.Categorical(targets))]

@@ -1,5 +1,6 @@
 """What every selector takes and returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -13,21 +14,46 @@ from jaxids.errors import InputError
 
 @dataclass(frozen=True)
 class Selection:
-    """The columns that a selector kept. Only a search fills in more than names and scores."""
+    """The columns that a selector kept.
 
-    features: list[str]  # most useful first
-    scores: dict[str, float]  # of the kept columns; higher is more useful
+    Attributes:
+        features: Their names, the most useful first.
+        scores: Of each, higher being more useful.
+        fitness: Of the subset, if a search found it.
+        evaluations: What the search spent.
+        history: Its curve, as pairs of evaluations and the best fitness.
+        notes: For the user, such as that rows were sampled.
+    """
+
+    features: list[str]
+    scores: dict[str, float]
     fitness: float | None = None
     evaluations: int = 0
-    history: list[tuple[int, float]] = field(default_factory=list)  # evaluations, best fitness
-    notes: list[str] = field(default_factory=list)  # for the user, such as that rows were sampled
+    history: list[tuple[int, float]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 class Selector(Protocol):
+    """A function that chooses columns."""
+
     def __call__(
-        self, flows: Flows, targets: np.ndarray, key: jax.Array, *callbacks: Callback
+        self,
+        flows: Flows,
+        targets: np.ndarray,
+        key: jax.Array,
+        *callbacks: Callback,
+        resume: Sequence[np.ndarray] | None = None,
     ) -> Selection:
-        """Choose on training rows and their classes. A search reports to `callbacks`."""
+        """Choose among the columns of training rows.
+
+        Args:
+            flows: The rows.
+            targets: [rows], their classes, numbered from 0.
+            key: Decides every random draw.
+            callbacks: A search reports to them as `minimize` does, and on Ctrl-C raises
+                KeyboardInterrupt once they have seen its last step.
+            resume: What a search is to go on from, as in `minimize`.
+        """
 
 
 def check_classes(targets: np.ndarray) -> None:

@@ -3,6 +3,7 @@
 The training rows are split once more, into rows that vote and rows that are classified.
 """
 
+from collections.abc import Sequence
 from itertools import compress
 from typing import Annotated, Any, NamedTuple
 
@@ -12,11 +13,11 @@ import pandas as pd
 from msgspec import Meta, Struct
 
 from jaxids.core import Callback, Optimizer, minimize
-from jaxids.core.settings import Count, Share
+from jaxids.core.settings import Count, Share, Whole, checked, convert
 from jaxids.data import Flows, splits
 from jaxids.data.encoder import Encoder, Scaling
 from jaxids.errors import InputError
-from jaxids.optimizers import annealing, whale
+from jaxids.optimizers import woa_sa
 from jaxids.problems.feature_subset import FeatureSubset, feature_subset
 from jaxids.selection.selector import Selection, Selector, check_classes
 
@@ -45,13 +46,28 @@ class Judge(NamedTuple):
 
 
 class Neighbours(Struct, frozen=True, forbid_unknown_fields=True):
-    """How subsets are judged. Of more than `rows` rows, a stratified sample is used."""
+    """How a search judges subsets of columns.
+
+    Attributes:
+        k: How many neighbours vote.
+        penalty: The weight in the fitness of the share of columns kept.
+        rows: Of more rows than this, a stratified sample is used.
+        validation: The share of the rows that the others classify.
+        scaling: How numbers are scaled before distances are taken.
+
+    Example:
+        >>> quick = whale_search(neighbours=Neighbours(k=3, rows=2000))
+    """
 
     k: Count = 5
     penalty: Share = 0.01
     rows: Count = 20_000
-    validation: Annotated[float, Meta(gt=0, lt=1)] = 0.2  # the share that is classified
+    validation: Annotated[float, Meta(gt=0, lt=1)] = 0.2
     scaling: Scaling = "standard"
+
+    def __post_init__(self) -> None:
+        for name, annotation in type(self).__annotations__.items():
+            convert(getattr(self, name), annotation, f"neighbours {name}")
 
     def judge(
         self, flows: Flows, targets: np.ndarray, key: jax.Array, keep: int | None = None
@@ -83,23 +99,44 @@ class Neighbours(Struct, frozen=True, forbid_unknown_fields=True):
 NEIGHBOURS = Neighbours()
 
 
+@checked
 def wrapper(
     optimizer: Optimizer,
     evaluations: Count = 2000,
     keep: Count | None = None,
     neighbours: Neighbours = NEIGHBOURS,
 ) -> Selector:
-    """The best subset of at most `keep` columns that `optimizer` finds.
+    """Search with any optimizer for the subset on which nearest neighbours err least.
 
-    A column's score is how much the fitness worsens without it.
+    Args:
+        optimizer: What searches.
+        evaluations: Its budget.
+        keep: The most columns that a subset may have.
+        neighbours: How subsets are judged.
+
+    Returns:
+        The selector. A column's score is how much the fitness worsens without it.
+
+    Example:
+        >>> from jaxids.optimizers import bee_colony
+        >>> select = wrapper(bee_colony(), evaluations=500, keep=10)
     """
 
     def select(
-        flows: Flows, targets: np.ndarray, key: jax.Array, *callbacks: Callback
+        flows: Flows,
+        targets: np.ndarray,
+        key: jax.Array,
+        *callbacks: Callback,
+        resume: Sequence[np.ndarray] | None = None,
     ) -> Selection:
         judge = neighbours.judge(flows, targets, key, keep)
         result = minimize(
-            judge.problem, optimizer, jax.random.fold_in(key, 1), evaluations, callbacks=callbacks
+            judge.problem,
+            optimizer,
+            jax.random.fold_in(key, 1),
+            evaluations,
+            callbacks=callbacks,
+            resume=resume,
         )
         if result.interrupted:
             raise KeyboardInterrupt
@@ -117,22 +154,52 @@ def wrapper(
     return select
 
 
-def woa_sa(
+@checked
+def whale_search(
     keep: Count | None = None,
     whales: Count = 10,
     iterations: Count = 100,
-    moves: Annotated[int, Meta(ge=0)] = 10,
+    moves: Whole = 10,
     neighbours: Neighbours = NEIGHBOURS,
 ) -> Selector:
-    """Whales, with `moves` annealing moves from their leader after each iteration."""
-    optimizer = annealing(whale(whales), moves) if moves else whale(whales)
+    """OptiNet's selector, "woa-sa" in a config: `wrapper` with the optimizer `woa_sa`.
+
+    Args:
+        keep: The most columns that a subset may have.
+        whales: The size of the pod.
+        iterations: How many steps it takes.
+        moves: Annealing moves from its leader after each.
+        neighbours: How subsets are judged.
+
+    Returns:
+        The selector.
+
+    Example:
+        >>> select = whale_search(keep=13, iterations=50)
+    """
+    optimizer = woa_sa(whales, moves)
     return wrapper(optimizer, whales + iterations * optimizer.evaluations, keep, neighbours)
 
 
+@checked
 def random(keep: Count = 13) -> Selector:
-    """Any `keep` columns: what a selector has to beat."""
+    """Keep any columns: what a selector has to beat.
 
-    def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: object) -> Selection:
+    Args:
+        keep: How many.
+
+    Returns:
+        The selector. Every score is 0.
+
+    Example:
+        >>> import jaxids
+        >>> flows = jaxids.read(jaxids.simulate(500))
+        >>> select = random(keep=2)
+        >>> len(select(flows, flows.attack.astype(int), jax.random.key(0)).features)
+        2
+    """
+
+    def select(flows: Flows, targets: np.ndarray, key: jax.Array, *_: Any, **__: Any) -> Selection:
         kept = _draw(list(flows.features), keep, key)
         return Selection(kept, dict.fromkeys(kept, 0.0))
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from numpy.testing import assert_allclose
 
 import jaxids
@@ -114,6 +115,9 @@ def test_a_lost_process_ends_the_run_and_a_new_one_resumes(tmp_path, lost):
     assert "a process of this run was lost" in err
     assert "Traceback" not in err
     assert not (tmp_path / "ids").exists()
+    (saved,) = tmp_path.glob("ids.checkpoints/*.safetensors")
+    arrays = safetensors.numpy.load_file(saved)
+    spent = arrays[str(len(arrays) - 2)]
 
     first, second = finish(*run())
     assert second[:2] == (0, ""), second[2]
@@ -121,5 +125,5 @@ def test_a_lost_process_ends_the_run_and_a_new_one_resumes(tmp_path, lost):
     assert result(first)["device"] == "2 × cpu in 2 processes"
     assert result(first)["metrics"]["accuracy"] > 0.85
     resumed_at = jaxids.load(tmp_path / "ids").run.curve[0][0]
-    assert resumed_at > 6000 / 100 + 1
+    assert resumed_at == spent[-1]
     assert np.isfinite(result(first)["train_loss"])

@@ -1,3 +1,5 @@
+import dataclasses
+import signal
 import subprocess
 import sys
 
@@ -8,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxids
-from jaxids.core import begin, cost_of, evaluate, loop, steps_within
+from jaxids.core import begin, cost_of, driver, evaluate, loop, steps_within
 from jaxids.optimizers.invariants import bowl
 
 KEY = jax.random.key(0)
@@ -51,7 +53,7 @@ def test_incumbents_are_scored_on_the_new_minibatch(minibatched):
     states = []
     jaxids.minimize(minibatched, BEES, KEY, 100, callbacks=[lambda p: states.append(p.state)])
     for step, state in enumerate(states):
-        batch = loop._batch(minibatched, BEES, KEY, step)
+        batch = loop.batch_at(minibatched, BEES, KEY, step)
         assert_allclose(state.fitness, batch.fitness(state.population), 1e-5)
         assert_allclose(state.record.fitness, batch.fitness(state.record.position[None])[0], 1e-5)
 
@@ -87,6 +89,78 @@ def test_early_stopping_waits_out_its_patience():
     flat = jaxids.problems.function(lambda x: 0 * x.sum(), np.zeros(2), 1)
     result = jaxids.minimize(flat, BEES, KEY, 800, callbacks=[jaxids.early_stopping(80)])
     assert result.evaluations == 4 + 80
+
+
+@pytest.mark.parametrize("optimizer", [BEES, ADAM])
+def test_early_stopping_compares_losses_on_all_rows_and_stays_stopped(minibatched, optimizer):
+    reports, stop = [], jaxids.early_stopping(150, tolerance=0.01)
+    first = jaxids.minimize(minibatched, optimizer, KEY, 5000, callbacks=[reports.append, stop])
+    checks = reports[-1].checks
+    *earlier, last = checks.values()
+    assert first.evaluations < 4000
+    assert last == first.fitness > min(earlier) - 0.01
+    assert np.all(np.diff(earlier) < -0.01)
+    assert np.all(np.diff(first.spent[list(checks)]) >= 150)
+
+    for cut in (1, 7, len(reports)):
+        saved = []
+        watch = [lambda progress, saved=saved: saved.append(progress.arrays()), stop]
+        jaxids.minimize(minibatched, optimizer, KEY, 5000, callbacks=watch)
+        resume = saved[:cut][-1]
+        again = jaxids.minimize(minibatched, optimizer, KEY, 5000, callbacks=[stop], resume=resume)
+        jax.tree.map(assert_array_equal, again, first)
+
+
+def test_any_kind_of_key_resumes():
+    key, reports = jax.random.key(0, impl="rbg"), []
+    whole = jaxids.minimize(bowl(0), ADAM, key, 50, callbacks=[reports.append])
+    resumed = jaxids.minimize(bowl(0), ADAM, key, 50, resume=reports[3].arrays())
+    assert_array_equal(resumed.position, whole.position)
+
+
+@pytest.mark.parametrize("moment", ["start", "report", "end"])
+def test_a_real_ctrl_c_at_any_moment_leaves_what_resumes(minibatched, monkeypatch, moment):
+    def pressing(function):
+        return lambda *arguments: (signal.raise_signal(signal.SIGINT), function(*arguments))[1]
+
+    reports = []
+    with monkeypatch.context() as patch:
+        name = {"start": "_first_progress", "report": "_next_chunk", "end": "_conclude"}[moment]
+        patch.setattr(driver, name, pressing(getattr(driver, name)))
+        stopped = jaxids.minimize(minibatched, BEES, KEY, 300, callbacks=[reports.append])
+    assert stopped.interrupted
+    assert reports[-1].interrupted or reports[-1].step == reports[-1].steps
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    resumed = jaxids.minimize(minibatched, BEES, KEY, 300, resume=reports[-1].arrays())
+    jax.tree.map(assert_array_equal, resumed, jaxids.minimize(minibatched, BEES, KEY, 300))
+
+
+def test_descent_scores_its_last_step():
+    problem = jaxids.problems.function(lambda x: x @ x, [-9], [9])
+    result = jaxids.minimize(problem, jaxids.optimizers.gradient("sgd", 0.25), KEY, 5, start=[4])
+    assert (result.position, result.fitness, result.evaluations) == (2, 4, 5)
+
+
+@pytest.mark.parametrize(
+    ("model", "loss", "batch"),
+    [("mlp", "cross-entropy", None), ("mlp", "mse", 32), ("gelenbe", "mse", None)],
+)
+def test_training_that_blows_up_is_an_error_even_where_the_loss_saturates(model, loss, batch):
+    x = np.random.default_rng(0).random((100, 4))
+    model = jaxids.models.MODELS[model](3)
+    problem = jaxids.problems.training(model, x, x[:, 0] > 0.9, loss, batch=batch)
+    with pytest.raises(jaxids.DivergenceError, match=r"lower optimizer\.rate"):
+        jaxids.minimize(problem, jaxids.optimizers.gradient("sgd", 1e6), KEY, 300)
+
+
+def test_a_function_that_blows_up_or_is_nowhere_finite_is_an_error():
+    problem = jaxids.problems.function(lambda x, level: x @ x + level, [-np.inf], np.inf, 0.0)
+    too_fast = jaxids.optimizers.gradient("sgd", 5.0)
+    assert jaxids.run(problem, too_fast, KEY, 30).diverged
+    with pytest.raises(jaxids.DivergenceError, match="loss went from"):
+        jaxids.minimize(problem, too_fast, KEY, 30)
+    with pytest.raises(jaxids.DivergenceError, match="not finite"):
+        jaxids.minimize(dataclasses.replace(problem, arguments=(np.nan,)), too_fast, KEY, 30)
 
 
 def test_importing_changes_nothing(tmp_path):

@@ -1,10 +1,13 @@
 """One suite over the table of optimizers: a new entry inherits all of it."""
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 import pytest
 
+import jaxids
 from jaxids.config.components import build
-from jaxids.core import Optimizer, begin, evaluate
+from jaxids.core import Optimizer, Remembered, begin, evaluate
 from jaxids.optimizers import OPTIMIZERS, invariants
 
 PUBLISHED = [
@@ -49,3 +52,45 @@ def random_search(cheat):
 def test_the_checks_catch_a_cheat(cheat, complaint):
     with pytest.raises(AssertionError, match=complaint):
         invariants.check(random_search(cheat))
+
+
+def following_leaders(keep, remembers):
+    """Samples around the best three points so far, which it stores as `keep(points, fitness)`."""
+
+    def with_leaders(state, points, fitness):
+        best = jnp.argsort(fitness)[:3]
+        return state._replace(extra={"leaders": keep(points[best], fitness[best])})
+
+    def init(key, problem, steps, start=None):
+        state = begin(key, problem, 4, steps, start)
+        return with_leaders(state, state.population, state.fitness)
+
+    def step(state, problem):
+        (key, draw), leaders = jax.random.split(state.key), state.extra["leaders"]
+        points = leaders[0].mean(0) + 0.1 * jax.random.normal(draw, state.population.shape)
+        points, fitness, record = evaluate(problem, state.record, points)
+        state = state._replace(key=key, step=state.step + 1, record=record)
+        state = state._replace(population=points, fitness=fitness)
+        return with_leaders(state, jnp.r_[leaders[0], points], jnp.r_[leaders[1], fitness])
+
+    return Optimizer(init, step, 4, 4, refresh=2, remembers=remembers)
+
+
+def test_what_a_rule_remembers_is_rescored_within_the_budget():
+    x = np.random.default_rng(0).random((200, 3))
+    problem = jaxids.problems.training(jaxids.models.mlp(2), x, x[:, 0] > 0.5, batch=8)
+    optimizer, key, reports = following_leaders(Remembered, 3), jax.random.key(0), []
+    invariants.hides_no_fitness(optimizer)
+    result = jaxids.minimize(problem, optimizer, key, 54, callbacks=[reports.append])
+    assert result.evaluations == 4 + 6 * 4 + 2 * (1 + 4 + 3) + 1
+    for step, report in enumerate(reports):
+        batch = jaxids.core.loop.batch_at(problem, optimizer, key, step)
+        leaders = report.state.extra["leaders"]
+        np.testing.assert_allclose(leaders.fitness, batch.fitness(leaders.points), 1e-5)
+
+
+def test_hidden_or_undeclared_fitness_is_caught():
+    with pytest.raises(AssertionError, match=r"state.extra\['leaders'\]\[1\] holds fitness"):
+        invariants.check(following_leaders(lambda points, fitness: (points, fitness), 0))
+    with pytest.raises(jaxids.InputError, match="remembers=3"):
+        invariants.check(following_leaders(Remembered, 0))

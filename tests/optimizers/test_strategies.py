@@ -7,7 +7,7 @@ import pytest
 
 from jaxids.core import minimize
 from jaxids.errors import InputError
-from jaxids.optimizers import evosax
+from jaxids.optimizers import evosax, invariants
 from jaxids.problems import function
 
 algorithms = pytest.importorskip("evosax.algorithms")
@@ -57,3 +57,8 @@ def test_mistakes_are_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "evosax", None)
     with pytest.raises(InputError, match="pip install evosax"):
         evosax()
+
+
+@pytest.mark.parametrize("strategy", ["PSO", "HillClimbing", "SimulatedAnnealing"])
+def test_a_strategy_keeps_no_stale_fitness(strategy):
+    invariants.hides_no_fitness(evosax(strategy))

@@ -28,7 +28,7 @@ def test_a_larger_beta_keeps_fewer_nodes(problem):
     for beta in (0.0, 5.0):
         search = dataclasses.replace(problem, beta=beta)
         result = jaxids.minimize(search, swarm, jax.random.key(1), budget)
-        assert result.evaluations == 90 * 401
+        assert result.evaluations == 90 * 399
         kept.append(problem.mask(result.position).sum())
     assert kept[0] > kept[1] >= 1
 

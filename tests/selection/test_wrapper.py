@@ -6,7 +6,7 @@ import pytest
 from jaxids.data import read
 from jaxids.errors import InputError
 from jaxids.optimizers import bee_colony
-from jaxids.selection import Neighbours, random, woa_sa, wrapper
+from jaxids.selection import Neighbours, random, whale_search, wrapper
 
 KEY = jax.random.key(0)
 
@@ -22,7 +22,7 @@ def flows():
 
 def test_woa_sa_returns_the_very_subset_it_scored_whatever_the_row_order(flows):
     neighbours = Neighbours(rows=600)
-    select = woa_sa(keep=3, iterations=15, neighbours=neighbours)
+    select = whale_search(keep=3, iterations=15, neighbours=neighbours)
     targets = flows.attack.astype(int)
     found = select(flows, targets, KEY)
     assert set(found.features) == {"rate", "service"}
@@ -40,6 +40,18 @@ def test_any_swarm_can_search_and_the_cap_holds(flows):
     assert len(select(flows, flows.attack.astype(int), KEY).features) == 1
 
 
+def test_an_interrupted_search_resumes_to_the_same_selection(flows):
+    select, reports = wrapper(bee_colony(), evaluations=100, keep=1), []
+    targets = flows.attack.astype(int)
+
+    def press(progress):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        select(flows, targets, KEY, reports.append, press)
+    assert select(flows, targets, KEY, resume=reports[-1].arrays()) == select(flows, targets, KEY)
+
+
 def test_a_sample_keeps_the_shares_of_the_classes(flows):
     rare = flows.take(~flows.attack | (np.arange(900) % 10 == 0))
     judge = Neighbours(rows=250).judge(rare, rare.attack.astype(int), KEY)
@@ -54,4 +66,4 @@ def test_random_subsets_follow_the_key(flows):
 
 def test_too_few_rows_are_refused(flows):
     with pytest.raises(InputError, match="too few"):
-        woa_sa()(flows.take(slice(4)), np.array([0, 1, 0, 1]), KEY)
+        whale_search()(flows.take(slice(4)), np.array([0, 1, 0, 1]), KEY)

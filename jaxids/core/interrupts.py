@@ -1,0 +1,32 @@
+"""Putting off Ctrl-C until a moment at which nothing is lost by it."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+# A program may handle the other two by raising KeyboardInterrupt as well.
+STOP_SIGNALS = [number for number in signal.Signals if number.name[3:] in ("INT", "TERM", "HUP")]
+
+
+@contextmanager
+def holding_ctrl_c() -> Iterator[threading.Event]:
+    """Inside, the first Ctrl-C only sets the event. A second raises KeyboardInterrupt as usual."""
+    pressed = threading.Event()
+
+    def hold(handler: Callable, *arguments: object) -> None:
+        try:
+            handler(*arguments)
+        except KeyboardInterrupt:
+            if pressed.is_set():
+                raise
+            pressed.set()
+
+    with ExitStack() as on_exit:
+        if threading.current_thread() is threading.main_thread():  # no other gets signals
+            for number in STOP_SIGNALS:
+                if callable(handler := signal.getsignal(number)):
+                    on_exit.callback(signal.signal, number, handler)
+                    signal.signal(number, partial(hold, handler))
+        yield pressed
