@@ -318,6 +318,7 @@ def load(
                     "jaxids.load(path, trust=True)"
                 )
     if version == 1:
+        arrays["params"] = migration.params_from_format_1(stored, arrays["params"])
         stored = migration.from_format_1(stored)
     fields = msgspec.structs.replace(storage.converted(path, stored, Description), config=config)
     restore = scorer_for(config).restore

@@ -34,6 +34,18 @@ def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def params_from_format_1(stored: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
+    """The arrays by name. Format 1 kept those of a `dnn` as Flax names and shapes them."""
+    if stored["config"]["model"]["name"] != "dnn":
+        return params
+    return {
+        name.replace("Dense_0", "hidden").replace("Dense", "hidden").replace("kernel", "weights"): (
+            np.atleast_2d(array).T
+        )
+        for name, array in params.items()
+    }
+
+
 def _log_odds(threshold: float, has_logits: bool, is_single: bool) -> float:
     """The highest score whose probability, as float32 rounded it, is no more than `threshold`."""
     probability = np.float32(threshold)

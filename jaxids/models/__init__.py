@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from jaxids.core import Model
 from jaxids.models.cnn import cnn
-from jaxids.models.dnn import dnn
 from jaxids.models.elman import elman
+from jaxids.models.flax_module import from_flax
 from jaxids.models.gelenbe import gelenbe
 from jaxids.models.lstm import lstm
-from jaxids.models.mlp import mlp
+from jaxids.models.mlp import dnn, mlp
 from jaxids.models.rnn import rnn
 
 MODELS: dict[str, Callable[..., Model]] = {
@@ -20,3 +20,5 @@ MODELS: dict[str, Callable[..., Model]] = {
     "rnn": rnn,
     "lstm": lstm,
 }
+
+__all__ = ["MODELS", "cnn", "dnn", "elman", "from_flax", "gelenbe", "lstm", "mlp", "rnn"]

@@ -13,23 +13,36 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxids.core import Model, Params
-from jaxids.core.settings import Count, Positive
+from jaxids.core.settings import Count, Positive, Width, checked
 
 MOST_FEEDBACK = 0.95  # α stays below 1, or the context would grow without end
 UNROLLED = 4  # time steps
 
 
+@checked
 def elman(
-    hidden: Count = 10,
+    hidden: Width = 10,
     steps: Count = 2,
     bound: Positive = 10.0,
     spread: Positive = 0.5,
     output: Literal["logit", "linear"] = "logit",
 ) -> Model:
-    """A single record [inputs] is shown `steps` times; a sequence [time, inputs] once.
+    """An Elman network, which takes single records [inputs] or sequences [time, inputs].
 
-    Parameters start within ±`spread` and stay within ±`bound`, a range that `feedback` maps onto
-    α. With a "linear" output, y is the probability itself and not its logit.
+    Args:
+        hidden: How many hidden nodes it has, each with a context node.
+        steps: How many times a single record is shown. A sequence is shown once.
+        bound: Parameters stay within ± this, a range that "feedback" maps onto α.
+        spread: They start within ± this.
+        output: With "linear", y is the probability itself and not its logit.
+
+    Returns:
+        The model, whose nodes a structure search can prune.
+
+    Example:
+        >>> import jaxids
+        >>> model = elman(hidden=6)
+        >>> problem = jaxids.problems.training(model, [[0.2, 0.7], [0.9, 0.1]], [0, 1])
     """
 
     def init(key: Array, inputs: int, outputs: int) -> Params:
@@ -40,7 +53,7 @@ def elman(
             "first_context": (hidden,),
             "feedback": (),
         }
-        reach = min(spread, bound)
+        reach = jnp.minimum(spread, bound)
         return {
             name: jax.random.uniform(part_key, shape, minval=-reach, maxval=reach)
             for part_key, (name, shape) in zip(

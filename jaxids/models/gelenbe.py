@@ -7,6 +7,7 @@ and has a rate of at least 1, so it never saturates. An output neuron has a cons
 Activations are [neurons, rows]: with the rows last, every elementwise loop is a long one.
 """
 
+from functools import partial
 from itertools import pairwise
 from typing import Literal
 
@@ -15,7 +16,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxids.core import Model, Params
-from jaxids.core.settings import Count, Positive
+from jaxids.core.settings import Positive, Width, checked
 from jaxids.errors import InputError
 from jaxids.models.fixed_point import fixed_point
 
@@ -23,18 +24,31 @@ LOG_RANGE = 12.0  # log-weights run from exp(-12) to 1
 TINY = 1e-12  # a neuron with no weights at all is silent, not 0/0
 
 
+@checked
 def gelenbe(
-    hidden: Count | tuple[Count, ...] = 41,
+    hidden: Width | tuple[Width, ...] = 41,
     recurrent: bool = False,
     weights: Literal["log", "linear"] = "log",
     start: Literal["calm", "uniform"] = "calm",
     output_rate: Positive = 0.1,
 ) -> Model:
-    """Hidden layers of the given sizes; `recurrent` connects the neurons within each of them.
+    """A random neural network. It clips its inputs to [0, 1].
 
-    Parameters lie in [0, 1], and are the weights or their rescaled logarithms. They are
-    `layers`, each [2, sources, targets] with W⁺ before W⁻, and `loops`, each [2, size, size].
-    Inputs are clipped to [0, 1]. No output starts saturated unless `start` is "uniform".
+    Args:
+        hidden: The size of the hidden layer, or of each of several.
+        recurrent: Whether the neurons within each hidden layer are connected.
+        weights: Whether the parameters are the weights' rescaled logarithms or the weights.
+        start: With "calm" no output starts saturated; "uniform" draws every weight freely.
+        output_rate: The rate r of an output neuron.
+
+    Returns:
+        The model. Its parameters lie in [0, 1]: "layers", each [2, sources, targets] with W⁺ before
+        W⁻, and "loops", each [2, size, size].
+
+    Example:
+        >>> import jaxids
+        >>> model = gelenbe(hidden=(6, 4), recurrent=True)
+        >>> problem = jaxids.problems.training(model, [[0.2, 0.7], [0.9, 0.1]], [0, 1])
     """
     sizes = (hidden,) if isinstance(hidden, int) else tuple(hidden)
     if recurrent and not sizes:
@@ -61,8 +75,8 @@ def gelenbe(
             signals, rate = _signals(incoming, q), _outgoing(outgoing)[:, None] + TINY
             if recurrent:
                 loop = params["loops"][depth]
-                operands = signals, rate + _outgoing(loop)[:, None], loop
-                q = fixed_point(_with_feedback, operands, jnp.zeros_like(signals[0]))
+                update = partial(_with_feedback, signals, rate + _outgoing(loop)[:, None], loop)
+                q = fixed_point(update, jnp.zeros_like(signals[0]))
             else:
                 q = _excitation(signals, rate)
             incoming = outgoing
@@ -96,6 +110,5 @@ def _excitation(signals: Array, rate: Array | float) -> Array:
     return jnp.minimum(1, _ratio(signals, rate))
 
 
-def _with_feedback(operands: tuple[Array, Array, Array], q: Array) -> Array:
-    signals, rate, loop = operands
+def _with_feedback(signals: Array, rate: Array, loop: Array, q: Array) -> Array:
     return _excitation(signals + _signals(loop, q), rate)

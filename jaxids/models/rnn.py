@@ -4,14 +4,42 @@ No state passes from one row to another. The output layer reads the state after 
 inputs have no natural order, and the last state alone forgets the early ones.
 """
 
+from collections.abc import Callable
+from typing import Any
+
+from jax import Array
+
 from jaxids.core import Model
-from jaxids.core.settings import Count
-from jaxids.models.flax_module import from_flax, start
+from jaxids.core.settings import Width, checked
+from jaxids.models.flax_module import from_flax, layer_settings
 
 
-def rnn(hidden: Count = 16) -> Model:
-    """A state of `hidden` numbers."""
+@checked
+def rnn(hidden: Width = 16) -> Model:
+    """A plain recurrent network.
+
+    Args:
+        hidden: How many numbers its state holds.
+
+    Returns:
+        The model.
+
+    Example:
+        >>> import jaxids
+        >>> model = rnn(hidden=4)
+        >>> problem = jaxids.problems.training(model, [[0.2, 0.7], [0.9, 0.1]], [0, 1])
+    """
     from flax import linen
 
-    kernels = start("kernel_init", "recurrent_kernel_init")
-    return from_flax(lambda x: linen.RNN(linen.SimpleCell(hidden, **kernels))(x[..., None]))
+    return recurrent_layer(linen.SimpleCell, hidden)
+
+
+def recurrent_layer(cell: Callable[..., Any], hidden: int) -> Model:
+    """A model of one layer of Flax's `cell`."""
+    from flax import linen
+
+    def layers(x: Array) -> Any:
+        settings = layer_settings("kernel_init", "recurrent_kernel_init")
+        return linen.RNN(cell(hidden, **settings))(x[..., None])
+
+    return from_flax(layers)

@@ -9,11 +9,15 @@ X = np.random.default_rng(0).normal(size=(6, 5)).astype("f4")
 
 
 def dense(layer, x):
+    if "weights" in layer:
+        return layer["weights"] @ x + layer["bias"][:, 0]
     return x @ layer["kernel"] + layer.get("bias", 0)
 
 
 def plain_dnn(params, row):
-    return np.maximum(dense(params["Dense_1"], np.maximum(dense(params["Dense_0"], row), 0)), 0)
+    for name in ("hidden", "hidden_1"):
+        row = np.maximum(dense(params[name], row), 0)
+    return row
 
 
 def plain_cnn(params, row):
