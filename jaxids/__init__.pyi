@@ -1,0 +1,36 @@
+from . import alerts as alerts
+from . import behaviour as behaviour
+from . import config as config
+from . import core as core
+from . import data as data
+from . import detector as detector
+from . import models as models
+from . import optimizers as optimizers
+from . import problems as problems
+from . import scorers as scorers
+from . import selection as selection
+from . import studies as studies
+from .alerts.api import detect as detect
+from .alerts.api import hunt as hunt
+from .alerts.findings import Findings as Findings
+from .alerts.incidents import Incident as Incident
+from .behaviour.allow import AllowList as AllowList
+from .compilation import cache_compilations as cache_compilations
+from .core import DivergenceError as DivergenceError
+from .core import early_stopping as early_stopping
+from .core import evaluate as evaluate
+from .core import minimize as minimize
+from .core import run as run
+from .data import read as read
+from .data import simulate as simulate
+from .data.simulator import simulate_network as simulate_network
+from .detector.detector import Detector as Detector
+from .detector.detector import load as load
+from .detector.estimator import FlowClassifier as FlowClassifier
+from .detector.evasion import disguise as disguise
+from .detector.training import train as train
+from .errors import InputError as InputError
+from .scorers.checkpoint import Checkpoint as Checkpoint
+from .scorers.protocol import Scorer as Scorer
+
+__version__: str
