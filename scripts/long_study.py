@@ -3,7 +3,7 @@
 Every width is compiled anew. The networks and the simulated data are tiny, so that nearly all of
 the time goes into what could pile up. The compilation cache starts empty.
 
-    python scripts/long_study.py [--widths 200] [--seeds 5]
+    python scripts/long_study.py [--widths 250] [--seeds 4]
 """
 
 import argparse
@@ -40,8 +40,8 @@ def main() -> None:
     import jaxids
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--widths", type=int, default=200)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--widths", type=int, default=250)
+    parser.add_argument("--seeds", type=int, default=4)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder, widths = Path(temporary), list(range(1, options.widths + 1))
