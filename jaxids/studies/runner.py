@@ -11,7 +11,7 @@ import os
 import time
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import msgspec
@@ -175,7 +175,12 @@ class SharedSelector:
     waited: float = 0.0
 
     def __call__(
-        self, flows: Flows, targets: np.ndarray, key: jax.Array, *callbacks: Callback
+        self,
+        flows: Flows,
+        targets: np.ndarray,
+        key: jax.Array,
+        *callbacks: Callback,
+        **resuming: Any,
     ) -> Selection:
         started = time.perf_counter()
         # The rows' order counts too, as a selector may sample the first of them.
@@ -184,7 +189,7 @@ class SharedSelector:
         file = file_for("selections", by_content(self.spec), rows)
         self.chosen = self.store.read(file, Chosen)
         if self.chosen is None:
-            selection = build("selector", self.spec)(flows, targets, key, *callbacks)
+            selection = build("selector", self.spec)(flows, targets, key, *callbacks, **resuming)
             finite = [point for point in selection.history if math.isfinite(point[1])]
             selection = dataclasses.replace(selection, history=finite)
             self.chosen = Chosen(self.spec["name"], selection, time.perf_counter() - started)
