@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 import jaxids
-from jaxids.alerts.api import detect
 from jaxids.data import simulate
 from jaxids.data.formats import lines
 
@@ -115,7 +114,7 @@ def test_allowed_alerts_are_hidden_and_counted(cli, folder, today, tmp_path):
 def test_alerts_are_the_same_without_incidents_and_in_python(cli, folder, today):
     alone = cli("detect", folder, today, "--alerts-only")
     assert alone.out == cli("detect", folder, today).out and "Incidents" not in alone.err
-    alerts = detect(folder, today).alerts
+    alerts = jaxids.detect(folder, today).alerts
     written = pd.read_json(io.StringIO(alone.out), lines=True)
     assert alerts["row"].tolist() == written["row"].tolist()
     assert alerts["reasons"].map(list).tolist() == written["reasons"].tolist()

@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 import jaxids
-from jaxids.alerts.api import detect, hunt
-from jaxids.data.simulator import simulate_network
+from jaxids import detect, hunt, simulate_network
 
 KEYS = {"kind", "severity", "source", "destination", "ports", "first", "last", "reason", "examples"}
 
