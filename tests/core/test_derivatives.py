@@ -14,6 +14,7 @@ from jaxids.models import MODELS, gelenbe, mlp
 from jaxids.optimizers import OPTIMIZERS, gradient
 from jaxids.optimizers.gradient import RULES
 from jaxids.problems import feature_subset, function, training
+from tests.compiling import quick_jit
 
 RANDOM = np.random.default_rng(0)
 # The last input is always zero, so its weights have no gradient, and Adam takes the root of zero.
@@ -29,7 +30,6 @@ CONTINUOUS = {
     "woa_sa": {"temperature": 0.3},
     "evosax": {"spread": 0.1},
 }
-quickly = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +44,7 @@ def assert_derivatives_agree(function, point, direction, step=1e-6):
     def along(distance):
         return function(jax.tree.map(lambda at, way: at + distance * way, point, direction))
 
-    backward = quickly(jax.value_and_grad(along))
+    backward = quick_jit(jax.value_and_grad(along))
     measured = (backward(step)[0] - backward(-step)[0]) / (2 * step)
     assert measured.dtype == np.float64 and abs(measured) > 1e-6
     assert_allclose(backward(0.0)[1], measured, 1e-4)
@@ -82,13 +82,13 @@ def test_both_modes_through_optax_adam_and_the_recurrent_gelenbe_network():
         return loss_after_training(gelenbe(2, True), gradient(optax.adam(0.01)), weights)
 
     along, slope = assert_derivatives_agree(loss, np.ones(12), RANDOM.normal(size=12))
-    assert_allclose(quickly(jax.jacfwd(along))(0.0), slope, 1e-4)
+    assert_allclose(quick_jit(jax.jacfwd(along))(0.0), slope, 1e-4)
 
 
 def test_vmap_over_datasets_equals_a_loop():
     model, adam = mlp(2), gradient()
     xs, ys = np.stack([X, X**2, X]), np.stack([Y, 1 - Y, 2 * Y])
-    found = quickly(jax.vmap(partial(loss_after_training, model, adam, None)))(xs, ys)
+    found = quick_jit(jax.vmap(partial(loss_after_training, model, adam, None)))(xs, ys)
     for index in range(2):
         problem = training(model, xs[index], ys[index], "cross-entropy", batch=8)
         alone = minimize(problem, adam, jax.random.key(0), cost_of(problem, adam, 7))
@@ -110,9 +110,9 @@ def test_vmap_over_every_continuous_setting(name):
         return run(problem, factory(**settings), jax.random.key(0), 800).position
 
     grid = {setting: np.array([2 * value, value]) for setting, value in settings.items()}
-    other, found = quickly(jax.vmap(position))(grid)
+    other, found = quick_jit(jax.vmap(position))(grid)
     assert found.dtype == np.float64 and not np.array_equal(found, other)
-    assert_allclose(found, quickly(lambda: position(settings))(), 1e-7)
+    assert_allclose(found, quick_jit(lambda: position(settings))(), 1e-7)
 
 
 def test_a_search_over_columns_runs_in_float64():

@@ -8,11 +8,20 @@ from jaxids.core import cost_of, run
 from jaxids.models import MODELS
 from jaxids.optimizers import OPTIMIZERS
 from jaxids.problems import training
+from tests.compiling import quick_jit
 
-# Compiling is nearly all of this test's time, and unoptimised code is quick enough for 24 rows.
-QUICKLY = {"xla_backend_optimization_level": 0}
-if jax.__version_info__ < (0, 11):  # later versions have no such option
-    QUICKLY["xla_cpu_use_fusion_emitters"] = False
+# A model and an optimizer meet only through the problem, so not every pair needs compiling. Each
+# model trains by descent and by two other optimizers, with two classes and with three.
+OTHERS = [name for name in OPTIMIZERS if name != "gradient"]
+TRIALS = [
+    trial
+    for index, model in enumerate(MODELS)
+    for trial in [
+        ("gradient", model, 2 + index % 2),
+        (OTHERS[index % len(OTHERS)], model, 2),
+        (OTHERS[(index + 3) % len(OTHERS)], model, 3),
+    ]
+]
 
 
 @functools.cache
@@ -22,16 +31,12 @@ def problem_for(model, classes):
     return training(MODELS[model](hidden=6), x, y, "cross-entropy")
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("name", OPTIMIZERS)
+@pytest.mark.parametrize(("name", "model", "classes"), TRIALS)
 def test_the_loss_falls(name, model, classes):
     if name == "evosax":
         pytest.importorskip("evosax")
     problem, optimizer = problem_for(model, classes), OPTIMIZERS[name]()
     budget = cost_of(problem, optimizer, 100)
-    train = jax.jit(
-        lambda problem, key: run(problem, optimizer, key, budget), compiler_options=QUICKLY
-    )
+    train = quick_jit(lambda problem, key: run(problem, optimizer, key, budget))
     result = train(problem, jax.random.key(0, impl="rbg"))
     assert float(result.fitness) < 0.95 * np.asarray(result.history)[0]

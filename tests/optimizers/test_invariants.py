@@ -10,6 +10,7 @@ from jaxids.config.components import build
 from jaxids.core import Optimizer, Remembered, begin, evaluate
 from jaxids.optimizers import OPTIMIZERS, invariants
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 PUBLISHED = [
     {"name": "bee_colony", "modification": 0, "pull": 0, "limit": 2},
     {"name": "improved_chicken_swarm", "modification": 1, "anchor": "origin"},

@@ -1,0 +1,11 @@
+"""Compiling is nearly all of many tests' time, and unoptimised code is quick enough for them."""
+
+from functools import partial
+
+import jax
+
+OPTIONS = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):  # later versions have no such option
+    OPTIONS["xla_cpu_use_fusion_emitters"] = False
+
+quick_jit = partial(jax.jit, compiler_options=OPTIONS)
