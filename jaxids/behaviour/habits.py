@@ -35,6 +35,9 @@ class Habits:
         return Seen(self.arrays["seen"])
 
     def usual(self, behaviour: Behaviour) -> Usual:
+        if f"{behaviour.name}.tails" not in self.arrays:  # it is newer than these habits
+            tails = np.array([[behaviour.floor, behaviour.tail]] * 2, float)
+            return Usual(_NO_LEVELS, [_NO_LEVELS] * len(behaviour.peers), tails)
         own, *peers = (
             Levels(self.arrays[f"{name}.keys"], self.arrays[f"{name}.counts"])
             for name in _names_of_levels(behaviour)

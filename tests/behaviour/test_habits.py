@@ -35,6 +35,11 @@ def test_habits_survive_safetensors(log):
     assert_same(Habits(load(save(learnt.arrays))), learnt)
 
 
+def test_a_behaviour_that_saved_habits_lack_is_judged_by_its_floor(log):
+    older = Habits({"seen": learn(read(log)).arrays["seen"]})
+    assert all((older.usual(b).tails == [b.floor, b.tail]).all() for b in BEHAVIOURS)
+
+
 def test_only_so_many_habits_are_kept(log, monkeypatch):
     monkeypatch.setattr(habits, "MOST_KEYS", 3)
     learnt = learn(read(log))
