@@ -141,7 +141,7 @@ def _excess_alerts(flows: Rows) -> np.ndarray:
     """Other flows count against alerts, so that a busy host's scattered ones add up to nothing."""
     weights = -1.0 * _is_sampled(flows)
     alerts = np.flatnonzero(flows["alert"])
-    weights[alerts] = np.where(flows["familiar"][alerts], 0.25, 1)
+    weights[alerts] = np.where(flows["familiar"][alerts], 0.5, 1)
     return weights
 
 
