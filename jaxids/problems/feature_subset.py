@@ -17,7 +17,8 @@ from jax import Array, lax
 
 from jaxids.core import Problem, pytree, static
 from jaxids.errors import InputError
-from jaxids.problems.neighbours import LARGEST, Reference, arrange, classify
+from jaxids.problems.distances import LARGEST, Reference, arrange
+from jaxids.problems.neighbours import classify
 
 EMPTY = 2.0  # the fitness of the empty subset; every other is at most 1
 REMEMBERED = 4096  # subsets

@@ -5,7 +5,8 @@ from scipy.spatial.distance import cdist
 
 from jaxids.data import read, splits
 from jaxids.data.encoder import Encoder
-from jaxids.problems.neighbours import arrange, classify
+from jaxids.problems.distances import arrange
+from jaxids.problems.neighbours import classify
 
 compiled = jax.jit(classify, static_argnames=("k", "most"))
 
