@@ -1,14 +1,17 @@
 """Runs a study whose networks have many widths, and watches its memory and memory maps (Linux).
 
-Every width is compiled anew. The networks and the simulated data are tiny, so that nearly all of
-the time goes into what could pile up. The compilation cache starts empty.
+Each width needs five programs, so 50 widths need more than a study holds at once. The widths take
+turns within each seed, and so every run loads its programs anew: compiled in the first seed, and
+from the compilation cache, which starts empty, in the others. The networks and the simulated data
+are tiny, so that nearly all of the time goes into what could pile up.
 
-    python scripts/long_study.py [--widths 250] [--seeds 4]
+    python scripts/long_study.py [--widths 50] [--seeds 20]
 """
 
 import argparse
 import os
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -40,8 +43,8 @@ def main() -> None:
     import jaxids
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--widths", type=int, default=250)
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--widths", type=int, default=50)
+    parser.add_argument("--seeds", type=int, default=20)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder, widths = Path(temporary), list(range(1, options.widths + 1))
@@ -49,15 +52,8 @@ def main() -> None:
         flows.to_csv(folder / "flows.csv", index=False)
         (folder / "long.toml").write_text(STUDY.format(seeds=options.seeds, widths=widths))
         with subprocess.Popen(
-            [
-                sys.executable,
-                "-m",
-                "jaxids",
-                "study",
-                folder / "long.toml",
-                "--out",
-                folder / "out",
-            ],
+            [sys.executable, "-m", "jaxids", "study", "long.toml", "--out", "out"],
+            cwd=folder,
             env=os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "compiled")},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
@@ -76,6 +72,8 @@ def main() -> None:
                     recent = []
         stored = len(list(folder.glob("out/runs/*.json")))
         has_report = (folder / "out/report.html").exists()
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"peak {usage.ru_maxrss >> 10:,} MiB; {usage.ru_utime + usage.ru_stime:,.0f} CPU seconds")
     print(f"exit status {study.returncode}; {stored:,} runs stored; report written: {has_report}")
     sys.exit(study.returncode)
 
