@@ -5,10 +5,16 @@ settings since, and data may be read otherwise, so those names are worked out as
 
 - A method is today's config, cut down to the settings that a stored config has. Those that it has
   gained must be as jaxids ships them.
-- Data is the same if it has the same hash, or if its files have not been written to since the runs.
+- Data is the same if its rows have the hash that they had then.
+
+Only such runs are mixed with new ones. Two more kinds stand where no new run joins them: a
+dataset's runs on files that are now read otherwise and seem untouched, and those of a baseline that
+learnt two classes and would now follow the reference in learning families.
 """
 
 import base64
+import hashlib
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,16 +22,18 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
+import pandas as pd
 from msgspec.structs import replace
 
 from jaxids.config.loading import load_config, shipped
 from jaxids.config.schema import Config, Settings
+from jaxids.data import NORMAL, splits
 from jaxids.detector import metrics
 from jaxids.errors import InputError
+from jaxids.studies.jobs import Job
 from jaxids.studies.methods import grids
 from jaxids.studies.methods.baselines import BASELINES, baseline
-from jaxids.studies.methods.entries import Method
-from jaxids.studies.outcome import Outcome
 from jaxids.studies.protocols import Source, StudyData, listed
 from jaxids.studies.report import written
 from jaxids.studies.results import About, Question, StoredRun
@@ -38,56 +46,102 @@ RUNS_HEADER = b"data,method,seed,fold,tp,"
 
 
 class Format1:
-    """The runs of format 1 in a folder, if it has any."""
+    """The runs of format 1 in a folder that answer a study's jobs."""
 
-    def __init__(self, store: Store, question: Question, datasets: list[StudyData]) -> None:
-        self._question = question
-        self._hashes: dict[str, str] = dict(store.index.get(HASHES, {}))
-        self._recipes: dict[str, list[Settings]] = {}
-        self._runs: dict[str, StoredRun] = {}
-        if store.index.get("format") == 1 or HASHES in store.index:
-            self._runs = dict(_stored_runs(store))
-        self._forms = _forms(run.config for run in self._runs.values())
-        if store.index.get("format") == 1:
+    def __init__(self, store: Store, question: Question, jobs: list[Job]) -> None:
+        self.runs: dict[str, StoredRun] = {}  # by the job's file
+        self.for_index: dict[str, Any] = {}  # what the index must keep, for them to be found again
+        self._presumed: set[StudyData] = set()
+        is_first_opening = store.index.get("format") == 1
+        if not (is_first_opening or HASHES in store.index):
+            return
+        self._store, self._question = store, question
+        self._stored = dict(_stored_runs(store))
+        self._hashes = self.for_index[HASHES] = dict(store.index.get(HASHES, {}))
+        forms = _forms(run.config for run in self._stored.values())
+        configs = {job.method.name: job.method.recipe for job in jobs}
+        self._recipes = {name: list(_as_then(config, forms)) for name, config in configs.items()}
+        for dataset in dict.fromkeys(job.dataset for job in jobs):
+            if is_first_opening:
+                self._hashes[dataset.hash] = _hash_if_untouched(dataset.source, store, self._stored)
+            if question.metric not in NOT_MEASURED:
+                self.runs |= self._answers(dataset, [job for job in jobs if job.dataset is dataset])
+        if is_first_opening:
             _hand_over_report(store.folder)
-            for dataset in datasets:
-                if old_hash := _hash_if_untouched(dataset.source, store, self._runs):
-                    self._hashes[dataset.hash] = old_hash
-
-    @property
-    def for_index(self) -> dict[str, Any]:
-        """What the index must keep, for these runs to be found again."""
-        return {HASHES: self._hashes} if self._runs else {}
 
     def described(self, dataset: StudyData) -> About:
-        """The dataset's description, which says if it is no longer read as it was."""
-        about = dataset.about()
-        if self._hashes.get(dataset.hash, dataset.hash) == dataset.hash:
-            return about
-        note = (
-            "An earlier jaxids read these files otherwise. Its runs are kept, since the files are "
-            "older than they are; a new folder does them again."
+        """The dataset's description, less what holds only for the way that it is read now."""
+        if dataset not in self._presumed:
+            return dataset.about()
+        return replace(dataset.about(), hash=self._hashes[dataset.hash], notes=[], is_presumed=True)
+
+    def _answers(self, dataset: StudyData, jobs: list[Job]) -> dict[str, StoredRun]:
+        runs = self._found(jobs, [dataset.hash, _hash_then(dataset)])
+        if not runs:
+            runs = self._found(jobs, [self._hashes.get(dataset.hash)])
+            if not (self._stand_alone(runs, jobs) and _has_like_test_rows(jobs[0], runs)):
+                return {}
+            self._presumed.add(dataset)
+        for name in self._recipes:
+            own = [job for job in jobs if job.method.name == name]
+            if any(_lacks_families(job, runs) for job in own) and not self._stand_alone(runs, own):
+                for job in own:
+                    runs.pop(job.file, None)
+        return runs
+
+    def _found(self, jobs: list[Job], hashes: list[str | None]) -> dict[str, StoredRun]:
+        """The finished runs on data with any of these hashes."""
+        found = {}
+        for job, data_hash in itertools.product(jobs, hashes):
+            data = data_hash, *job.dataset.source.split_by
+            for recipe in self._recipes[job.method.name]:
+                run = self._stored.get(file_for("runs", data, job.seed, job.fold, recipe))
+                if run and run.outcome:
+                    found[job.file] = run
+        return found
+
+    def _stand_alone(self, runs: dict[str, StoredRun], jobs: list[Job]) -> bool:
+        """Whether they answer all of these jobs, so that no new run would be mixed with them."""
+        is_asked = self._question.classes == "families"
+        return all(
+            job.file in runs
+            and not (self._store.folder / job.file).exists()
+            and not (is_asked and _lacks_families(job, runs))
+            for job in jobs
         )
-        return replace(about, notes=[*about.notes, note])
 
-    def run(self, dataset: StudyData, seed: int, fold: str, method: Method) -> StoredRun | None:
-        """The finished run, unless the study now asks for something that it cannot give."""
-        if not self._runs or self._question.metric in NOT_MEASURED:
-            return None
-        if method.name not in self._recipes:
-            self._recipes[method.name] = list(_as_then(method.recipe, self._forms))
-        split = dataset.source.split_by
-        for data_hash in (dataset.hash, self._hashes.get(dataset.hash)):
-            for recipe in self._recipes[method.name]:
-                run = self._runs.get(file_for("runs", (data_hash, *split), seed, fold, recipe))
-                if run and run.outcome and self._has_the_classes(run.outcome, method):
-                    return run
-        return None
 
-    def _has_the_classes(self, outcome: Outcome, method: Method) -> bool:
-        """Baselines learnt two classes. They stand until the study itself asks for families."""
-        is_asked = self._question.classes == method.recipe.classes == "families"
-        return outcome.is_many_class or not is_asked
+def _lacks_families(job: Job, runs: dict[str, StoredRun]) -> bool:
+    """Whether its old run learnt two classes, where a new one would learn families."""
+    outcome = runs[job.file].outcome if job.file in runs else None
+    return bool(outcome and not outcome.is_many_class and job.method.recipe.classes == "families")
+
+
+def _hash_then(dataset: StudyData) -> str:
+    """The hash of format 1, in which a file's whole numbers, such as ports, were floats."""
+    digest = hashlib.sha256()
+    for flows in [dataset.flows, dataset.test_flows] if dataset.source.test else [dataset.flows]:
+        frame = flows.frame()
+        frame = frame.astype(dict.fromkeys(frame.select_dtypes("integer"), float))
+        rows = pd.util.hash_pandas_object(frame, index=False)
+        digest.update(msgspec.json.encode(flows.schema.columns) + np.sort(rows).tobytes())
+    return digest.hexdigest()
+
+
+def _has_like_test_rows(job: Job, runs: dict[str, StoredRun]) -> bool:
+    """Whether the run was tested on as many flows of each class as it would be now.
+
+    A file that is moved or unpacked into another's place keeps its age, and this gives it away.
+    """
+    dataset, outcome = job.dataset, runs[job.file].outcome
+    assert outcome
+    split = next(split for split in dataset.splits(job.seed) if split.fold == job.fold)
+    now = pd.Series(dataset.test_flows.take(split.test).families, dtype=str).value_counts()
+    then = {name: family["rows"] for name, family in outcome.metrics["families"].items()}
+    then[NORMAL] = outcome.metrics["fp"] + outcome.metrics["tn"]
+    # A random split keeps identical rows together, and which those are depends on the reading.
+    leeway = 0 if dataset.source.test else len(dataset.flows) - len(splits.distinct(dataset.flows))
+    return bool(now.sub(pd.Series(then), fill_value=0).abs().max() <= leeway)
 
 
 def _stored_runs(store: Store) -> Iterator[tuple[str, StoredRun]]:
@@ -182,6 +236,7 @@ def _is_same_source(source: Source, old: Settings) -> bool:
         all(len(now) == len(then) and all(map(is_same_file, now, then)) for now, then in pairs)
         and all(getattr(source, key) == old.get(key) for key in ("label", "normal", "balance"))
         and not source.drop
+        and "-" not in source.source
     )
 
 

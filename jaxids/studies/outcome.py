@@ -44,6 +44,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     evaluations: int | None = None
     batch: int | None = None  # rows in one evaluation
     convergence: list[tuple[int, float, float]] = []  # evaluations, seconds, loss
+    is_convergence_on_all_rows: bool = False  # or else on each minibatch, and with compilation
     chosen: Chosen | None = None
     feature_scores: dict[str, float] = {}
     notes: list[str] = []
@@ -66,9 +67,8 @@ def assess(
     test: Flows,
     at_far: float = DEFAULT_FAR,
     chosen: Chosen | None = None,
-    waited: float = 0.0,
 ) -> Outcome:
-    """Test a detector. Its run spent `waited` seconds on getting the selection `chosen`."""
+    """Test a detector. The evaluations of the selection `chosen` are not charged to it."""
     test = detector.read(test).labelled()
     run, scorer, verdicts = detector.run, detector.scorer, detector.assess(test)
     figures = metrics.of_verdicts(
@@ -84,14 +84,14 @@ def assess(
         threshold=detector.threshold,
         rows=run.rows,
         features=detector.features,
-        seconds=run.seconds - waited,
+        seconds=run.seconds,
         device=run.device,
         loss=run.loss,
         train_loss=run.train_loss,
         evaluations=run.evaluations - selecting if scorer.has_budget else None,
         batch=batch if scorer.has_budget else None,
         convergence=[
-            (spent - selecting, seconds - waited, loss)
+            (spent - selecting, seconds, loss)
             for spent, seconds, loss in run.curve
             if loss is not None
         ],

@@ -160,12 +160,16 @@ def _sources(file: StudyFile, data: Sequence[str], folder: Path) -> list[Source]
 
 def _question(file: StudyFile, name: str, methods: list[Method], quick: bool) -> Question:
     by_name = {method.name: method for method in methods}
+    by_full_name = {method.full_name: method for method in methods}
+
+    def named(kind: str, text: str) -> str:
+        return (by_full_name.get(text) or choose(kind, text, by_name)).name
+
     metric = str(file.metric)
     two_class = [method.name for method in methods if method.recipe.classes != "families"]
     if MEASURES[metric].classes == "many" and two_class:
         raise InputError(f'{metric} needs classes = "families", which {two_class[0]!r} lacks')
     for method, claims in file.claims.items():
-        choose("method", method, by_name)
         for key, value in claims.items():
             if choose("claim", key, CLAIMS).is_share and not 0 <= value <= 1:
                 raise InputError(f"the claimed {key} of {method} must be from 0 to 1; got {value}")
@@ -175,11 +179,11 @@ def _question(file: StudyFile, name: str, methods: list[Method], quick: bool) ->
         metric=metric,
         at_far=file.at_far or file.far or DEFAULT_FAR,
         classes=file.classes,
-        reference=choose("reference", file.reference or methods[0].name, by_name).name,
+        reference=named("reference", file.reference or methods[0].name),
         level=file.level,
-        plotted=[choose("method", name, by_name).name for name in file.plot or by_name],
+        plotted=[named("method", text) for text in file.plot or by_name],
         paper=file.paper,
-        claims=file.claims,
+        claims={named("method", text): claims for text, claims in file.claims.items()},
         notes=file.notes,
         quick=quick,
     )

@@ -11,6 +11,7 @@ from jaxids.detector import metrics
 from jaxids.detector.metrics import Measure
 from jaxids.studies import statistics
 from jaxids.studies.outcome import DEFAULT_FAR, Chosen, Outcome
+from jaxids.studies.store import FORMAT
 
 # What a study can test: the figures of any detector, and two that need a study's settings or run.
 MEASURES = metrics.MEASURES | {
@@ -23,6 +24,14 @@ CLAIMS = MEASURES | {
     key: Measure(key.upper() if key in MSE_SUMMARIES else key, None, sign=-1, is_share=False)
     for key in (*MSE_SUMMARIES, "seconds")
 }
+
+# Programs may read these columns of runs.csv by position, so others come after them.
+FIRST_COLUMNS = (
+    *("data", "method", "seed", "fold", *metrics.COUNTS),
+    *("accuracy", "precision", "recall", "specificity", "f1", "far", "fnr", "auc"),
+    *("recall_unseen", "recall_seen", "train_loss", "test_mse"),
+    *("threshold", "rows", "evaluations", "seconds", "error"),
+)
 
 
 class Question(Struct, frozen=True):
@@ -61,6 +70,7 @@ class About(Struct, frozen=True):
     trained_on: str = ""  # these two are set where the test rows come from other files
     tested_on: str = ""
     has_windows: bool = False  # whether its folds follow each other in time
+    is_presumed: bool = False  # whether its runs are of format 1, on rows that no hash confirms
 
     @property
     def where(self) -> str:
@@ -130,18 +140,21 @@ class Comparison:
                 found[f"{chosen[0].selector} ({method})"] = chosen
         return found
 
+    def value(self, outcome: Outcome, metric: str) -> float | None:
+        """A run's figure. The F1 of a window without attacks is 0 whatever the method does."""
+        is_quiet = self.about.has_windows and outcome.metrics["recall"] is None
+        return None if is_quiet and metric in ("f1", "precision") else outcome.value(metric)
+
     def scores(self, metric: str) -> pd.DataFrame:
         """[seeds, methods]. Folds share rows, so a seed's folds are averaged into one score.
 
         A seed with a failed fold has none, or the methods' means would cover different folds.
         """
-        values = pd.Series(
-            [record.outcome and record.outcome.value(metric) for record in self.records],
-            pd.MultiIndex.from_tuples((record.seed, record.method) for record in self.records),
-            float,
-        )
-        by_seed = values.groupby(level=[0, 1])
-        means = by_seed.mean().where(by_seed.count() == by_seed.size())
+        runs = pd.MultiIndex.from_tuples((record.seed, record.method) for record in self.records)
+        outcomes = [record.outcome for record in self.records]
+        values = pd.Series([run and self.value(run, metric) for run in outcomes], runs, float)
+        is_done = pd.Series([run is not None for run in outcomes], runs)
+        means = values.groupby(level=[0, 1]).mean().where(is_done.groupby(level=[0, 1]).all())
         return means.unstack()[list(self.outcomes)]
 
     @cached_property
@@ -201,19 +214,19 @@ class Results:
         `classes` is "families" for a run that has many-class figures. Each class's own are in the
         last columns, such as "precision:scan".
         """
-        facts = [*metrics.COUNTS, *MEASURES, "loss", "test_mse", "threshold", "rows", "evaluations"]
         tested_on = {about.name: about.tested_on or about.name for about in self.data}
-        return pd.DataFrame(
-            {name: getattr(record, name) for name in ("data", "method", "seed", "fold")}
-            | {"tested_on": tested_on[record.data]}
-            | {
-                fact: record.outcome.value(fact) if record.outcome else None
-                for fact in ("classes", *facts, "seconds")
-            }
-            | {"error": record.error}
-            | _by_class(record.outcome)
-            for record in self.records
-        )
+        return pd.DataFrame(_row(record, tested_on[record.data]) for record in self.records)
+
+
+def _row(record: StoredRun, tested_on: str) -> dict[str, Any]:
+    outcome = record.outcome
+    columns = (*FIRST_COLUMNS, "tested_on", "format", "classes", "loss", *MEASURES)
+    return (
+        {column: outcome.value(column) if outcome else None for column in columns}
+        | {name: getattr(record, name) for name in ("data", "method", "seed", "fold", "error")}
+        | {"tested_on": tested_on, "format": 1 if record.is_migrated else FORMAT}
+        | _by_class(outcome)
+    )
 
 
 def _by_class(outcome: Outcome | None) -> dict[str, float]:

@@ -5,20 +5,18 @@ A run is `jaxids.train` with the seed on the seed's split, so it can be repeated
 
 import dataclasses
 import functools
-import itertools
 import math
 import os
 import time
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import msgspec
 import numpy as np
 
 from jaxids.config.components import Spec, build
-from jaxids.config.schema import Config
 from jaxids.core import Callback
 from jaxids.data import Flows, splits
 from jaxids.detector import storage
@@ -26,23 +24,16 @@ from jaxids.detector.training import train
 from jaxids.errors import InputError
 from jaxids.selection import Selection
 from jaxids.studies import memory
-from jaxids.studies.methods.entries import Method
+from jaxids.studies.convergence import Convergence
+from jaxids.studies.jobs import Job, jobs_of
 from jaxids.studies.migration import Format1
 from jaxids.studies.outcome import Chosen, Outcome, assess
-from jaxids.studies.plan import Study, check_runs
+from jaxids.studies.plan import Study
 from jaxids.studies.protocols import Split, StudyData
 from jaxids.studies.results import About, Results, StoredRun
 from jaxids.studies.store import INDEX, Store, by_content, file_for
 
 Finished = Callable[[StoredRun, int, int], None]  # a new record, runs finished and runs in all
-
-
-class Job(NamedTuple):
-    dataset: StudyData
-    seed: int
-    fold: str
-    method: Method
-    file: str
 
 
 def run_study(
@@ -79,16 +70,15 @@ def run_study(
     store = Store(folder, study.name)
     configs = [method.recipe for method in study.methods]
     datasets = [StudyData(source, configs) for source in study.data]
-    jobs = _jobs(study, datasets)
-    earlier = Format1(store, study.question, datasets)
+    jobs = jobs_of(study, datasets)
+    earlier = Format1(store, study.question, jobs)
     store.write(INDEX, msgspec.to_builtins(study) | earlier.for_index)
     about = [earlier.described(dataset) for dataset in datasets]
     if started:
         started(about)
 
     def stored(job: Job) -> StoredRun | None:
-        record = store.read(job.file, StoredRun)
-        return record or earlier.run(job.dataset, job.seed, job.fold, job.method)
+        return store.read(job.file, StoredRun) or earlier.runs.get(job.file)
 
     # Neighbouring jobs share a split and its selections, so a worker takes a stretch of them.
     own = jobs[len(jobs) * (part - 1) // parts : len(jobs) * part // parts]
@@ -115,24 +105,6 @@ def versions() -> dict[str, str]:
     return storage.versions() | {name: version(name) for name in ("scikit-learn", "scipy")}
 
 
-def _jobs(study: Study, datasets: list[StudyData]) -> list[Job]:
-    """Seed by seed, so that equal stretches of the list are equal work."""
-    check_runs(study.seeds * len(study.methods) * sum(len(dataset.folds) for dataset in datasets))
-    causes = {method.name: _causes(method.recipe) for method in study.methods}
-    jobs = []
-    for seed, dataset in itertools.product(range(study.seeds), datasets):
-        for fold, method in itertools.product(dataset.folds, study.methods):
-            data = dataset.hash_for(method.recipe), *dataset.source.split_by
-            file = file_for("runs", data, seed, fold, causes[method.name], study.question.at_far)
-            jobs.append(Job(dataset, seed, fold, method, file))
-    return jobs
-
-
-def _causes(config: Config) -> dict:
-    """What a config does, whatever it is called."""
-    return by_content(msgspec.to_builtins(msgspec.structs.replace(config, name="", description="")))
-
-
 def _attempt(job: Job, folds: list[Split], at_far: float, store: Store) -> StoredRun:
     split = next(split for split in folds if split.fold == job.fold)
     outcome, error = None, None
@@ -157,12 +129,18 @@ def _run(job: Job, split: Split, at_far: float, store: Store) -> Outcome:
     config = job.method.recipe
     rows, test = job.dataset.rows_for(config, split)
     selector = SharedSelector(config.select, store) if config.select else None
-    detector = train(rows, config, job.seed, habits=False, selector=selector)
+    convergence = Convergence()
+    detector = train(rows, config, job.seed, habits=False, watch=convergence, selector=selector)
     if detector.run.interrupted:
         raise KeyboardInterrupt
-    if selector is None:
-        return assess(detector, test, at_far)
-    return assess(detector, test, at_far, selector.chosen, selector.waited)
+    outcome = assess(detector, test, at_far, selector.chosen if selector else None)
+    waited = convergence.own_seconds + (selector.waited if selector else 0)
+    return msgspec.structs.replace(
+        outcome,
+        seconds=outcome.seconds - waited,
+        convergence=convergence.points(),
+        is_convergence_on_all_rows=True,
+    )
 
 
 @dataclasses.dataclass

@@ -5,6 +5,7 @@ changed setting, dataset or source file of the user's is never answered with an 
 """
 
 import hashlib
+import inspect
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -14,11 +15,12 @@ import msgspec
 
 from jaxids.atomic import check_writable, writing_file
 from jaxids.config.components import is_imported
-from jaxids.config.imports import source_of
+from jaxids.config.imports import object_at, source_of
 from jaxids.errors import InputError
 
 FORMAT = 2
 INDEX = "study.json"
+LIBRARIES = ("sklearn.", "lightgbm:")  # their classifiers go by name, as the rest of a library does
 Content = TypeVar("Content")
 
 
@@ -78,4 +80,11 @@ def by_content(settings: Any) -> Any:
     if is_imported(settings):
         code = hashlib.sha256(source_of(settings["name"])).hexdigest()
         pinned["name"] = f"{code}:{settings['name'].rpartition(':')[2]}"
+    if settings.get("name") == "classifier" and not settings["estimator"].startswith(LIBRARIES):
+        pinned["source"] = _hash_of_module(object_at(settings["estimator"]))
     return pinned
+
+
+def _hash_of_module(member: object) -> str:
+    file = getattr(inspect.getmodule(member), "__file__", None)
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else ""

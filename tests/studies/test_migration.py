@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from jaxids.studies import load_study, protocols, run_study, runner, write_report
+from jaxids.studies import load_study, migration, protocols, run_study, runner, write_report
 from jaxids.studies.report import conclusions
 
 SAVED = Path(__file__).parent / "saved/format-1"
@@ -28,7 +28,7 @@ METHODS = [
 @pytest.fixture
 def folder(tmp_path):
     shutil.copytree(SAVED, tmp_path, dirs_exist_ok=True)
-    os.utime(tmp_path / "simulated.csv", (0, 0))
+    os.utime(tmp_path / "simulated.csv", (2**32, 2**32))  # its rows show it the same, not its age
     return tmp_path
 
 
@@ -48,6 +48,13 @@ def resume(folder, monkeypatch):
     return opened
 
 
+@pytest.fixture
+def read_otherwise(folder, monkeypatch):
+    os.utime(folder / "simulated.csv", (0, 0))
+    monkeypatch.setattr(protocols.splits, "content_hash", lambda *_: "read otherwise")
+    monkeypatch.setattr(migration, "_hash_then", lambda _: "read otherwise")
+
+
 def done_again(results):
     return list(dict.fromkeys(record.method for record in results.failed))
 
@@ -57,6 +64,8 @@ def test_it_opens_with_the_same_figures_and_no_run_is_done_again(folder, resume)
     for _ in range(2):  # as format 1, and then as format 2
         after = resume().frame()
         pd.testing.assert_frame_equal(after[before.columns].astype(before.dtypes), before)
+    columns = list(pd.read_csv(SAVED / "results/runs.csv"))
+    assert list(after)[: len(columns)] == columns
     assert json.loads((folder / "results/study.json").read_text())["format"] == 2
     for file in SAVED.glob("results/runs/*"):
         assert (folder / file.relative_to(SAVED)).read_bytes() == file.read_bytes()
@@ -90,15 +99,36 @@ def test_an_old_run_never_answers_another_question(resume, old, new, expected):
     assert done_again(resume(old, new)) == expected
 
 
-@pytest.mark.parametrize("is_edited", [False, True])
-def test_data_that_is_now_read_otherwise_is_told_from_data_that_changed(
-    folder, resume, monkeypatch, is_edited
-):
-    monkeypatch.setattr(protocols.splits, "content_hash", lambda *_: "read otherwise")
-    if is_edited:
-        os.utime(folder / "simulated.csv", (2**32, 2**32))
+def test_an_edit_is_seen_whatever_the_age_of_the_file(folder, resume, read_otherwise):
+    flows = pd.read_csv(folder / "simulated.csv")
+    flows.loc[:40, "label"] = "normal"
+    flows.to_csv(folder / "simulated.csv", index=False)
+    os.utime(folder / "simulated.csv", (0, 0))
+    assert done_again(resume()) == METHODS
+
+
+def test_new_seeds_join_old_runs_of_the_same_kind_on_the_same_rows(resume):
+    runs = resume("seeds = 2", "seeds = 3").frame().query("seed < 2")
+    # The old baseline learnt two classes, and a new seed's would learn families.
+    assert runs.query("format == 2")["method"].tolist() == ["naive-bayes"] * 2
+
+
+def test_data_that_is_now_read_otherwise_keeps_its_runs_with_a_caution(resume, read_otherwise):
     for _ in range(2):
-        assert done_again(resume()) == (METHODS if is_edited else [])
+        results = resume()
+        assert done_again(results) == []
+        assert any("no hash confirms" in caution for caution in conclusions.cautions(results))
+
+
+def test_runs_on_data_that_was_read_otherwise_are_never_paired_with_new(resume, read_otherwise):
+    assert set(resume("seeds = 2", "seeds = 3").frame()["format"]) == {2}
+    assert set(resume("seeds = 3", "seeds = 2").frame()["format"]) == {2}
+
+
+def test_data_that_is_read_otherwise_must_be_older_than_its_runs(folder, resume, read_otherwise):
+    os.utime(folder / "simulated.csv", (2**32, 2**32))
+    for _ in range(2):
+        assert done_again(resume()) == METHODS
 
 
 def test_the_old_report_makes_way_and_nothing_of_it_is_lost(folder, resume):

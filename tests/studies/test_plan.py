@@ -47,6 +47,34 @@ def test_names_show_only_what_differs_and_a_label_replaces_one(table):
     assert found["svm, soft"].scorer["settings"] == {"C": 0.1}
 
 
+def rates_of(rule):
+    rates = [{"name": "gradient", "rule": rule, "rate": rate} for rate in (0.1, 0.2)]
+    return {"config": "rnn-gd", "grid": {"optimizer": rates}}
+
+
+def test_a_method_may_be_named_with_every_setting(table):
+    full, short = "rnn-gd, gradient rule adam rate 0.2", "rnn-gd, gradient rate 0.2"
+    dropping = {"config": "rnn-gd", "name": "b", "grid": {"data.drop": [[], ["ttl"]]}}
+    question = load_study(
+        table(
+            methods=[rates_of("adam"), dropping],
+            reference=full,
+            plot=[full, "b, drop ['ttl']", "b, drop none"],
+            claims={full: {"f1": 0.9}},
+        )
+    ).question
+    assert (question.reference, question.claims) == (short, {short: {"f1": 0.9}})
+    assert question.plotted == [short, "b, drop ttl", "b, drop none"]
+
+
+def test_names_that_would_be_alike_are_given_in_full(table):
+    assert list(recipes(load_study(table(methods=[rates_of("adam"), rates_of("sgd")])))) == [
+        f"rnn-gd, gradient rule {rule} rate {rate}"
+        for rule in ("adam", "sgd")
+        for rate in (0.1, 0.2)
+    ]
+
+
 def test_baselines_learn_the_classes_that_the_reference_learns(table):
     def classes(**changes):
         study = load_study(table(baselines=["svm"], **changes))
@@ -57,6 +85,10 @@ def test_baselines_learn_the_classes_that_the_reference_learns(table):
     assert classes(methods=both, reference="rnn-gd, classes families")[0][2] == "families"
     assert classes(classes="families") == (["families"] * 2, "macro_f1")
     assert classes(metric="class_mcc") == (["families"] * 2, "class_mcc")
+    # The default detector names families unasked, which must not change a two-class study.
+    assert classes(methods=[{"config": "default"}]) == (["families", "binary"], "f1")
+    asked = [{"config": "default", "set": {"classes": "families"}}]
+    assert classes(methods=asked) == (["families"] * 2, "f1")
 
 
 def test_a_budget_covers_every_stage_and_replaces_epochs(table):

@@ -4,12 +4,14 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import jaxids
 from jaxids.errors import InputError
 from jaxids.studies import load_study, memory, run_study, runner
+from jaxids.studies.report import conclusions
 
 
 def untimed(results):
@@ -29,7 +31,8 @@ def test_a_run_is_train_with_its_seed_and_is_stored_with_its_causes(table, home,
     settings = {"training.evaluations": 31}
     alone = jaxids.train(home / "train.csv", home / "linear.toml", 1, settings=settings)
     assert record.outcome.metrics.items() > alone.evaluate(home / "test.csv").items()
-    assert (record.outcome.train_loss, record.outcome.evaluations) == (alone.run.train_loss, 31)
+    assert record.outcome.train_loss == alone.run.train_loss
+    assert record.outcome.evaluations == alone.run.evaluations == 1 + 9 * 3 + 1  # whole steps
     files = [json.loads(file.read_text()) for file in (tmp_path / "runs").iterdir()]
     stored = next(file for file in files if file["seed"] == 1)
     assert (stored["format"], stored["versions"]["jaxids"]) == (2, jaxids.__version__)
@@ -58,7 +61,7 @@ def test_an_interrupted_run_stops_the_study_and_is_not_kept(table, tmp_path, mon
     def press_ctrl_c(stage, progress):
         raise KeyboardInterrupt
 
-    def train(flows, config, seed, **options):
+    def train(flows, config, seed, watch, **options):
         return jaxids.train(flows, config, seed, watch=press_ctrl_c if seed else None, **options)
 
     study = load_study(table(seeds=3))
@@ -111,6 +114,57 @@ def test_only_what_changed_is_run_again(table, home, tmp_path):
     for file in (out / "runs").iterdir():
         file.write_text("{ cut")
     assert again() == [("linear", 0), ("naive-bayes", 0)]
+
+
+def test_an_edit_to_a_users_classifier_is_run_again(table, tmp_path, monkeypatch):
+    module = tmp_path / "own_bayes.py"
+    module.write_text("from sklearn.naive_bayes import GaussianNB\nclass Own(GaussianNB): pass\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    study = load_study(table(seeds=1, methods=[{"baseline": "own_bayes:Own"}]))
+    assert [new_runs(study, tmp_path / "out") for _ in range(2)] == [[("Own", 0)], []]
+    module.write_text(module.read_text() + "# edited\n")
+    assert new_runs(study, tmp_path / "out") == [("Own", 0)]
+
+
+def test_convergence_is_on_all_rows_and_leaves_out_compilation(table, home, tmp_path):
+    method = {"config": str(home / "linear.toml"), "set": {"training.batch": 4}}
+    study = load_study(table(seeds=1, evaluations=302, methods=[method]))
+    outcome = run_study(study, tmp_path).records[0].outcome
+    spent, seconds, losses = np.transpose(outcome.convergence)
+    assert 10 <= len(spent) <= 13 and spent[-1] == 301
+    assert losses[-1] == outcome.train_loss
+    assert seconds[0] < 0.1 * seconds[-1] and seconds[-1] < outcome.seconds
+
+
+def test_a_window_without_attacks_does_not_lower_the_mean(table, tmp_path):
+    flows = jaxids.simulate(900, 0).sort_values("time")
+    flows.iloc[590:, flows.columns.get_loc("label")] = "normal"
+    flows.to_csv(tmp_path / "flows.csv", index=False)
+    data = {
+        "source": str(tmp_path / "flows.csv"),
+        "protocol": "rolling",
+        "time": "time",
+        "folds": 2,
+    }
+    study = load_study(table(seeds=1, data=[data], methods=[{"baseline": "naive-bayes"}]))
+    results = run_study(study, tmp_path / "out")
+    busy, quiet = (record.outcome.metrics for record in results.records)
+    scores = {key: results.comparisons[0].scores(key).iat[0, 0] for key in ("f1", "recall", "far")}
+    assert scores == {
+        "f1": busy["f1"],
+        "recall": busy["recall"],
+        "far": (busy["far"] + quiet["far"]) / 2,
+    }
+
+
+def test_the_report_says_that_a_baseline_learnt_families(table, tmp_path):
+    methods = [{"baseline": "naive-bayes", "grid": {"classes": ["binary", "families"]}}]
+    cautions = conclusions.cautions(
+        run_study(load_study(table(seeds=1, methods=methods)), tmp_path)
+    )
+    assert any(
+        c.startswith("“naive-bayes, classes families” learnt the families") for c in cautions
+    )
 
 
 def test_a_selection_is_made_once_for_the_models_that_share_it(table, home, tmp_path):

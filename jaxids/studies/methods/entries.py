@@ -1,6 +1,7 @@
 """The methods of a study: each [[methods]] table and baseline, as a named config."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -35,6 +36,7 @@ class Entry(Struct, frozen=True):
 class Method(Struct, frozen=True):
     name: str
     recipe: Config
+    full_name: str  # with every setting of its grid; the study's file may use either
 
 
 class Shared(NamedTuple):
@@ -50,6 +52,7 @@ class Draft(NamedTuple):
     """A method whose config is still to be made."""
 
     name: str
+    full_name: str
     entry: Entry
     settings: Settings
 
@@ -57,20 +60,23 @@ class Draft(NamedTuple):
 def expand(entries: list[Entry], baselines: list[str], shared: Shared) -> list[Method]:
     """Every method, in the file's order.
 
-    Baselines follow the reference, or else the first config: they learn the classes that it
-    learns, and "adam" trains its network.
+    Baselines follow the reference, or else the first config: they learn families if it is asked
+    to, and "adam" trains its network.
     """
-    drafts = [draft for entry in entries for draft in _drafts(entry)]
+    drafts = _told_apart([draft for entry in entries for draft in _drafts(entry)])
     configs = {n: _method(draft, shared) for n, draft in enumerate(drafts) if draft.entry.config}
-    leaders = sorted(configs.values(), key=lambda method: method.name != shared.reference)
-    if leaders and shared.classes is None:
-        shared = shared._replace(classes=leaders[0].recipe.classes)
+    order = sorted(
+        configs, key=lambda n: shared.reference not in (drafts[n].name, drafts[n].full_name)
+    )
+    leaders = [configs[n] for n in order]
+    if leaders and shared.classes is None and _is_asked_for_families(drafts[order[0]], leaders[0]):
+        shared = shared._replace(classes="families")
     methods = [configs.get(n) or _method(draft, shared) for n, draft in enumerate(drafts)]
     for name in baselines:
         if name == "adam":
-            methods.append(Method(name, _with_adam(leaders)))
+            methods.append(Method(name, _with_adam(leaders), name))
         elif name in BASELINES or is_import_path(name):
-            methods.append(_method(Draft(title_of(name), Entry(baseline=name), {}), shared))
+            methods += [_method(draft, shared) for draft in _drafts(Entry(baseline=name))]
         else:
             raise unknown("baseline", name, [*BASELINES, "adam", "package.module:Class"])
     return methods
@@ -81,14 +87,31 @@ def _drafts(entry: Entry) -> list[Draft]:
         raise InputError("each [[methods]] table sets either config or baseline")
     title = entry.name or title_of(entry.baseline or "") or Path(str(entry.config)).stem
     return [
-        Draft(", ".join([title, *captions]), entry, grids.dotted(entry.set) | settings)
-        for captions, settings in grids.combinations(entry.grid)
+        Draft(
+            ", ".join([title, *(choice.caption for choice in choices.values())]),
+            ", ".join([title, *(choice.description for choice in choices.values())]),
+            entry,
+            grids.dotted(entry.set) | {key: choice.value for key, choice in choices.items()},
+        )
+        for choices in grids.combinations(entry.grid)
     ]
+
+
+def _told_apart(drafts: list[Draft]) -> list[Draft]:
+    """A method goes by its full name where the short one could also mean another."""
+    uses = Counter(name for draft in drafts for name in {draft.name, draft.full_name})
+    return [d if uses[d.name] == 1 else d._replace(name=d.full_name) for d in drafts]
+
+
+def _is_asked_for_families(draft: Draft, method: Method) -> bool:
+    """The default detector names its alerts unasked, and a study of it may be of two classes."""
+    config = method.recipe
+    return config.classes == "families" and ("classes" in draft.settings or not config.joint)
 
 
 def _method(draft: Draft, shared: Shared) -> Method:
     try:
-        return Method(draft.name, _recipe(draft, shared))
+        return Method(draft.name, _recipe(draft, shared), draft.full_name)
     except InputError as error:
         raise InputError(f"in the method {draft.name!r}: {error}") from None
 

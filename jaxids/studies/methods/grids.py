@@ -16,7 +16,8 @@ class Choice(NamedTuple):
     """One value of one key."""
 
     value: Any
-    caption: str
+    caption: str  # less the settings that all of the key's values share
+    description: str  # with every setting
 
 
 def size_of(grid: Settings) -> int:
@@ -26,12 +27,11 @@ def size_of(grid: Settings) -> int:
     return size
 
 
-def combinations(grid: Settings) -> Iterator[tuple[list[str], Settings]]:
-    """Each combination's captions, and its settings under dotted keys."""
+def combinations(grid: Settings) -> Iterator[dict[str, Choice]]:
+    """Each combination, under dotted keys."""
     axes = {key: _choices(key, values) for key, values in _axes(grid).items()}
     for choices in itertools.product(*axes.values()):
-        settings = {key: choice.value for key, choice in zip(axes, choices, strict=True)}
-        yield [choice.caption for choice in choices], settings
+        yield dict(zip(axes, choices, strict=True))
 
 
 def dotted(table: Mapping[str, Any], prefix: str = "") -> Settings:
@@ -60,14 +60,14 @@ def _choices(key: str, values: list[Any]) -> list[Choice]:
     for value in values:
         if isinstance(value, Mapping) and "label" in value:
             rest = {name: inner for name, inner in value.items() if name != "label"}
-            choices.append(
-                Choice(rest["value"] if set(rest) == {"value"} else rest, str(value["label"]))
-            )
+            label = str(value["label"])
+            choices.append(Choice(rest["value"] if set(rest) == {"value"} else rest, label, label))
         elif isinstance(value, Mapping):
             own = {name: inner for name, inner in dotted(value).items() if name not in common}
-            choices.append(Choice(value, " ".join(itertools.starmap(_caption, own.items()))))
+            caption = " ".join(itertools.starmap(_caption, own.items()))
+            choices.append(Choice(value, caption, _description(key, value)))
         else:
-            choices.append(Choice(value, _caption(key, value)))
+            choices.append(Choice(value, _caption(key, value), _description(key, value)))
     return choices
 
 
@@ -85,6 +85,12 @@ def _caption(key: str, value: Any) -> str:
         return "all features"
     last = key.rpartition(".")[2]
     return _text(value) if key in SPECS or last == "name" else f"{last} {_text(value)}"
+
+
+def _description(key: str, value: Any) -> str:
+    if isinstance(value, Mapping):
+        return " ".join(str(v) if k == "name" else f"{k} {v}" for k, v in value.items())
+    return _caption(key, value) if key in SPECS else f"{key.rpartition('.')[2]} {value}"
 
 
 def _text(value: Any) -> str:

@@ -51,8 +51,9 @@ def cautions(results: Results) -> list[str]:
         ]
     if 0 < (migrated := sum(record.is_migrated for record in records)) < len(records):
         found.append(
-            f"{migrated:,} of the {len(records):,} runs were made by an earlier jaxids, which may "
-            "have read, split or trained otherwise. For figures to publish, use a new folder."
+            f"{migrated:,} of the {len(records):,} runs were made by an earlier jaxids, on the "
+            "same data but with its own training; in runs.csv their format is 1. For figures to "
+            "publish, use a new folder."
         )
     elif len({tuple(record.versions.items()) for record in records}) > 1:
         found.append("The runs were made with different versions of the libraries.")
@@ -64,7 +65,14 @@ def cautions(results: Results) -> list[str]:
     for comparison in results.comparisons:
         if comparison.about.simulated:
             found.append("The flows are simulated, so the figures say nothing of a real network.")
-        for check in (_on_fixed_answers, _on_classes, _on_losses, _on_seeds, _on_budgets):
+        if comparison.about.is_presumed:
+            found.append(
+                f"The runs on {comparison.about.name} are an earlier jaxids's, which read the "
+                "files otherwise, so no hash confirms that the files are still the same. They are "
+                "older than the runs and give as many test flows. A new folder does the runs again."
+            )
+        checks = _on_fixed_answers, _on_classes, _on_baselines, _on_losses, _on_seeds, _on_budgets
+        for check in checks:
             found += check(comparison)
     return list(dict.fromkeys(found))
 
@@ -200,6 +208,22 @@ def _on_classes(comparison: Comparison) -> list[str]:
     return [
         f"Runs of {_listed(two_class)} were trained on two classes, so they have no many-class "
         'figures. With classes = "families" at the top of the study, methods learn the families.'
+    ]
+
+
+def _on_baselines(comparison: Comparison) -> list[str]:
+    """Learning the families moves a classifier's two-class figures too, often for the worse."""
+    methods = dict.fromkeys(
+        record.method
+        for record in comparison.records
+        if record.outcome and record.outcome.is_many_class
+        if (record.config.get("scorer") or {}).get("name") == "classifier"
+    )
+    if not methods or comparison.question.measure.classes == "many":
+        return []
+    return [
+        f"{_listed(methods, 'baselines')} learnt the families, and would have other two-class "
+        'figures if trained on two classes. As a method, a baseline takes set.classes = "binary".'
     ]
 
 

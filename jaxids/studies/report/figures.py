@@ -54,7 +54,7 @@ def windows(comparison: Comparison, canvas: Any) -> str | None:
         {"window": int(record.fold), "method": record.method, "value": value}
         for record in comparison.records
         if record.outcome and record.method in comparison.plotted
-        if (value := record.outcome.value(key)) is not None
+        if (value := comparison.value(record.outcome, key)) is not None
     )
     if values.empty:
         return None
@@ -66,7 +66,10 @@ def windows(comparison: Comparison, canvas: Any) -> str | None:
     axes.set(xlabel="window tested on", ylabel=_axis_title(comparison, key))
     axes.locator_params("x", integer=True)
     drawing.legend(canvas, looks, drawn)
-    return "Each window of time, after training on the one before it: the mean over seeds."
+    return (
+        "Each window of time, after training on the one before it: the mean over seeds. A window "
+        "that lacks the flows which a figure counts is left out, here and in the tables."
+    )
 
 
 @figure
@@ -78,8 +81,7 @@ def convergence(comparison: Comparison, canvas: Any) -> str | None:
         lines = [np.array(run.convergence) for run in found]
         spent = _stretch(lines)
         seconds, losses = ([np.interp(spent, c[:, 0], c[:, n]) for c in lines] for n in (1, 2))
-        # The lower median, because one of two runs has waited for compilation.
-        typical = np.percentile(seconds, 50, axis=0, method="lower")
+        typical = np.median(seconds, axis=0)
         for axes, x in zip(panels, (spent, typical), strict=True):
             drawing.band(axes, x, losses, looks[method])
     for axes, title in zip(panels, ("evaluations", "seconds"), strict=True):
@@ -91,6 +93,8 @@ def convergence(comparison: Comparison, canvas: Any) -> str | None:
     drawing.legend(canvas, looks, runs)
 
     caption = "The best loss on the rows then in use, which is noisy where those are a minibatch."
+    if all(run.is_convergence_on_all_rows for found in runs.values() for run in found):
+        caption = "The loss on all training rows. Seconds are the optimizer's, without compilation."
     if len(comparison.records) > 1:
         caption += " Lines are medians over runs, and bands their middle half."
     if any(record.config.get("structure") for record in comparison.records):
