@@ -11,10 +11,12 @@ from typing import Literal
 
 Kind = Literal["alerts", "incidents", "report"]
 REPORT_START = "<!DOCTYPE html>\n<!-- jaxids incident report -->"
-# Every table of alerts starts with these columns. Later versions add theirs at the end.
+# The columns of a table of alerts, as first released and as added since. One with others, such as
+# an analyst's notes, is no longer ours to replace.
 ALERT_COLUMNS = (
     "timestamp,src_ip,src_port,dest_ip,dest_port,proto,alert,family,score,reasons,file,row"
 )
+_LATER_COLUMNS = ",uid,flow_id,community_id,source_time"
 _LONGEST_LINE = 1 << 16
 
 
@@ -30,10 +32,11 @@ def kind_of(path: str | os.PathLike) -> Kind | None:
             from pyarrow import parquet
 
             start = ",".join(parquet.read_schema(file).names).encode()
-        if start.startswith(ALERT_COLUMNS.encode()):
+        header = start.partition(b"\n")[0].decode()
+        if header in (ALERT_COLUMNS, ALERT_COLUMNS + _LATER_COLUMNS):
             return "alerts"
         if start.startswith(b"{"):
-            return _kind_of_event(json.loads(start.partition(b"\n")[0]))
+            return _kind_of_event(json.loads(header))
     return None
 
 

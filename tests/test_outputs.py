@@ -12,6 +12,7 @@ from jaxids.outputs import ALERT_COLUMNS, kind_of
         (ALERT_COLUMNS.encode() + b"\n", "alerts"),
         (b'{"event_type":"alert","src_ip":"10.0.0.1","alert":{"signature_id":1}}\n', None),
         (b"timestamp,src_ip,src_port,dest_ip,dest_port,proto,bytes\n", None),
+        (ALERT_COLUMNS.encode() + b",my notes\n", None),
         (b'{"event_type":', None),
         (b"PAR1 cut short", None),
         (b"{\xff\x00", None),
