@@ -1,5 +1,6 @@
 """One run over a stream of flows: tables of flow alerts as they come, and what they add up to."""
 
+import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from jaxids.alerts import table as alerts
 from jaxids.alerts.findings import Findings
+from jaxids.alerts.following import Follower, Tell, count_unfollowed, lacks_columns
 from jaxids.alerts.incidents import Tracker
 from jaxids.alerts.shift import Shift
 from jaxids.alerts.skips import SkipLog
@@ -28,6 +30,7 @@ if TYPE_CHECKING:  # a hunt has no detector, and does without JAX
 
 MOST_THREADS = 3  # each holds a block and its alerts in memory
 _NO_ALERTS = alerts.COLUMNS.empty_table()
+_log = logging.getLogger(__name__)
 
 
 class _Judged(NamedTuple):
@@ -63,13 +66,15 @@ class Detection:
             allow = detector.allow if allow is None else allow
         self.detector = detector
         self.allow = AllowList(allow or ())
-        self.tracker = None
+        self.follower = None
         if not alerts_only:
-            self.tracker = Tracker(habits, budget, self.allow if self.allow.lines else None)
+            tracker = Tracker(habits, budget, self.allow if self.allow.lines else None)
+            self.follower = Follower(tracker)
         self.rows = 0
         self._has_baseline = habits is not None
         self._zone, self._every_row, self._reasons = zone, every_row, reasons
-        self._alerts = self._allowed_alerts = self._unfollowed = 0
+        self._alerts = self._allowed_alerts = 0
+        self._is_complete = False
         self._skips = SkipLog()
         self._shift = Shift(detector.profile) if detector else None
 
@@ -77,59 +82,71 @@ class Detection:
         self,
         source: Any,
         deliver: Callable[[pa.Table], None] = lambda table: None,
+        tell: Tell | None = None,
         guard: Callable[[], AbstractContextManager] = nullcontext,
     ) -> None:
-        """Call `deliver` with the alerts of each part of `source`, even if there are none.
+        """Call `deliver` with the flow alerts of each part of `source`, and `tell` with news.
 
-        A part that has been read is judged, counted and delivered inside `guard`.
+        A part that has been read is judged, counted and delivered inside `guard`. An interruption
+        is the ordinary end of a pipe, and is not raised.
         """
+        is_pipe = is_live(source)
         # Working ahead would hold a pipe's alerts back until more flows came.
-        schedule = _in_turn if is_live(source) or not self.detector else _ahead
+        schedule = _in_turn if is_pipe or not self.detector else _ahead
         try:
-            for flows, judge in schedule(self._judge, self._parts(source)):
-                if not self.detector and not self.rows and len(flows):
-                    _check_for_hunt(flows, is_live(source))
-                with guard():
-                    judged = judge()
-                    self._count(flows, judged)
-                    deliver(judged.written)
+            with self.follower.running(tell, is_pipe) if self.follower else nullcontext():
+                for flows, judge in schedule(self._judge, self._parts(source)):
+                    if not self.detector and not self.rows and len(flows):
+                        _check_for_hunt(flows, is_pipe)
+                    with guard():
+                        judged = judge()
+                        self._count(flows, judged)
+                        if len(judged.written):
+                            deliver(judged.written)
+        except KeyboardInterrupt:
+            if not is_pipe:
+                raise
         finally:
             self._skips.sum_up()
+        self._is_complete = True
 
     def findings(self) -> Findings:
         """What the flows so far add up to."""
-        incidents = self.tracker.ranked() if self.tracker else []
+        follower = self.follower
+        incidents = follower.ranked() if follower else []
         return Findings(
             incidents=incidents,
             rows=self.rows,
             alert_count=self._alerts if self.detector else None,
-            budget=self.tracker.budget if self.tracker else None,
+            budget=follower.tracker.budget if follower else None,
             has_baseline=self._has_baseline,
-            allowed_incidents=self.tracker.hidden if self.tracker else 0,
+            allowed_incidents=follower.tracker.hidden if follower else 0,
             allowed_alerts=self._allowed_alerts,
-            unfollowed=self._unfollowed,
+            unfollowed=follower.unfollowed if follower else 0,
             skipped=self._skips.records,
             shifted=self._shift.columns() if self._shift else [],
+            is_complete=self._is_complete,
         )
 
     def _parts(self, source: Any) -> Iterator[Flows]:
         if self.detector is None:
             return stream(source, schema=None, zone=self._zone)
         parts = self.detector.stream(source, self._zone)
-        # A host's window may reach back to any earlier row.
-        return _all_at_once(parts) if self.detector.config.sequence else parts
+        if not self.detector.config.sequence:
+            return parts
+        if is_live(source):
+            _log.info("this detector reads sequences of flows, so it answers when the input ends")
+        return _all_at_once(parts)  # a host's window may reach back to any earlier row
 
     def _count(self, flows: Flows, judged: _Judged) -> None:
         self._skips.add(flows.skipped)
-        if self.tracker and len(flows):
-            self._unfollowed += _count_unfollowed(flows)
         self.rows += len(flows)
         self._alerts += judged.alerts
         self._allowed_alerts += judged.allowed
         if self._shift:
             self._shift.add(flows)
-        if self.tracker:
-            self.tracker.add(flows, judged.flagged)
+        if self.follower and len(flows):
+            self.follower.add(flows, judged.flagged)
 
     def _judge(self, flows: Flows) -> _Judged:
         detector = self.detector
@@ -159,23 +176,12 @@ class Detection:
         return _Judged(flagged, written, len(suspects), len(positions) - len(suspects))
 
 
-def _lacks_columns(flows: Flows) -> bool:
-    fields = flows.fields
-    return fields.start is None or fields.src_ip is None or fields.dest_ip is None
-
-
-def _count_unfollowed(flows: Flows) -> int:
-    """Hosts cannot be followed without addresses and times."""
-    start = flows.fields.start
-    return len(flows) if start is None or _lacks_columns(flows) else int(np.isnan(start).sum())
-
-
-def _check_for_hunt(first: Flows, is_live: bool) -> None:
+def _check_for_hunt(first: Flows, is_pipe: bool) -> None:
     """Refuse flows in which a hunt could find nothing, which would look like good news."""
     problem = f"a hunt follows hosts over time, but {first.files[0]}"
-    if _lacks_columns(first):
+    if lacks_columns(first):
         raise InputError(f"{problem} lacks a column for the source, the destination or the time")
-    if _count_unfollowed(first) == len(first) and not is_live:  # a pipe's may be one odd flow
+    if count_unfollowed(first) == len(first) and not is_pipe:  # a pipe's may be one odd flow
         raise InputError(
             f"{problem} has no times that can be read; export them as Unix times, or with "
             "their dates, as in 2024-03-04 15:30:00"

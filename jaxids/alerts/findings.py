@@ -2,11 +2,14 @@
 
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from jaxids.alerts.following import News
 from jaxids.alerts.incidents import Incident
+from jaxids.alerts.incidents.incident import _WRITTEN
 from jaxids.alerts.shift import Shifted
 from jaxids.data.columns.batch import Skipped
 
@@ -50,7 +53,7 @@ class Findings:
 
     def frame(self) -> pd.DataFrame:
         """The incidents as a table, most serious first."""
-        return pd.DataFrame([incident.as_dict() for incident in self.incidents])
+        return pd.DataFrame([incident.as_dict() for incident in self.incidents], columns=_WRITTEN)
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -73,6 +76,18 @@ class Findings:
             path: A name that ends in .html.
             overwrite: Replace a file there even if it is no earlier report.
         """
-        from jaxids.alerts.output import report
+        from jaxids.alerts.output import destinations, report
 
-        report.write(self, path, overwrite)
+        destinations.write_once(Path(path), "report", report.FORMATS, report.page(self), overwrite)
+
+    def write_incidents(self, path: str | os.PathLike, overwrite: bool = False) -> None:
+        """Write the incidents as JSON Lines in the shape of EVE alerts, as `--incidents` does.
+
+        Args:
+            path: A name such as incidents.jsonl.
+            overwrite: Replace a file there even if it holds no earlier incidents.
+        """
+        from jaxids.alerts.output import destinations, events
+
+        news = [News("final", incident) for incident in self.incidents]
+        destinations.write_once(Path(path), "incidents", events.FORMATS, news, overwrite)

@@ -6,7 +6,7 @@ from collections import Counter
 
 from jaxids.data.columns.batch import Skipped, tally
 
-_NOTES = 3  # for each reason, in
+_NOTES = 10  # for each reason, in
 _PERIOD = 600  # seconds
 _NOTES_AT_END = 10
 _log = logging.getLogger(__name__)

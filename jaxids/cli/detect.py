@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Option
 
 from jaxids.cli import findings, options
-from jaxids.cli.findings import STANDARD_OUTPUT
 from jaxids.errors import InputError
 
 
@@ -42,10 +41,12 @@ def detect(
     """
     import jaxids
     from jaxids.alerts.detection import Detection
+    from jaxids.alerts.output.destinations import STANDARD_OUTPUT, is_standard_output
 
     if alerts_only and (incidents or report or budget is not None):
         raise InputError("--incidents, --report and --budget do not go with --alerts-only")
-    is_stdout_free = not as_json and incidents != STANDARD_OUTPUT
+    others = filter(None, [incidents, report])
+    is_stdout_free = not (as_json or any(map(is_standard_output, others)))
     if not out and is_stdout_free and (every_row or alerts_only or not sys.stdout.isatty()):
         out = STANDARD_OUTPUT
     run = findings.Run(

@@ -4,8 +4,6 @@ import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, redirect_stdout
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,11 +14,9 @@ from jaxids.cli.signals import uninterrupted
 from jaxids.errors import InputError
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from jaxids.alerts.detection import Detection
     from jaxids.alerts.findings import Findings
-    from jaxids.alerts.incidents import Incident
+    from jaxids.alerts.following import News
     from jaxids.alerts.output.destinations import Write
     from jaxids.outputs import Kind
 
@@ -39,9 +35,7 @@ Zone = Annotated[
     Option(metavar="NAME", help="The zone of times that name none, such as Europe/Prague."),
 ]
 
-STANDARD_OUTPUT = Path("-")
 SHIFTS_SHOWN = 8
-ROWS_BETWEEN_NEWS = 500_000  # in files, where nobody waits and ranking each part would be slow
 
 
 class Run:
@@ -59,7 +53,9 @@ class Run:
         from jaxids.data.sources import is_live
 
         named = {kind: path for kind, path in outputs.items() if path}
-        self._files = {kind: path for kind, path in named.items() if path != STANDARD_OUTPUT}
+        self._files = {
+            kind: path for kind, path in named.items() if not destinations.is_standard_output(path)
+        }
         if len(named) - len(self._files) > 1:
             raise InputError("only one of the outputs can go to standard output")
         destinations.check(self._files, [*data, *filter(None, other_inputs)], overwrite)
@@ -71,14 +67,11 @@ class Run:
         self._is_live = is_live(data)
         self._is_stdout_taken = len(named) > len(self._files)
         self._writers: dict[Kind, Write] = {}
-        self._announced: set[str] = set()
-        self._rows_at_news = 0
 
     def carry_out(self, detection: "Detection") -> None:
         """Whatever ends the run, what it has found is written and its totals are printed."""
         from jaxids.alerts.output.destinations import writing
 
-        is_complete = False
         with ExitStack() as stack:
             for kind, form in self._formats.items():
                 overwrite = self._overwrite or kind == "report"  # a page cannot be added to
@@ -86,54 +79,49 @@ class Run:
                 self._writers[kind] = stack.enter_context(output)
             if self._is_stdout_taken:
                 stack.enter_context(redirect_stdout(sys.stderr))
+            write_alerts = self._writers.get("alerts", lambda alerts: None)
+            tell = self._tell if self._is_live or "incidents" in self._writers else None
             try:
-                detection.run(self._data, partial(self._deliver, detection), uninterrupted)
-                is_complete = True
-            except KeyboardInterrupt:
-                if not self._is_live:
-                    raise
-                is_complete = True  # a watch has no other end
-            finally:
-                if is_complete or detection.rows:
+                detection.run(self._data, write_alerts, tell, uninterrupted)
+            except BaseException:
+                if detection.rows:
                     with uninterrupted():
-                        self._conclude(detection, is_complete)
+                        self._conclude(detection)
+                raise
+            with uninterrupted():
+                self._conclude(detection)
+                stack.close()
 
-    def _deliver(self, detection: "Detection", alerts: "pa.Table") -> None:
-        if write_alerts := self._writers.get("alerts"):
-            write_alerts(alerts)
-        write_incidents = self._writers.get("incidents")
-        is_due = write_incidents and detection.rows >= self._rows_at_news + ROWS_BETWEEN_NEWS
-        if detection.tracker and (self._is_live or is_due):
-            self._rows_at_news = detection.rows
-            news = detection.tracker.news()
-            if write_incidents:
-                write_incidents(news)
-            if self._is_live:
-                self._announce(news)
-
-    def _announce(self, news: "list[Incident]") -> None:
+    def _tell(self, news: "list[News]") -> None:
         from jaxids.alerts.output.listing import headline
 
-        for incident in news:
-            change = "worse" if incident.id in self._announced else "new"
-            self._announced.add(incident.id)
-            (note if self._as_json else say)(f"{change}: {headline(incident)}: {incident.reason}")
+        if news and (write_incidents := self._writers.get("incidents")):
+            write_incidents(news)
+        if self._is_live:
+            show = note if self._as_json else say
+            for change, incident in news:
+                show(f"{change}: {headline(incident)}: {incident.reason}")
 
-    def _conclude(self, detection: "Detection", is_complete: bool) -> None:
+    def _conclude(self, detection: "Detection") -> None:
         from jaxids.alerts.output.report import page
 
-        findings = replace(detection.findings(), is_complete=is_complete)
+        findings = detection.findings()
+        try:
+            if detection.follower and (write_incidents := self._writers.get("incidents")):
+                write_incidents(detection.follower.last_news(findings.incidents))
+            if write_report := self._writers.get("report"):
+                write_report(page(findings, self._data))
+        finally:
+            self._print(findings)
+
+    def _print(self, findings: "Findings") -> None:
         _note_shifts(findings)
         if self._as_json:
             print_json(findings.as_dict())
-        else:
-            print_findings(findings)
-            if findings.alert_count and "alerts" not in self._writers:
-                say("To keep the flow alerts, add --out alerts.jsonl.")
-        if detection.tracker and (write_incidents := self._writers.get("incidents")):
-            write_incidents(detection.tracker.news(final=True))
-        if write_report := self._writers.get("report"):
-            write_report(page(findings, self._data))
+            return
+        print_findings(findings)
+        if findings.alert_count and "alerts" not in self._writers:
+            say("To keep the flow alerts, add --out alerts.jsonl.")
 
 
 def print_findings(findings: "Findings") -> None:

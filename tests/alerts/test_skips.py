@@ -20,7 +20,7 @@ def test_skipped_lines_are_said_at_once_but_do_not_flood(caplog, monkeypatch):
         log.add(torn(line))
     log.add((Skipped("log", "junk", 1, (1001,)),))
     assert caplog.messages[0] == "log: skipped 1 line (1): torn"
-    assert len(caplog.messages) == 4 and "junk" in caplog.messages[-1]
+    assert len(caplog.messages) == 11 and "junk" in caplog.messages[-1]
     monkeypatch.setattr(skips, "_PERIOD", -1)
     log.add(torn(2000))
     assert "(2000)" in caplog.messages[-1]

@@ -129,6 +129,7 @@ def test_a_full_disk_leaves_the_earlier_output(cli, folder, today, tmp_path):
         command(folder, today, "--out", earlier, first=limit), capture_output=True, text=True
     )
     assert failed.returncode == 1 and "Traceback" not in failed.stderr
+    assert f"error: {earlier}: File too large" in failed.stderr
     assert earlier.read_bytes() == whole and list(earlier.parent.iterdir()) == [earlier]
 
 

@@ -4,12 +4,15 @@
 - A run over a pipe adds to an earlier file, since the flows behind that file will not come again.
 - A run over files replaces an earlier file once the new one is whole. If it is cut short, the
   earlier file stays, and what was found lies beside it as NAME.partial.SUFFIX.
+- A growing file is opened by its name for each write, so it can be rotated at any time.
 """
 
+import io
 import itertools
 import logging
 import os
 import shutil
+import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -20,7 +23,8 @@ from jaxids.atomic import check_writable, writing_file
 from jaxids.errors import InputError
 from jaxids.outputs import Kind, kind_of
 
-Write = Callable[[Any], None]  # takes some records: a table of alerts, or a list of incidents
+Write = Callable[[Any], None]  # takes some records: a table of alerts, a list of news or a page
+STANDARD_OUTPUT = Path("-")
 _log = logging.getLogger(__name__)
 
 
@@ -32,8 +36,14 @@ class Format(NamedTuple):
 
 def check(outputs: Mapping[Kind, Path], inputs: Sequence[str | Path], overwrite: bool) -> None:
     """Refuse a name whose use would destroy something, before any work is done."""
+    for source in map(Path, inputs):
+        if _is_redirected_to(source):
+            raise InputError(
+                f"standard output leads into the input {source}; redirect it elsewhere"
+            )
     for one, other in itertools.combinations(outputs.values(), 2):
-        if one.resolve() == other.resolve() and not _is_device(one):
+        is_linked = one.exists() and other.exists() and one.samefile(other)
+        if (is_linked or one.resolve() == other.resolve()) and not _is_device(one):
             raise InputError(f"{one} is named for two outputs; give each its own file")
     for kind, path in outputs.items():
         if path.is_dir():
@@ -51,6 +61,23 @@ def check(outputs: Mapping[Kind, Path], inputs: Sequence[str | Path], overwrite:
         check_writable(path.parent, overwrite=True)
 
 
+def is_standard_output(path: Path) -> bool:
+    """Whether `path` is "-", or another name of the file or pipe that standard output leads to."""
+    return path == STANDARD_OUTPUT or _is_redirected_to(path)
+
+
+def _is_redirected_to(path: Path) -> bool:
+    with suppress(OSError, ValueError):  # either may be missing or closed
+        found = _status(path)
+        is_same = os.path.samestat(found, os.fstat(sys.stdout.fileno()))
+        return is_same and (stat.S_ISREG(found.st_mode) or stat.S_ISFIFO(found.st_mode))
+    return False
+
+
+def _status(source: str | Path) -> os.stat_result:
+    return os.fstat(sys.stdin.fileno()) if str(source) == "-" else Path(source).stat()
+
+
 def _is_device(path: Path) -> bool:
     """A named pipe or /dev/stdout is written to, and never replaced."""
     return path.exists() and not path.is_file()
@@ -62,10 +89,8 @@ def _has_content(path: Path) -> bool:
 
 def _is_read(path: Path, source: str | Path, is_own: bool) -> bool:
     with suppress(OSError):  # a source that cannot be opened is the reader's to report
-        if str(source) == "-":
-            return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
         if not Path(source).is_dir():
-            return path.samefile(source)
+            return os.path.samestat(path.stat(), _status(source))
         if _has_content(path) and not is_own:  # a folder is read without those
             return any(file.exists() and path.samefile(file) for file in Path(source).rglob("*"))
     return False
@@ -78,11 +103,26 @@ def format_of(path: Path, formats: Mapping[str, Format]) -> Format:
     return formats[suffix]
 
 
+class _File(io.FileIO):
+    """Python's error for a full disk does not say which file was being written."""
+
+    def __init__(self, path: Path, mode: str, title: Path) -> None:
+        super().__init__(path, mode)
+        self.title = title
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            error.filename = str(self.title)
+            raise
+
+
 class _Output:
     """A file that keeps only whole writes, and counts their records."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, title: Path | None = None) -> None:
+        self.path, self.title = path, title or path
         self.records = 0
 
     @contextmanager
@@ -99,8 +139,9 @@ class _Output:
             whole_size = None
             self.records += len(records)
 
+        sink = io.BufferedWriter(_File(self.path, mode, self.title))
         try:
-            with self.path.open(mode) as sink, form.writer(sink, earlier) as write_records:
+            with sink, form.writer(sink, earlier) as write_records:
                 sink.flush()
                 yield write
         finally:
@@ -130,6 +171,15 @@ def writing(
         yield write
 
 
+def write_once(
+    path: Path, kind: Kind, formats: Mapping[str, Format], records: Sized, overwrite: bool
+) -> None:
+    form = format_of(path, formats)
+    check({kind: path}, [], overwrite)
+    with writing(path, form) as write:
+        write(records)
+
+
 @contextmanager
 def _standard_output(form: Format) -> Iterator[Write]:
     def write(records: Sized) -> None:
@@ -147,10 +197,18 @@ def _in_place(path: Path, form: Format, earlier: Path | None) -> Iterator[Write]
     path.parent.mkdir(parents=True, exist_ok=True)
     if earlier:
         _end_last_line(path)
+    else:
+        path.write_bytes(b"")
     output = _Output(path)
+
+    def append(records: Sized) -> None:
+        with output.opened("ab", form, path if _has_content(path) else None) as write:
+            write(records)
+
     try:
-        with output.opened("ab" if earlier else "wb", form, earlier) as write:
-            yield write
+        with output.opened("ab", form, earlier):
+            pass  # a table has its header even if nothing is found
+        yield append
     except BaseException:
         if is_new and not output.records:  # an empty file would say that nothing was wrong
             path.unlink(missing_ok=True)
@@ -170,7 +228,7 @@ def _through_a_draft(
     path: Path, form: Format, earlier: Path | None, may_replace: bool
 ) -> Iterator[Write]:
     with writing_file(path) as draft:
-        output = _Output(draft)
+        output = _Output(draft, title=path)
         try:
             with output.opened("wb", form, earlier) as write:
                 yield write

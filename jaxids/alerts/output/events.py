@@ -8,13 +8,21 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from jaxids.alerts.following import News
 from jaxids.alerts.incidents import Incident
 from jaxids.alerts.output.destinations import Format, Write
 from jaxids.alerts.output.writers import JSON_SUFFIXES, signature_id
 
+_LOWEST = 3  # of Suricata's severities
 
-def event(incident: Incident) -> dict[str, Any]:
+
+def event(incident: Incident, is_withdrawn: bool = False) -> dict[str, Any]:
     """EVE's keys for an address and a port are there only where the incident has just one."""
+    title, details = "incident", incident.as_dict()
+    if is_withdrawn:
+        title = "incident withdrawn"
+        details.pop("replaces", None)
+        details["withdrawn"] = True
     known = {
         "timestamp": incident.last or datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f%z"),
         "event_type": "alert",
@@ -24,13 +32,13 @@ def event(incident: Incident) -> dict[str, Any]:
         "alert": {
             "action": "allowed",
             "gid": 1,
-            "signature_id": signature_id(f"incident {incident.kind}"),
+            "signature_id": signature_id(f"{title} {incident.kind}"),
             "rev": 1,
-            "signature": f"jaxids incident: {incident.kind}",
+            "signature": f"jaxids {title}: {incident.kind}",
             "category": incident.kind,
-            "severity": priority(incident),
+            "severity": _LOWEST if is_withdrawn else priority(incident),
         },
-        "incident": incident.as_dict(),
+        "incident": details,
     }
     return {key: value for key, value in known.items() if value is not None}
 
@@ -39,7 +47,7 @@ def priority(incident: Incident) -> int:
     """Suricata's severity, where 1 is the highest."""
     if incident.severity >= 2:
         return 1
-    return 2 if incident.severity >= 1 else 3
+    return 2 if incident.severity >= 1 else _LOWEST
 
 
 def address(text: str | None) -> str | None:
@@ -56,10 +64,10 @@ def port(text: str | None) -> int | None:
 
 @contextmanager
 def _json_lines(sink: BinaryIO, earlier: Path | None) -> Iterator[Write]:
-    def write(incidents: list[Incident]) -> None:
-        for incident in incidents:
-            line = json.dumps(event(incident), separators=(",", ":"), allow_nan=False)
-            sink.write(line.encode() + b"\n")
+    def write(news: list[News]) -> None:
+        for change, incident in news:
+            line = event(incident, is_withdrawn=change == "withdrawn")
+            sink.write(json.dumps(line, separators=(",", ":"), allow_nan=False).encode() + b"\n")
 
     yield write
 

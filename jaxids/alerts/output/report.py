@@ -1,6 +1,5 @@
 """The incident report: one HTML page that needs no other file and runs no script."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import resources
@@ -111,10 +110,3 @@ def _html(sink: BinaryIO, earlier: Path | None) -> Iterator[destinations.Write]:
 
 
 FORMATS = dict.fromkeys([".html", ".htm"], destinations.Format(_html, is_lines=False))
-
-
-def write(findings: "Findings", path: str | os.PathLike, overwrite: bool) -> None:
-    form = destinations.format_of(Path(path), FORMATS)
-    destinations.check({"report": Path(path)}, [], overwrite)
-    with destinations.writing(Path(path), form) as write_page:
-        write_page(page(findings))

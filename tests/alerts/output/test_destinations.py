@@ -22,10 +22,14 @@ def out(request, tmp_path):
     return tmp_path / f"alerts{request.param}"
 
 
+def alert(row):
+    return pa.Table.from_pylist([{"alert": True, "reasons": [], "row": row}], COLUMNS)
+
+
 def write(path, *rows, error=None, **options):
     with destinations.writing(path, FORMATS[path.suffix], **options) as write:
         for row in rows:
-            write(pa.Table.from_pylist([{"alert": True, "reasons": [], "row": row}], COLUMNS))
+            write(alert(row))
         if error:
             raise error
 
@@ -112,3 +116,36 @@ def test_only_output_of_the_same_kind_is_replaced_unasked(out, monkeypatch):
     destinations.check({"alerts": out}, [], overwrite=True)
     with pytest.raises(InputError, match="named for two outputs"):
         destinations.check({"alerts": out, "incidents": out}, [], overwrite=True)
+
+
+def test_two_names_of_one_file_are_not_two_outputs(tmp_path):
+    (tmp_path / "a.jsonl").touch()
+    os.link(tmp_path / "a.jsonl", tmp_path / "b.jsonl")
+    outputs = {"alerts": tmp_path / "a.jsonl", "incidents": tmp_path / "b.jsonl"}
+    with pytest.raises(InputError, match="named for two outputs"):
+        destinations.check(outputs, [], overwrite=True)
+
+
+def test_standard_output_is_known_under_any_name(tmp_path, monkeypatch):
+    with (tmp_path / "conn.log").open("a") as redirected:
+        monkeypatch.setattr(sys, "stdout", redirected)
+        assert destinations.is_standard_output(tmp_path / "conn.log")
+        assert not destinations.is_standard_output(tmp_path / "other.log")
+        with pytest.raises(InputError, match="leads into the input"):
+            destinations.check({}, [tmp_path / "conn.log"], overwrite=True)
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv"])
+@pytest.mark.parametrize(
+    "rotate",
+    [lambda path: path.rename(path.with_suffix(".1")), lambda path: os.truncate(path, 0)],
+    ids=["moved", "emptied"],
+)
+def test_a_rotated_output_begins_again_under_its_name(tmp_path, suffix, rotate):
+    out = tmp_path / f"alerts{suffix}"
+    with destinations.writing(out, FORMATS[suffix], is_live=True) as write:
+        write(alert(1))
+        rotate(out)
+        write(alert(2))
+        write(alert(3))
+    assert rows(out) == [2, 3]

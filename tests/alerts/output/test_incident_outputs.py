@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from datetime import datetime
 from html.parser import HTMLParser
@@ -96,3 +97,11 @@ def test_a_report_replaces_only_a_report(tmp_path):
     (tmp_path / "a.html").write_text("<!DOCTYPE html>\nmine")
     with pytest.raises(InputError, match="already exists"):
         findings().write_report(tmp_path / "a.html")
+
+
+def test_python_writes_the_same_events_and_a_table_of_none_has_its_columns(tmp_path):
+    for _ in range(2):
+        findings(BEACON, SCAN).write_incidents(tmp_path / "a.jsonl")
+    written = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+    assert [line["incident"]["kind"] for line in written] == ["beacon", "host-scan"]
+    assert list(findings().frame()) == list(findings(BEACON).frame()) == list(BEACON.as_dict())
