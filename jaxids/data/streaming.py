@@ -44,7 +44,7 @@ def stream(source: Any, *, schema: Schema | None, zone: str | None = None) -> It
 
 
 def _parts(source: Any, schema: Schema | None) -> Iterator[Flows]:
-    converter = _Converter(schema)
+    converter = _Converter(schema, sources.is_live(source))
     rows = 0
     skipped: tuple[Skipped, ...] = ()  # up to the first flow, to say why there was none
     for batch in named_batches(source, schema, lenient=True):
@@ -54,7 +54,7 @@ def _parts(source: Any, schema: Schema | None) -> Iterator[Flows]:
         if len(part) or part.skipped:
             yield part
     # So many bad cells mean a misread file, and not a few damaged lines.
-    is_misread = converter.faulty > max(5, rows / 10) and not sources.is_live(source)
+    is_misread = converter.faulty > max(5, rows / 10) and not converter.is_live
     if converter.first_refusal and (is_misread or not rows):
         raise converter.first_refusal
     if not rows:
@@ -64,8 +64,8 @@ def _parts(source: Any, schema: Schema | None) -> Iterator[Flows]:
 class _Converter:
     """Turns batches into parts, and counts the rows with a cell that could not be read."""
 
-    def __init__(self, schema: Schema | None) -> None:
-        self.schema = schema
+    def __init__(self, schema: Schema | None, is_live: bool) -> None:
+        self.schema, self.is_live = schema, is_live
         self.layout = LAYOUTS.get(schema.layout, TABLE) if schema else TABLE
         self.begun: set[str] = set()  # the files in which the schema's columns have been found
         self.faulty = 0
@@ -80,7 +80,9 @@ class _Converter:
         try:
             flows, faults = convert(batch, self.schema or _without_features(batch))
         except matching.Mismatch as mismatch:
-            if batch.file not in self.begun:
+            # A watch that has joined a log below its header gets one at the next rotation.
+            awaits_header = self.is_live and layouts.are_placeholders(batch.names)
+            if batch.file not in self.begun and not awaits_header:
                 raise InputError(f"{batch.file} {mismatch}") from None
             others = skip(batch.file, f"their table {mismatch}", batch.rows)
             return _nothing(self.schema, batch.skipped + others)

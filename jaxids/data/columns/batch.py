@@ -15,6 +15,7 @@ Column: TypeAlias = np.ndarray | pa.Array | pa.ChunkedArray
 _LINES_SHOWN = 20
 # Reasons for skipping a line that more than one module gives or asks about.
 WRONG_WIDTH = "too few or too many fields"
+ABOVE_ROWS = "text above the first row"
 NO_JSON = "not a JSON object"
 NO_FLOW = "a record that is no flow"
 NOT_TEXT = "not text"

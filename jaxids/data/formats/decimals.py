@@ -51,7 +51,7 @@ def marked(blocks: Iterator[Block], header: Header, file: str) -> Iterator[tuple
 def _marked_cells(block: Block, header: Header, last: float) -> Iterator[tuple[int, list[str]]]:
     """The number and the cells with a mark of each whole row that has any."""
     if last < np.inf:  # a doubtful number may move the last line this far
-        block = Block(block.text, block.numbers[: 2 * _LINES])
+        block = block.before(2 * _LINES)
     edge = f'[{header.separator}" ]'
     found = lines.matching(block.lines, f"(^|{edge}){_MARKED}({edge}|$)")
     for position in np.flatnonzero(found):

@@ -1,11 +1,13 @@
 """One file or pipe to batches. Its content decides the format."""
 
-import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from jaxids.data.columns import limits
 from jaxids.data.columns.batch import (
+    ABOVE_ROWS,
     NO_JSON,
     NOT_TEXT,
     TOO_LONG,
@@ -13,6 +15,7 @@ from jaxids.data.columns.batch import (
     Batch,
     NotFlows,
     Skipped,
+    skip,
     tally,
 )
 from jaxids.data.formats import delimited, frames, headers, jsonlines, lines, streams
@@ -20,11 +23,14 @@ from jaxids.data.formats.captures import packets
 from jaxids.data.formats.lines import Block
 from jaxids.errors import InputError
 
-_ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_BINARY_FLOWS = {
-    b"\x0c\xa5": "nfcapd's own file; give the output of `nfdump -r FILE -o csv`",
-    b"\x83\x10\x00\x20": "Argus's own file; give the output of `ra -r FILE -n -u -c ,`",
+# Files that are known by their first bytes, and cannot be read as they are.
+_REFUSED: dict[bytes | tuple[bytes, ...], str] = {
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a zip archive or a workbook; unpack it, or save as CSV",
+    packets.MAGIC: "a packet capture, which is read from a named file, not a pipe",
+    (b"\x0c\xa5\x01\0", b"\x0c\xa5\x02\0"): "nfcapd's own file; give `nfdump -r FILE -o csv`",
+    b"\x83\x10\x00\x20": "Argus's own file; give `ra -r FILE -n -u -c ,`",
 }
+_MOST_ABOVE = 1000  # lines above a file's first row
 
 
 def batches(
@@ -33,51 +39,70 @@ def batches(
     """The rows of the file at `path`, and a record of each line that is none."""
     file = streams.title(path)
     with streams.opened(path) as source:
+        is_pipe = streams.is_pipe(source)
         chunks = streams.chunks(source, file, chunk_bytes or lines.BLOCK_BYTES)
-        first = next(chunks)
+        first, chunks = streams.peek(chunks, 4)
         if not first:
             raise NotFlows(f"{file} is empty")
-        if first.startswith(_ARCHIVES):
-            raise InputError(f"{file} is a zip archive or a workbook; unpack it, or save it as CSV")
-        for magic, advice in _BINARY_FLOWS.items():
+        for magic, advice in _REFUSED.items():
             if first.startswith(magic):
-                raise NotFlows(f"{file} is {advice}")
-        if first.startswith(packets.MAGIC):
-            raise InputError(f"{file}: a packet capture is read from a named file, not a pipe")
+                raise InputError(f"{file} is {advice}")
         if not first.startswith(b"PAR1"):
-            chunks = itertools.chain([first], chunks)
-            if first.startswith(b"[{"):
-                chunks = jsonlines.broken_up(chunks)
-            blocks = lines.blocks(chunks, file)
-            yield from _judged(_text(blocks, file, needed), file, lenient)
-        elif streams.is_pipe(source):
+            blocks = lines.blocks(jsonlines.broken_up(chunks), file)
+            yield from _judged(_text(blocks, file, needed, is_pipe and lenient), file, lenient)
+        elif is_pipe:
             raise InputError(f"{file}: Parquet cannot be read from a pipe; name the file")
         else:
             yield from frames.parquet_batches(source, file)
 
 
-def _text(blocks: Iterator[Block], file: str, needed: Sequence[str]) -> Iterator[Batch | Skipped]:
-    """JSON if an object comes before a table does: a log that `tail` cut may start mid-record."""
-    head, most = lines.EMPTY, limits.COLUMNS + headers.LINES  # ARFF has a line for each column
-    for block in itertools.chain(blocks, [None]):
-        head += lines.EMPTY if block is None else block
-        top = head.top(most)
-        start = jsonlines.start(top[: headers.LINES])
-        above = top[:start]
-        if header := headers.find(above, file, is_whole=block is None and start is None):
-            return delimited.batches(header, head, blocks, file)
+def _text(
+    blocks: Iterator[Block], file: str, needed: Sequence[str], is_watch: bool
+) -> Iterator[Batch | Skipped]:
+    """JSON or a table, whichever starts first. A watch goes on searching without a limit."""
+    head, is_ended = lines.EMPTY, False
+    reasons: set[str] = set()
+    while True:
+        is_arff = headers.ARFF.match(head.text)
+        window = headers.LINES + (limits.COLUMNS if is_arff else 0)
+        top = head.top(window)
+        start = jsonlines.start(top, is_ended)
+        header, is_whole = None, is_ended and start is None
+        # A header that its rows belie refuses a file, but a watch may have joined within it.
+        with suppress(InputError) if is_watch and not is_whole else nullcontext():
+            header = headers.arff(top) if is_arff else headers.find(top[:start], file, is_whole)
+        if header and not (is_watch or header.log.startswith("conn")):
+            raise NotFlows(f"{file} is Zeek's {header.log[:40]} log; flows are in its conn log")
+        if header:
+            yield from delimited.batches(header, head, blocks, file)
+            return
         if start is not None:
-            return jsonlines.batches(itertools.chain([head], blocks), top[start], file, needed)
-        if len(head) + sum(record.count for record in head.skipped) >= most:
-            break
-    if not head.skipped:
-        raise NotFlows(
-            f"{file} holds no flows: it has no rows of fields set off by commas, tabs, semicolons "
-            "or spaces"
-        )
-    if head.skipped[0].reason == TOO_LONG:
-        raise NotFlows(f"{file} holds no flows: it has a line {TOO_LONG}")
-    raise NotFlows(f"{file} is not text, Parquet or a packet capture")
+            yield from jsonlines.batches(head, start, blocks, file, needed)
+            return
+        if is_ended or (len(top) == window and head.numbers[0] > _MOST_ABOVE and not is_watch):
+            raise _not_flows(file, reasons)
+        if len(top) == window:  # a table may have begun in the second half
+            passed = headers.written(top[: window // 2])
+            yield from skip(file, ABOVE_ROWS, head.numbers[list(passed)])
+            head = head.after(window // 2)
+        elif (block := next(blocks, None)) is None:
+            is_ended = True
+        else:
+            yield from block.skipped
+            reasons.update(record.reason for record in block.skipped)
+            head += replace(block, skipped=())
+
+
+def _not_flows(file: str, reasons: set[str]) -> NotFlows:
+    """The refusal of a file in which no table starts, by why some of its lines were skipped."""
+    if NOT_TEXT in reasons:
+        return NotFlows(f"{file} is not text, Parquet or a packet capture")
+    if TOO_LONG in reasons:
+        return NotFlows(f"{file} holds no flows: it has a line {TOO_LONG}")
+    return NotFlows(
+        f"{file} holds no flows: it has no rows of fields set off by commas, tabs, semicolons or "
+        "spaces"
+    )
 
 
 def _judged(

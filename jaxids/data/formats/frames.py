@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -13,37 +14,37 @@ from jaxids.data.columns.batch import Batch, Column, arrow
 from jaxids.errors import InputError
 
 _PARQUET_CELLS = 2_000_000
-_FEW_ROWS = 4  # for these, a Series for each column would cost as much as scoring them
 
 
 def batch(frame: pd.DataFrame) -> Batch:
     """All rows of a DataFrame."""
     limits.check(frame.shape[1], limits.COLUMNS, "columns in the DataFrame")
     names = tuple(str(name).strip() for name in frame.columns.tolist())
-    dtypes = frame.dtypes.tolist()
-    if len(frame) <= _FEW_ROWS and all(map(_is_simple, dtypes)):
-        cells, rows = frame.iat, range(len(frame))
-        columns: list[Column] = [
-            np.fromiter([cells[row, at] for row in rows], dtype if dtype.kind in "fiub" else object)
-            for at, dtype in enumerate(dtypes)
-        ]
+    if len(frame) == 1:  # a Series for each column would cost as much as scoring the flow
+        cells = frame.iat
+        columns = [_alone(cells[0, position]) for position in range(len(names))]
     else:
         columns = [_column(series) for _, series in frame.items()]
     return Batch("the DataFrame", names, columns, np.arange(1, len(frame) + 1), unit="row")
 
 
-def _is_simple(dtype: Any) -> bool:
-    """Whether the values are the same after a round trip through Python objects."""
-    if isinstance(dtype, np.dtype):
-        return dtype.kind in "fiubOM"
-    return isinstance(dtype, pd.StringDtype | pd.CategoricalDtype | pd.DatetimeTZDtype)
+def _alone(cell: Any) -> Column:
+    """The column that holds just this cell."""
+    if isinstance(cell, np.number | np.bool_):
+        return np.array([cell])
+    if isinstance(cell, timedelta):
+        return np.array([cell.total_seconds()])
+    column = np.empty(1, object)
+    column[0] = None if cell is pd.NA or cell is pd.NaT else cell
+    return column
 
 
 def _column(series: pd.Series) -> Column:
-    if series.dtype.kind == "m":
+    dtype = series.dtype
+    if dtype.kind == "m":
         return _in_seconds(pa.array(series))
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "M":
-        return series.to_numpy()
+    if isinstance(dtype, np.dtype):
+        return np.asarray(series.values)
     array = series.array
     if hasattr(array, "__arrow_array__"):
         return array.__arrow_array__()

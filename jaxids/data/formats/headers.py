@@ -14,12 +14,14 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from jaxids.data.columns import layouts, limits, values
-from jaxids.data.columns.batch import NotFlows
 from jaxids.data.columns.names import key
 from jaxids.data.formats import printed
 from jaxids.errors import InputError
 
-LINES = 300  # a table starts within so many lines, unless it is ARFF, which has one for each column
+LINES = 300  # so many are looked at together, except in ARFF, which has one for each column
+ARFF = re.compile(rb"(\s*%.*\n)*+\s*@relation", re.IGNORECASE)
+# Zeek's packages write some of the conn log's connections a second time, under these names.
+CONN_COPIES = ("conn_long", "conn_red", "open_conn", "long_conn", "json_streaming_conn")
 ZEEK_REMARK = r"^\s*#(separator|set_separator|empty_field|unset_field|path|open|types|close)\b"
 _SEPARATORS = {",": 1, "\t": 2, ";": 2, "|": 2}  # a comma counts less: it also occurs in numbers
 _ENOUGH_CELLS = 12  # in lines of one width; twice as many with spaces, which prose has too
@@ -35,6 +37,7 @@ class Header:
     comment: str = ZEEK_REMARK  # the pattern of lines that say nothing
     stray: tuple[int, ...] = ()  # the lines before `start`, from 0, that are no part of the header
     rewrite: Callable[[pa.Array], pa.Array] | None = None  # puts the separator into lines
+    log: str = "conn"  # which of Zeek's logs it is
 
     def prepared(self, line: str) -> str:
         return self.rewrite(pa.array([line]))[0].as_py() if self.rewrite else line
@@ -46,18 +49,15 @@ class Header:
 
 def find(lines: Sequence[str], file: str, is_whole: bool) -> Header | None:
     """The header of a table that starts with `lines`, or None if they do not show it yet."""
-    opening = next((line for line in lines if line.strip() and not line.startswith("%")), "")
-    if opening.lstrip().lower().startswith("@relation"):
-        return _arff(lines)
-    pairs = zip(lines[:LINES], ["", *lines], strict=False)
+    pairs = zip(lines, ["", *lines], strict=False)
     lines = ["" if printed.NFDUMP_TOTALS in pair else pair[0] for pair in pairs]
     widths: Counter[tuple[str, int]] = Counter()
+    log = "conn"
     for number, line in enumerate(lines):
-        if (log := zeek_log(line)) and not log.startswith("conn"):
-            raise NotFlows(f"{file} is Zeek's {log[:40]} log; flows are in its conn log")
-        if header := _declared(line) or _printed(printed.untitled(line), start=0):
-            stray = _written(lines[:number])
-            return replace(header, start=number + header.start, stray=stray)
+        log = zeek_log(line) or log
+        if header := _declared(line) or _printed(printed.untitled(lines[number : number + 2]), 0):
+            stray = written(lines[:number])
+            return replace(header, start=number + header.start, stray=stray, log=log)
         shapes = _shapes(line)
         widths.update(shapes)
         if shapes and _is_settled(line, *(shape := _commonest(shapes, widths)), widths[shape]):
@@ -67,7 +67,10 @@ def find(lines: Sequence[str], file: str, is_whole: bool) -> Header | None:
         return None
     separator, width = _commonest(list(widths), widths)
     alike = widths[separator, width]
-    if separator == " " and (alike * width < _ENOUGH_CELLS or alike < len(_written(lines)) / 2):
+    is_rare = alike < len(written(lines)) / 2
+    if separator == " " and (is_rare or alike * width < _ENOUGH_CELLS):
+        return None
+    if is_rare and not is_whole:
         return None
     return _delimited(lines, separator, width, file)
 
@@ -75,7 +78,7 @@ def find(lines: Sequence[str], file: str, is_whole: bool) -> Header | None:
 def renewed(line: str, header: Header) -> Header | None:
     """The header that `line` is, in the middle of a table, as after a log's rotation."""
     if declared := _declared(line):
-        return declared
+        return replace(declared, log=header.log)
     names = tuple(map(values.plain, header.split(line)))
     if names == header.names:
         return header
@@ -85,7 +88,9 @@ def renewed(line: str, header: Header) -> Header | None:
     if theirs == ours or (len(theirs) == len(ours) > 2 and theirs[1:] == ours[1:]):
         return header  # in another spelling, or stuck to the end of a torn line
     is_alike = len(set(ours) & set(theirs)) > len(ours) / 2
-    if is_alike or layouts.identify(names) is not layouts.TABLE:
+    # Rows that came without a header are followed by one when their log is rotated.
+    is_awaited = layouts.are_placeholders(header.names) and len(set(theirs)) >= len(ours) > 5
+    if is_alike or is_awaited or layouts.identify(names) is not layouts.TABLE:
         return replace(header, names=names)
     return None
 
@@ -96,7 +101,8 @@ def zeek_log(line: str) -> str | None:
     return found[1] if found else None
 
 
-def _written(lines: Sequence[str]) -> tuple[int, ...]:
+def written(lines: Sequence[str]) -> tuple[int, ...]:
+    """The positions of the lines that are neither blank nor Zeek's remarks."""
     return tuple(n for n, line in enumerate(lines) if not re.match(rf"\s*$|{ZEEK_REMARK}", line))
 
 
@@ -112,7 +118,8 @@ def _printed(form: printed.Form | None, start: int) -> Header | None:
     return Header(form.names, "\t", start, quote="", rewrite=form.rewrite) if form else None
 
 
-def _arff(lines: Sequence[str]) -> Header | None:
+def arff(lines: Sequence[str]) -> Header | None:
+    """The header of an ARFF file, or None if `lines` do not reach its rows."""
     names = []
     for number, line in enumerate(lines):
         if found := re.match(r"""(?i)\s*@attribute\s+('[^']*'|"[^"]*"|\S+)""", line):
@@ -172,7 +179,7 @@ def _is_settled(line: str, separator: str, width: int, alike: int) -> bool:
 def _delimited(lines: Sequence[str], separator: str, width: int, file: str) -> Header | None:
     limits.check(width, limits.COLUMNS, f"columns in {file}")
     is_dated = separator == "," and any(re.search(printed.BARE_DATE, line) for line in lines)
-    table = {number: _split(lines[number], separator) for number in _written(lines)}
+    table = {number: _split(lines[number], separator) for number in written(lines)}
     fitting = [number for number, cells in table.items() if len(cells) == width]
     start = next((number for number in fitting if _is_row(table[number])), None)
     if start is None and len(fitting) > 1 and separator != " ":

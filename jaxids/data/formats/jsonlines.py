@@ -4,6 +4,7 @@ Arrow parses a block whole, given the keys and types that earlier records had. A
 key, another type or a damaged line is decoded line by line, which also teaches the next ones.
 """
 
+import itertools
 import json
 import re
 from collections import defaultdict
@@ -18,31 +19,54 @@ import pyarrow as pa
 from pyarrow import json as arrow_json
 
 from jaxids.data.columns import layouts, limits
-from jaxids.data.columns.batch import NO_FLOW, NO_JSON, Batch, Skipped, skip
+from jaxids.data.columns.batch import NO_FLOW, NO_JSON, Batch, Skipped, arrow, skip
 from jaxids.data.columns.names import lookup
+from jaxids.data.formats import headers, streams
 from jaxids.data.formats.lines import Block, matching
 
+COUNTS = "byte|octet|packet|pkt"  # every exporter of flows has a name with one of these words
 _LESSON = 512  # records that are decoded one by one before Arrow is tried again
 _PATIENCE = 16_384  # records that may come before each needed key has been seen
-_OPENING = re.compile(r'\s*(\[\s*$|(\[\s*)?\{\s*($|"[^"]*"\s*:))')
+_STRANGERS = 20  # and before most of them have, since a program may first say that it has started
+_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*(No matching flows\s*)?\]\s*$')
+_NUMBER = re.compile(r'[:,\[]\s*"?-?[\d.]+"?\s*[],}]')
+_KEY_BYTES = 100
+_WRAPPED = "a list of records under a key; `jq -c '.[][]'` puts each on a line"
 _DEEPEST = 20  # levels of nesting
+_SURICATA_KEY = r'"(flow_id|stats)"\s*:'
+_COUNTING_KEY = rf'(?i)"[^"]*({COUNTS})[^"]*"\s*:'
 _MARKS: dict[str, list[str]] = defaultdict(list)  # the values of a key that mark a record as a flow
 for _layout in layouts.LAYOUTS.values():
     if _layout.flows and _layout.flows[1] not in _MARKS[_layout.flows[0]]:
         _MARKS[_layout.flows[0]].append(_layout.flows[1])
 
 
-def start(top: Sequence[str]) -> int | None:
-    """The position of the first line that opens an object, or an array of them."""
-    return next((position for position, line in enumerate(top) if _OPENING.match(line)), None)
+def start(top: Sequence[str], is_whole: bool) -> int | None:
+    """The position of the line which shows that these lines are JSON.
+
+    An object without a number does not, since a program may log a message or two before a table.
+    """
+    openings = [
+        position
+        for position, line in enumerate(top)
+        if line.lstrip().startswith(("[", "{")) and _OPENING.match("".join(top[position:][:3]))
+    ]
+    for count, position in enumerate(openings, 1):
+        if count == 3 or not top[position].endswith("}") or _NUMBER.search(top[position]):
+            return position
+    return openings[0] if openings and is_whole else None
 
 
 def batches(
-    blocks: Iterator[Block], first: str, file: str, needed: Sequence[str]
+    head: Block, start: int, blocks: Iterator[Block], file: str, needed: Sequence[str]
 ) -> Iterator[Batch | Skipped]:
-    """The flows in JSON that opens with the line `first`, and a record of the other lines."""
+    """The flows in JSON that line `start` of `head` has shown, and a record of the other lines."""
+    *above, first = head.top(start + 1)
     if first.lstrip().startswith("[") or first.strip() == "{":
-        blocks = _on_one_line(blocks)
+        yield from skip(file, NO_JSON, head.numbers[list(headers.written(above))])
+        blocks = _on_one_line(itertools.chain([head.after(start)], blocks))
+    else:
+        blocks = itertools.chain([head], blocks)
     readers: dict[str, _Reader] = defaultdict(lambda: _Reader(file, needed))
     for block in blocks:
         for kind, records in _by_kind(block, file):
@@ -53,12 +77,19 @@ def batches(
 
 
 def broken_up(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """An array on one line, which may be of any length, with a line for each object."""
+    """The chunks, with a line for each object if they hold an array on one line of any length."""
+    first, chunks = streams.peek(chunks, 3)
+    if first.startswith(b'[{"'):
+        first, chunks = streams.peek(chunks, _KEY_BYTES)
+    if not (key := re.match(rb'\[(\{"[^"]*")', first[:_KEY_BYTES])):
+        yield from chunks
+        return
     rest = b""
     for chunk in chunks:
-        text = re.sub(rb'\}, ?\{"', b'}\n{"', rest + chunk)
-        begun = re.search(rb"\}(, ?\{?)?\Z", text[-4:])
-        rest = begun[0] if begun else b""
+        # Objects in a list within a record are told from records by their first key.
+        text = re.sub(rb"\}, ?(?=%s)" % re.escape(key[1]), b"}\n", rest + chunk)
+        end = text.rfind(b"\n") + 1
+        rest = text[end:][-_KEY_BYTES:]
         yield text.removesuffix(rest)
     yield rest
 
@@ -105,7 +136,11 @@ def _by_kind(block: Block, file: str) -> Iterator[tuple[str, Block]]:
             value = rf'"{re.escape(name)}"\s*:\s*"\s*'
             is_flow = matching(block.lines, rf'{value}(?i:{"|".join(marks)})\s*"')
             if not is_flow.all():
-                block = block.without(matching(block.lines, value) & ~is_flow, file, NO_FLOW)
+                is_other = matching(block.lines, value) & ~is_flow
+                if name == "event_type":  # a key that other exporters have too, such as pmacct
+                    unsure = np.flatnonzero(is_other & ~matching(block.lines, _SURICATA_KEY))
+                    is_other[unsure] = ~matching(block.lines.take(unsure), _COUNTING_KEY)
+                block = block.without(is_other, file, NO_FLOW)
             for mark in marks[1:]:
                 if (is_other := matching(block.lines, rf'{value}(?i:{mark})\s*"')).any():
                     others.append((mark, block.take(np.flatnonzero(is_other))))
@@ -127,26 +162,29 @@ class _Reader:
         if columns is None and len(block) > 2 * _LESSON:
             # Each half that has no fault in it is still parsed whole.
             half = len(block) // 2 if self.types else _LESSON
-            rest = block.after(half)
-            yield from self.read(Block(block.text[: -len(rest.text)], block.numbers[:half]))
-            yield from self.read(rest)
+            yield from self.read(block.before(half))
+            yield from self.read(block.after(half))
             return
         numbers = block.numbers
         if columns is None:
-            columns, numbers, unreadable = self._decoded(block)
-            yield from skip(self.file, NO_JSON, unreadable)
+            columns, numbers, skipped = self._decoded(block)
+            yield from skipped
         if len(numbers):
             self.held.append((columns, numbers))
         if not self._awaits_keys():
             yield from self.released()
 
-    def released(self) -> Iterator[Batch]:
+    def released(self) -> Iterator[Batch | Skipped]:
         """The rows that are held, with each key that is absent from them unset."""
         names = self._names()
         while self.held:
             columns, numbers = self.held.pop(0)
             unset = pa.nulls(len(numbers))
-            yield Batch(self.file, names, [columns.get(name, unset) for name in names], numbers)
+            batch = Batch(self.file, names, [columns.get(name, unset) for name in names], numbers)
+            batch = batch.without(_are_strangers(batch), NO_FLOW)
+            yield from batch.skipped
+            if len(batch.rows):
+                yield replace(batch, skipped=())
 
     def _names(self) -> tuple[str, ...]:
         names = tuple(dict.fromkeys(".".join(path) for path in self.types))
@@ -155,11 +193,13 @@ class _Reader:
         return (*names, *absent)
 
     def _awaits_keys(self) -> bool:
-        """Whether a few needed keys are yet to be seen: a first record may lack optional ones."""
+        """Whether needed keys are yet to be seen: a first record may lack optional ones."""
         names = self._names()
         missing = [name for name in self.needed if name not in names and not lookup(name, names)]
         rows = sum(len(numbers) for _, numbers in self.held)
-        return 0 < len(missing) <= len(self.needed) / 2 and rows < _PATIENCE
+        if len(missing) > len(self.needed) / 2:
+            return rows < _STRANGERS and layouts.identify(names) is layouts.TABLE
+        return bool(missing) and rows < _PATIENCE
 
     def _parsed(self, block: Block) -> dict[str, Any] | None:
         """The columns by Arrow, if each line is one object with known keys of known types."""
@@ -181,11 +221,14 @@ class _Reader:
                 return dict(zip(names, table.combine_chunks().columns, strict=True))
         return None
 
-    def _decoded(self, block: Block) -> tuple[dict[str, Any], np.ndarray, list[int]]:
-        """The columns, the numbers of their lines, and those of the lines that are no objects."""
-        records, numbers, unreadable = [], [], []
+    def _decoded(self, block: Block) -> tuple[dict[str, Any], np.ndarray, tuple[Skipped, ...]]:
+        """The columns, the numbers of their lines, and a record of the other lines."""
+        records, numbers, unreadable, wrapped = [], [], [], []
         for number, line in zip(block.numbers.tolist(), block.text.split(b"\n"), strict=False):
-            if record := _record(line):
+            record = _record(line)
+            if record and all(isinstance(value, list) for value in record.values()):
+                wrapped.append(number)
+            elif record:
                 records.append(record)
                 numbers.append(number)
             elif line.strip():
@@ -201,7 +244,19 @@ class _Reader:
         for path in paths:
             name = ".".join(path)
             self.types[path] = _wider(self.types.get(path, pa.null()), columns[name].type)
-        return columns, np.array(numbers, np.int64), unreadable
+        skipped = skip(self.file, NO_JSON, unreadable) + skip(self.file, _WRAPPED, wrapped)
+        return columns, np.array(numbers, np.int64), skipped
+
+
+def _are_strangers(batch: Batch) -> np.ndarray:
+    """Records such as Zeek's dns, which would pass for flows whose other keys are unset."""
+    layout, weights = layouts.identify(batch.names), np.zeros(len(batch.rows), np.int16)
+    if not layout.sparse:
+        return weights != 0
+    for name in layout.features:  # a flow has a count, or else three other features
+        column = batch.columns[batch.names.index(str(lookup(name, batch.names)))]
+        weights += np.asarray(arrow(column).is_valid()) * (3 if re.search(COUNTS, name) else 1)
+    return weights < 3
 
 
 def _is_one_object_a_line(block: Block) -> bool:

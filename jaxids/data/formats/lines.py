@@ -5,7 +5,6 @@ the readers is about a line and the lines near it, and none is about a block.
 """
 
 import codecs
-import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,9 +16,11 @@ import pyarrow.compute as pc
 
 from jaxids.data.columns import limits
 from jaxids.data.columns.batch import NOT_TEXT, TOO_LONG, NotFlows, Skipped, skip
+from jaxids.data.formats import streams
 
 BLOCK_BYTES = 4 << 20
 _CONTROL = r"[\x01-\x08\x0e-\x19]"
+_SAMPLE_BYTES = 128
 _ENDLESS = 1 << 30  # so many bytes without a line end come from a device or a disk image
 
 
@@ -75,6 +76,11 @@ class Block:
         taken = Block(b"", self.numbers[positions], (), self.is_unfinished and has_last)
         return taken.holding(self.lines.take(positions))
 
+    def before(self, count: int) -> "Block":
+        """The first `count` lines."""
+        size = len(self.text) - len(self.after(count).text)
+        return Block(self.text[:size], self.numbers[:count])
+
     def after(self, count: int) -> "Block":
         """All but the first `count` lines."""
         text = self.text.split(b"\n", count)[-1]
@@ -96,12 +102,8 @@ def matching(lines: pa.Array, pattern: str) -> np.ndarray:
 
 def blocks(chunks: Iterator[bytes], file: str) -> Iterator[Block]:
     """The lines of UTF-8, UTF-16 or UTF-32 text. Stray bytes in UTF-8 are Windows-1252."""
-    first = next(chunks, b"")
-    chunks = itertools.chain([first], chunks)
-    if not (encoding := json.detect_encoding(first)).startswith("utf-8"):
-        chunks = map(str.encode, codecs.iterdecode(chunks, encoding, "replace"))
     done, rest, dropped = 0, b"", 0
-    for chunk in _with_line_feeds(chunks):
+    for chunk in _with_line_feeds(_as_utf8(chunks)):
         if dropped:  # the line under way is too long, and has been counted
             passed, line_feed, chunk = chunk.partition(b"\n")
             dropped = 0 if line_feed else dropped + len(passed)
@@ -109,15 +111,27 @@ def blocks(chunks: Iterator[bytes], file: str) -> Iterator[Block]:
                 raise NotFlows(f"{file} is not text: line {done} does not end")
         if end := chunk.rfind(b"\n") + 1:
             text, rest = b"".join([rest, memoryview(chunk)[:end]]), b""
-            numbers = np.arange(done, done + _count(text)) + 1
-            done += len(numbers)
-            yield _cleaned(Block(text, numbers), file)
+            count = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+            yield _cleaned(Block(text, np.arange(done, done + count) + 1), file)
+            done += count
         rest += chunk[end:]
         if len(rest) > limits.LINE_BYTES:
             done, rest, dropped = done + 1, b"", len(rest)
             yield replace(EMPTY, skipped=skip(file, TOO_LONG, [done]))
     if rest:
         yield _cleaned(Block(rest + b"\n", np.array([done + 1]), is_unfinished=True), file)
+
+
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    first, chunks = streams.peek(chunks, 4)
+    if (encoding := json.detect_encoding(first)).startswith("utf-8"):
+        return chunks
+    # Junk may start as UTF-16 does, but it does not go on to decode as digits and separators.
+    first, chunks = streams.peek(chunks, _SAMPLE_BYTES)
+    sample = first[:_SAMPLE_BYTES].decode(encoding, "replace")
+    if sum(" " <= character <= "~" for character in sample) < len(sample) / 8:
+        return chunks
+    return map(str.encode, codecs.iterdecode(chunks, encoding, "replace"))
 
 
 def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -148,8 +162,3 @@ def _has_long_line(text: bytes) -> bool:
         if not start:
             return True
     return False
-
-
-def _count(text: bytes) -> int:
-    pieces = np.array_split(np.frombuffer(text, np.uint8), len(text) // 200_000 + 1)
-    return int(sum(np.count_nonzero(piece == ord("\n")) for piece in pieces))  # beats bytes.count

@@ -23,6 +23,8 @@ _TSHARK_LINE = (
     r"((?:\[[^]]*\] )*(\d+) (?:→|->) (\d+))?[^\t]*$"
 )
 _TSHARK_NAMES = "No.,Time,Source,Destination,Protocol,Length,Src Port,Dst Port"
+_VALUE = r'"[^"]*"|\[[^]]*\]|\S*'
+_PAIR = rf"([\w.]+)=({_VALUE})"
 BARE_DATE = r'(^|,)([A-Z][a-z]{2} +\d\d?, \d{4} [^,"]*)'
 # What nfdump writes after its flows. In CSV, a line of numbers follows the totals' names.
 NFDUMP_TOTALS = "flows,bytes,packets,avg_bps,avg_pps,avg_bpp"
@@ -67,9 +69,15 @@ def titled(line: str) -> Form | None:
     return None
 
 
-def untitled(line: str) -> Form | None:
-    """The form of tshark's list of packets, which has no header, if `line` is one of them."""
-    return Form(tuple(_TSHARK_NAMES.split(",")), _tshark) if re.match(_TSHARK_LINE, line) else None
+def untitled(lines: Sequence[str]) -> Form | None:
+    """The form of a table that has no header, if these two lines are its first rows."""
+    if re.match(_TSHARK_LINE, lines[0]):
+        return Form(tuple(_TSHARK_NAMES.split(",")), _tshark)
+    if len(lines) == 2 and re.fullmatch(rf"( *{_PAIR}){{4,}}+ *", lines[0]):
+        names, next_names = (tuple(name for name, _ in re.findall(_PAIR, line)) for line in lines)
+        if names == next_names:  # so neither line is torn
+            return Form(names, partial(_pairs, names))
+    return None
 
 
 def _nfdump(lines: pa.Array) -> pa.Array:
@@ -90,6 +98,14 @@ def _argus(edges: Sequence[int], lines: pa.Array) -> pa.Array:
     overhang = pc.subtract(pc.utf8_length(lines), edges[-1])
     is_whole = pc.and_(pc.greater_equal(overhang, 0), pc.less(overhang, 8))
     return pc.if_else(is_whole, pc.binary_join_element_wise(*cells, "\t"), lines)
+
+
+def _pairs(names: Sequence[str], lines: pa.Array) -> pa.Array:
+    """Fields such as bytes=64, as in goflow2's text, in lines that have just these names."""
+    whole = " +".join(f"{re.escape(name)}=(?:{_VALUE})" for name in names)
+    values = pc.replace_substring_regex(pc.ascii_trim_whitespace(lines), f" *{_PAIR}", "\t\\2")
+    values = pc.utf8_slice_codeunits(pc.replace_substring(values, '"', ""), 1)
+    return pc.if_else(pc.match_substring_regex(lines, f"^ *{whole} *$"), values, "?")
 
 
 def _tshark(lines: pa.Array) -> pa.Array:

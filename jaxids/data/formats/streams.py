@@ -24,7 +24,7 @@ from jaxids.errors import InputError
 STANDARD_INPUT = "standard input"
 _MAGIC_BYTES = 6
 _UNPACKERS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
+    b"\x1f\x8b\x08": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": partial(pa.input_stream, compression="zstd"),
@@ -60,16 +60,21 @@ def chunks(source: io.BufferedReader, file: str, size: int) -> Iterator[bytes]:
     is_polled = is_pipe(source) and os.name == "posix"
     try:
         raw = _arrivals(source, size) if is_polled else iter(partial(source.read1, size), b"")
-        first = b""
-        while len(first) < _MAGIC_BYTES and (more := next(raw, b"")):
-            first += more
-        raw = itertools.chain([first], raw)
+        first, raw = peek(raw, _MAGIC_BYTES)
         for magic, unpack in _UNPACKERS.items():
             if first.startswith(magic):
                 raw = iter(partial(unpack(io.BufferedReader(_Replay(raw))).read, size), b"")
         yield from raw
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"{file} is damaged or cut short: {error}") from None
+
+
+def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
+    """At least the first `size` bytes, if there are so many, and all of the chunks again."""
+    first = b""
+    while len(first) < size and (more := next(chunks, b"")):
+        first += more
+    return first, itertools.chain([first], chunks)
 
 
 def _has_more(pipe: io.BufferedReader, seconds: float) -> bool:

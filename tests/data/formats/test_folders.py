@@ -59,3 +59,43 @@ def test_tables_of_no_known_layout_are_all_read(saved, tmp_path):
     for name in ("monday.csv", "tuesday.txt", "README.txt", ".hidden.csv"):
         saved(text, name)
     assert len(read(tmp_path)) == 20
+
+
+@pytest.mark.parametrize("name", ["router.csv", "router.log", "router-20240305"])
+def test_flows_of_no_known_layout_are_not_lost_beside_known_ones(name, saved, tmp_path):
+    saved(zeek(3), "conn.log")
+    saved('{"ts": 1.5, "fuid": "F1", "seen_bytes": 9}\n', "files.log")
+    assert len(read(tmp_path)) == 3
+    saved("sIP|dIP|dPort|packets|bytes\n" + "192.0.2.1|192.0.2.2|80|2|120\n" * 3, name)
+    with pytest.raises(InputError, match=f"{name} lacks"):
+        read(tmp_path)
+
+
+def test_a_sensor_that_writes_only_reduced_logs_is_read(saved, tmp_path):
+    saved(zeek(1), "north/conn.log")
+    saved(zeek(2, "conn_red"), "north/conn_red_20240305_10:00:00-11:00:00+0000.log")
+    saved(zeek(4), "north/json_streaming_conn.1.log")
+    saved(zeek(8, "conn_red"), "south/conn_red.log")
+    assert len(read(tmp_path)) == 9
+
+
+def test_copies_of_a_file_count_once(saved, tmp_path):
+    monday, tuesday = (simulate(3000, seed=seed) for seed in (0, 1))
+    packed = gzip.compress(monday.to_csv(index=False).encode())
+    saved(monday[:100].to_csv(index=False), "monday.csv")
+    saved(monday.to_parquet(), "monday.parquet")
+    saved(packed, "monday.csv.gz")
+    (tmp_path / "latest.csv").hardlink_to(saved(tuesday[:20].to_csv(index=False), "tuesday.csv"))
+    saved(gzip.compress(tuesday[20:30].to_csv(index=False).encode()), "tuesday.csv.gz")
+    assert len(read(tmp_path)) == 3030
+
+
+def test_what_is_passed_over_is_named(saved, tmp_path):
+    saved(zeek(1), "conn.log")
+    for hour in range(12):
+        saved(zeek(1, "dns"), f"dns.{hour}.log")
+    saved(zeek(2), "old/_kept/conn.log")
+    saved(b"\x0c\xa5\x02\x00" + bytes(50), "nfcapd.202403051000")
+    others, unread = map(str, read(tmp_path).skipped)
+    assert others.endswith("13 files that hold no new flows: dns.0.log, old/_kept, ...")
+    assert "nfdump -r FILE -o csv" in unread

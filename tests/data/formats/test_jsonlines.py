@@ -138,3 +138,29 @@ def test_a_key_that_the_first_records_lack_is_waited_for(saved, cells, monkeypat
     monkeypatch.setattr(lines, "BLOCK_BYTES", 16)
     path = saved(json_lines([{"bytes": 1}, {"bytes": 2}, {"bytes": 3, "flags": 18}]))
     assert [row["flags"] for row in cells(path, needed=["bytes", "flags"])[0]] == [None, None, 18]
+
+
+@pytest.mark.parametrize("block", [16, 1 << 20])
+def test_records_of_another_kind_are_no_flows(block, saved, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", block)
+    schema = read(saved(json_lines(CONN))).schema
+    dns = {"ts": 1.5, "uid": "C9", "id.resp_p": 53, "proto": "udp", "query": "example.org"}
+    flows = read(saved(json_lines([{"message": "started"}, *CONN, dns])), schema=schema)
+    assert (flows.rows.tolist(), flows.skipped[0].lines) == ([2, 3, 4], (1, 5))
+
+
+def test_other_exporters_have_an_event_type_too(saved, cells):
+    flow = {"event_type": "purge", "ip_src": "192.0.2.1", "packets": 2, "bytes": 120}
+    assert cells(saved(json_lines([{"event_type": "purge_init"}, flow])))[0] == [flow]
+
+
+def test_objects_within_a_record_do_not_break_up_an_array(saved, cells, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 7)
+    records = [{"bytes": n, "hops": [{"as": 1}, {"as": 2}]} for n in range(9)]
+    assert cells(saved(json.dumps(records))) == (records, {})
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_records_under_a_key_are_refused_with_the_remedy(indent, saved):
+    with pytest.raises(InputError, match="jq -c"):
+        read(saved(json.dumps({"records": CONN}, indent=indent)))

@@ -108,3 +108,15 @@ def test_a_table_with_spaces(repeats, saved, cells):
 def test_prose_is_no_table(saved):
     with pytest.raises(InputError, match="holds no flows"):
         read(saved("Flows of the north site\nThey were exported on 5 March.\nAsk before use.\n"))
+
+
+def test_goflow2_as_text(saved):
+    rows = [
+        f"type=IPFIX time_flow_start_ns=170963370{n}000000000 bytes={64 + n} packets=1 "
+        f"src_addr=192.0.2.1 dst_addr=192.0.2.2 proto=TCP dst_port=443 next_hop= as_path=[1 2]"
+        for n in range(4)
+    ]
+    other = rows[0].replace("bytes=", "vlan_id=")
+    flows = read(saved("\n".join([rows[0][30:], *rows, other, ""])))
+    assert (flows.schema.layout, flows.features["bytes"].tolist()) == ("goflow2", [64, 65, 66, 67])
+    assert [record.lines for record in flows.skipped] == [(1,), (6,)]

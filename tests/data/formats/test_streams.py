@@ -171,3 +171,61 @@ def test_a_watch_that_starts_without_a_header_takes_the_next_one(saved, cells):
     found, skipped = cells(saved(b"\n".join([*rows[:3], *top, rows[3], *other, *top, rows[4]])))
     assert [row.get("ttl") for row in found] == [None] * 3 + FRAME["ttl"][3:5].tolist()
     assert skipped == {"a record that is no flow": (11,)}
+
+
+OPENINGS = {
+    "a NUL": b"\0\x01junk\n",
+    "NULs": b"\0" * 300 + b"\n",
+    "a false byte-order mark": b"\xff\xfe\0\x80 junk\n",
+    "half of gzip's magic number": b"\x1f\x8bjunk\n",
+    "a brace": b"{\n",
+    "a message in JSON": b'{"level": "info", "message": "started"}\n',
+    "a notice": b"==> flows <==\n",
+    "many lines of junk": np.random.default_rng(1).bytes(100_000) + b"\n",
+    "many lines of text": b"waiting for the sensor\n" * 700,
+}
+
+
+@pytest.mark.parametrize("form", [table, zeek, records])
+@pytest.mark.parametrize("opening", OPENINGS)
+def test_a_watch_survives_whatever_comes_first(opening, form, cells):
+    top, rows = form(FRAME[:9])
+    with pipe(lambda end: end.write(OPENINGS[opening] + b"\n".join([*top, *rows, b""]))) as name:
+        found, _ = cells(name, lenient=True)
+    sent = [row["bytes_sent"] for row in found if row.get("bytes_sent") is not None]
+    assert sent == FRAME["bytes_sent"][:9].tolist()
+
+
+@pytest.mark.parametrize("form", [table, zeek, records])
+def test_a_watch_may_join_in_the_middle_of_a_line(form, detector):
+    top, rows = form(FRAME[:20])
+    data = b"\n".join([rows[0][40:], *rows[1:10], *top, *rows[10:], b""])
+    with pipe(lambda end: end.write(data)) as name:
+        scored, _, skipped = watched(name, detector)
+    assert len(scored) == (10 if top else 19)
+    assert len(scored) + sum(count for count, _ in skipped.values()) == 20
+
+
+def test_a_watch_may_join_in_the_middle_of_the_header(detector):
+    (header,), rows = table(FRAME)
+    data = b"\n".join([header[30:], *rows, *rows, header, *rows[:7], b""])
+    with pipe(lambda end: end.write(data)) as name:
+        scored, _, skipped = watched(name, detector)
+    assert (len(scored), sum(count for count, _ in skipped.values())) == (7, 501)
+
+
+def test_much_junk_below_a_header_does_not_hide_it(saved, cells):
+    top, rows = table(FRAME)
+    path = saved(b"\n".join([*top, *rows[:9], *[b"\x01\xff"] * 5000, *rows[9:], b""]))
+    assert len(cells(path, lenient=True)[0]) == len(FRAME)
+
+
+def test_a_watch_may_start_with_another_of_zeeks_logs(cells):
+    top, rows = zeek(FRAME[:4])
+
+    def log(path):
+        return b"\n".join([b"#path\t" + path, top[-1], *rows, b""])
+
+    for paths, count in [(b"dns conn conn_long conn", 8), (b"conn_red dns conn_red", 8)]:
+        with pipe(lambda end, paths=paths: end.write(b"".join(map(log, paths.split())))) as name:
+            assert len(cells(name, lenient=True)[0]) == count
