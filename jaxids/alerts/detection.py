@@ -99,10 +99,7 @@ class Detection:
                     if not self.detector and not self.rows and len(flows):
                         _check_for_hunt(flows, is_pipe)
                     with guard():
-                        judged = judge()
-                        self._count(flows, judged)
-                        if len(judged.written):
-                            deliver(judged.written)
+                        self._take_in(flows, judge(), deliver)
         except KeyboardInterrupt:
             if not is_pipe:
                 raise
@@ -138,15 +135,19 @@ class Detection:
             _log.info("this detector reads sequences of flows, so it answers when the input ends")
         return _all_at_once(parts)  # a host's window may reach back to any earlier row
 
-    def _count(self, flows: Flows, judged: _Judged) -> None:
+    def _take_in(self, flows: Flows, judged: _Judged, deliver: Callable[[pa.Table], None]) -> None:
         self._skips.add(flows.skipped)
         self.rows += len(flows)
         self._alerts += judged.alerts
         self._allowed_alerts += judged.allowed
-        if self._shift:
-            self._shift.add(flows)
-        if self.follower and len(flows):
-            self.follower.add(flows, judged.flagged)
+        try:
+            if len(judged.written):
+                deliver(judged.written)
+        finally:  # an output that fails must not cost the incidents too
+            if self._shift:
+                self._shift.add(flows)
+            if self.follower and len(flows):
+                self.follower.add(flows, judged.flagged)
 
     def _judge(self, flows: Flows) -> _Judged:
         detector = self.detector

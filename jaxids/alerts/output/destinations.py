@@ -187,6 +187,8 @@ def _standard_output(form: Format) -> Iterator[Write]:
         sink.flush()
 
     sink = sys.stdout.buffer
+    if isinstance(sink, io.RawIOBase):  # under `python -u`, where a write may stop short unnoticed
+        sink = open(sink.fileno(), "wb", closefd=False)  # noqa: SIM115
     with form.writer(sink, None) as write_records:
         yield write
 

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import sys
+import threading
 
 import pandas as pd
 import pyarrow as pa
@@ -149,3 +150,13 @@ def test_a_rotated_output_begins_again_under_its_name(tmp_path, suffix, rotate):
         write(alert(2))
         write(alert(3))
     assert rows(out) == [2, 3]
+
+
+def test_an_unbuffered_output_that_takes_only_part_of_a_write_is_an_error(monkeypatch):
+    reader, writer = os.pipe()
+    leaves_early = threading.Thread(target=lambda: (os.read(reader, 10), os.close(reader)))
+    leaves_early.start()
+    with io.TextIOWrapper(io.FileIO(writer, "wb")) as unbuffered:
+        monkeypatch.setattr(sys, "stdout", unbuffered)
+        with pytest.raises(BrokenPipeError), destinations.writing(None, FORMATS[""]) as write:
+            write(alert(1).take([0] * 10_000))
