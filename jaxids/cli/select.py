@@ -53,7 +53,8 @@ def select(
     for line in describe_columns(flows):
         note(line)
     flows = flows.labelled()
-    targets = flows.families.codes.astype(int) if families else flows.attack.astype(int)
+    assert flows.families is not None
+    targets = (flows.families.codes if families else flows.attack).astype(int)
 
     jaxids.cache_compilations()
     key = jax.random.key(seed)

@@ -21,7 +21,7 @@ from jaxids.data.columns.schema import Schema
 from jaxids.data.columns.values import as_column
 from jaxids.errors import InputError
 
-_UNFRAMED = ("label", "copy", "other")
+_UNFRAMED = ("label", "copy", "other", "note")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -108,7 +108,8 @@ class Flows:
     @cached_property
     def fields(self) -> Fields:
         """Times, endpoints and volumes under the same names and units for every flow meter."""
-        return Fields(self.features | self.context, self.roles, self.layout, self.zone)
+        columns = self.features | self.context
+        return Fields(columns, self.roles, self.layout, self.zone, self.schema.fields)
 
     @property
     def layout(self) -> Layout:

@@ -75,6 +75,8 @@ def read(
 def named_batches(source: Any, schema: Schema | None, lenient: bool) -> Iterator[Batch | Skipped]:
     """The source's batches, with a layout's names for columns that are only numbered."""
     needed = tuple(schema.columns) if schema else ()
+    if schema and LAYOUTS.get(schema.layout, TABLE).adds_duration:
+        needed = tuple(name for name in needed if name != layouts.DURATION)
     names: dict[tuple[str, ...], tuple[str, ...]] = {}
     for batch in sources.batches(source, lenient=lenient, needed=needed):
         if isinstance(batch, Skipped):
@@ -83,7 +85,9 @@ def named_batches(source: Any, schema: Schema | None, lenient: bool) -> Iterator
         if len(batch.rows) and batch.names not in names:
             is_own = bool(needed) and needed[0] in batch.names
             names[batch.names] = batch.names if is_own else matching.named(batch)
-        yield replace(batch, names=names.get(batch.names, batch.names))
+        if names.get(batch.names, batch.names) is not batch.names:
+            batch = replace(batch, names=names[batch.names])
+        yield matching.with_duration(batch)
 
 
 def no_flows(source: Any, skipped: Iterable[Skipped]) -> InputError:
@@ -147,7 +151,7 @@ def _flows_among(
         batch = matching.only_flows(batch, layout)
         skipped.extend(batch.skipped)
         if len(batch.rows):
-            yield replace(batch, skipped=())
+            yield replace(batch, skipped=()) if batch.skipped else batch
 
 
 def _with_late_columns(batches: deque[Batch]) -> deque[Batch]:
@@ -170,13 +174,13 @@ def _inferred(
     """The schema for the columns of the first file, by their cells in all of the files."""
     first = batches[0]
     parts: dict[str, list[Column]] = {name: [] for name in first.names}
-    positions = {
-        names: [None if (n := lookup(name, names)) is None else names.index(n) for name in parts]
-        for names in {batch.names for batch in batches}
-    }
     for batch in batches:
-        for cells, at in zip(parts.values(), positions[batch.names], strict=True):
-            cells.append(pa.nulls(len(batch.rows)) if at is None else batch.columns[at])
+        own: dict[str, Column] = {}
+        for name, column in zip(batch.names, batch.columns, strict=True):
+            own.setdefault(name, column)
+        for name, cells in parts.items():
+            match = lookup(name, own)
+            cells.append(pa.nulls(len(batch.rows)) if match is None else own[match])
     columns = {name: joined(cells) if cells[1:] else cells[0] for name, cells in parts.items()}
     label = None if label is None else find(label, columns)
     kept = {find(name, columns) for name in keep}

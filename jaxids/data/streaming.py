@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from jaxids.data import sources
-from jaxids.data.columns import layouts, matching, roles, times
+from jaxids.data.columns import layouts, locating, matching, roles, times
 from jaxids.data.columns.batch import Batch, Skipped, skip, tally
 from jaxids.data.columns.layouts import LAYOUTS, TABLE
 from jaxids.data.columns.schema import Schema
@@ -68,6 +68,7 @@ class _Converter:
         self.schema, self.is_live = schema, is_live
         self.layout = LAYOUTS.get(schema.layout, TABLE) if schema else TABLE
         self.begun: set[str] = set()  # the files in which the schema's columns have been found
+        self.guessed: dict[tuple[str, ...], Schema] = {}  # for each header, if there is no schema
         self.faulty = 0
         self.first_refusal: InputError | None = None
 
@@ -78,7 +79,7 @@ class _Converter:
         if not len(batch.rows):
             return _nothing(self.schema, batch.skipped)
         try:
-            flows, faults = convert(batch, self.schema or _without_features(batch))
+            flows, faults = convert(batch, self.schema or self._without_features(batch))
         except matching.Mismatch as mismatch:
             # A watch that has joined a log below its header gets one at the next rotation.
             awaits_header = self.is_live and layouts.are_placeholders(batch.names)
@@ -92,6 +93,20 @@ class _Converter:
             flows = _without_faults(flows, batch, faults)
             self.faulty += len(batch.rows) - len(flows)
         return flows
+
+    def _without_features(self, batch: Batch) -> Schema:
+        """A schema that only says which columns hold addresses and times, if no layout does."""
+        layout = layouts.identify(batch.names)
+        if layout is not TABLE:
+            return Schema(layout.name, {})
+        known = self.guessed.get(batch.names, Schema(layout.name, {}))
+        top = {name: cells[:32] for name, cells in zip(batch.names, batch.columns, strict=True)}
+        held = {name: roles.held_in(name, cells, batch.decimal) for name, cells in top.items()}
+        carried = {n: kind for n, kind in held.items() if kind in ("address", "time")}
+        carried |= known.carried
+        fields = locating.by_values(top, carried, layout) | known.fields
+        self.guessed[batch.names] = Schema(layout.name, {}, carried=carried, fields=fields)
+        return self.guessed[batch.names]
 
 
 def _without_faults(flows: Flows, batch: Batch, faults: list[Fault]) -> Flows:
@@ -108,13 +123,3 @@ def _nothing(schema: Schema | None, skipped: tuple[Skipped, ...]) -> Flows:
     columns = [pa.nulls(0)] * len(schema.columns)
     batch = Batch("", tuple(schema.columns), columns, np.zeros(0, np.int64), skipped)
     return convert_all(batch, schema)
-
-
-def _without_features(batch: Batch) -> Schema:
-    """A schema that only says which columns hold addresses and times, if no layout does."""
-    layout, carried = layouts.identify(batch.names), {}
-    if layout is TABLE:
-        for name, column in zip(batch.names, batch.columns, strict=True):
-            if (held := roles.held_in(name, column[:32], batch.decimal)) in ("address", "time"):
-                carried[name] = held
-    return Schema(layout.name, {}, carried=carried)

@@ -21,6 +21,7 @@ REASONS = {
     "index": "counter",
     "label": "label",
     "copy": "copy of the label",
+    "note": "free text",
     "empty": "empty",
     "other": "no feature in this layout",
 }

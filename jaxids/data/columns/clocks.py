@@ -7,11 +7,12 @@ where measurements thin out towards their extremes or pile up on a few values.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 _FEWEST_ROWS = 20  # fewer may be in order by chance
-MOST_ROWS = 20_000
+_MOST_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -25,26 +26,33 @@ class Sample:
 
     @classmethod
     def of(cls, files: np.ndarray) -> "Sample":
-        step = len(files) // MOST_ROWS + 1
+        step = len(files) // _MOST_ROWS + 1
         return cls(step, files[::step])
+
+    @cached_property
+    def is_timely(self) -> bool:
+        """False if the rows are known to be out of time order: no clock can run with them."""
+        return all(_runs_with_rows(seconds, self.files) for seconds in self.clocks[:1])
 
 
 def is_epoch(numbers: np.ndarray, ticks: bool = True) -> bool:
-    """Whether these count seconds, or thousandths of them, up to nearby days in 2001 to 2039.
+    """Whether most count seconds, or thousandths of them, up to nearby days in 2001 to 2039.
 
     With `ticks`, they must not all be the same.
     """
+    if not (numbers > 1e9).any():
+        return False
     numbers = _set(numbers)
     if not len(numbers):
         return False
-    early, late = np.quantile(numbers, [0.01, 0.99], method="nearest")
+    early, late = np.quantile(numbers, [0.2, 0.8], method="nearest")
     units = (1e9, 1e12, 1e15, 1e18)
     is_dated = any(unit < early and late < min(2.2 * unit, 1.05 * early) for unit in units)
-    return is_dated and (early < late or not ticks)
+    return is_dated and (np.ptp(numbers) > 0 or not ticks)
 
 
 def role_of(numbers: np.ndarray, sample: Sample, is_measure: bool) -> str | None:
-    """The role of a column whose sample of `numbers` shows a "time", "index" or "identifier".
+    """The role of a column whose sample of `numbers` shows one that is no feature's.
 
     It takes stronger evidence if its name is that of a measure, such as bytes.
     """
@@ -52,31 +60,67 @@ def role_of(numbers: np.ndarray, sample: Sample, is_measure: bool) -> str | None
     if len(distinct) < _FEWEST_ROWS:
         return None
     is_whole = bool((distinct == distinct.round()).all())
-    is_unique = len(distinct) > 0.9 * len(_set(numbers))
-    if is_whole and _never_repeats(distinct, numbers):
-        return "index"
-    if is_whole and _is_random_word(distinct, len(_set(numbers))):
-        return "identifier"
-    if is_whole and not is_measure and _is_source_port(numbers, distinct):
-        return "identifier"
-    role = "index" if is_whole and is_unique else "time"
+    if is_whole and (role := _role_of_whole(numbers, distinct, is_measure)):
+        return role
+    role = "index" if is_whole and len(distinct) > 0.9 * len(_set(numbers)) else "time"
+    numbers = _without_blanks(numbers)
     slack = 0.007 if is_measure else 0.03
     if any(_runs_with(numbers, seconds, slack) for seconds in sample.clocks):
         return role
-    # Where the rows are not in order of time, no clock can run with them.
-    is_timely = all(_runs_with_rows(seconds, sample.files) for seconds in sample.clocks[:1])
-    if is_measure or not (is_timely or role == "index"):
+    if is_measure or not (sample.is_timely or role == "index"):
         return None
     if not _runs_with_rows(numbers, sample.files) or _piles_up(numbers):
         return None
-    return None if sample.is_sorted and thins_out(numbers) else role
+    return None if sample.is_sorted and thins_out(_longest_run(numbers)) else role
+
+
+def _role_of_whole(numbers: np.ndarray, distinct: np.ndarray, is_measure: bool) -> str | None:
+    """The role of whole numbers that are handed out or drawn, in whatever order they stand."""
+    if _never_repeats(distinct, numbers):
+        return "index"
+    if _is_random_word(distinct, len(_set(numbers))):
+        return "identifier"
+    if is_measure:
+        return None
+    if _is_source_port(numbers, distinct):
+        return "identifier"
+    return "time" if _are_many_clocks(_set(numbers)) else None
+
+
+def holds_addresses(numbers: np.ndarray) -> bool:
+    """Whether these are IPv4 addresses as whole numbers: they recur, and many are 10.x or high."""
+    if np.count_nonzero(numbers > 2**24) < _FEWEST_ROWS:
+        return False
+    numbers = _set(numbers)
+    if not np.all((numbers > 2**24) & (numbers <= 2**32) & (numbers % 1 == 0)):
+        return False
+    is_likely = (numbers > 2**31) | (numbers // 2**24 == 10)
+    return bool(is_likely.mean() > 0.2 and len(np.unique(numbers)) < len(numbers) / 2)
 
 
 def is_sort_key(numbers: np.ndarray) -> bool:
     """Whether these are measurements in order, through the source or within a few classes."""
-    steps = np.diff(numbers[np.isfinite(numbers)])
-    back, forward = sorted([np.sum(steps < 0), np.sum(steps > 0)])
-    return forward >= _FEWEST_ROWS / 2 and back <= min(20, forward / 20) and thins_out(numbers)
+    numbers = numbers[np.isfinite(numbers)]
+    steps = np.diff(numbers)
+    back, forward = sorted([np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)])
+    if forward < _FEWEST_ROWS / 2 or back > min(20, forward / 20):
+        return False
+    return thins_out(_longest_run(numbers))
+
+
+def _longest_run(numbers: np.ndarray) -> np.ndarray:
+    """The most rows in which a clock does not start again, nor the order of a sorted class."""
+    numbers = numbers[np.isfinite(numbers)]
+    steps = np.diff(_ranks(numbers))
+    restarts = np.flatnonzero(steps * np.sign(np.sign(steps).sum()) < -len(numbers) / 4)
+    return max(np.split(numbers, restarts + 1), key=len) if len(restarts) <= 20 else numbers
+
+
+def _without_blanks(numbers: np.ndarray) -> np.ndarray:
+    """With NaN for 0 where it lies among the other values, as for a clock that few flows have."""
+    is_zero = numbers == 0
+    is_scattered = np.count_nonzero(is_zero[1:] != is_zero[:-1]) > 2 * _FEWEST_ROWS
+    return np.where(is_zero, np.nan, numbers) if is_scattered else numbers
 
 
 def thins_out(numbers: np.ndarray) -> bool:
@@ -108,7 +152,7 @@ def counts_rows(column: np.ndarray) -> bool:
     """Whether nearly every row is the one above plus 1, however often the count starts again."""
     with np.errstate(invalid="ignore"):
         steps = np.diff(column)
-    return len(column) >= _FEWEST_ROWS and column[0] >= 0 and np.mean(steps == 1) > 0.9
+    return len(column) >= _FEWEST_ROWS and column[0] >= 0 and np.sum(steps == 1) > 0.9 * len(steps)
 
 
 def _never_repeats(distinct: np.ndarray, numbers: np.ndarray) -> bool:
@@ -127,11 +171,25 @@ def _is_random_word(distinct: np.ndarray, count: int) -> bool:
 
 
 def _is_source_port(numbers: np.ndarray, distinct: np.ndarray) -> bool:
-    """Whether these are spread evenly over the ports that systems give to their clients."""
+    """Whether these are spread over the ports that systems give to their clients, and no further.
+
+    Sizes that reach so high thin out on the way, and would not stop at 65,535.
+    """
     high = distinct[distinct >= 32_768]
-    is_in_range = distinct[-1] < 65_536 and np.mean(_set(numbers) >= 32_768) > 0.9
-    is_varied = len(high) > min(1000, len(_set(numbers)) / 2)
-    return bool(is_in_range and is_varied and np.ptp(high) > 14_000 and _is_uniform(high))
+    if distinct[-1] >= 65_536 or len(high) < max(_FEWEST_ROWS, 0.7 * len(distinct)):
+        return False
+    is_varied = len(high) > min(1000, len(_set(numbers)) / 5)
+    return bool(is_varied and np.ptp(high) > 14_000 and np.median(high) > 43_000)
+
+
+def _are_many_clocks(numbers: np.ndarray) -> bool:
+    """Whether large values come after the next smaller one, as each host's TCP timestamps do."""
+    if np.median(numbers) < 2**20:
+        return False
+    rows = np.unique(numbers, return_index=True)[1]
+    takes_turns = np.mean(np.diff(numbers) < 0) > 0.1 and np.mean(np.diff(numbers) > 0) > 0.1
+    is_varied = len(rows) > max(100, len(numbers) / 2)
+    return bool(is_varied and takes_turns and _advance(rows) > _beyond_chance(len(rows)))
 
 
 def _is_uniform(distinct: np.ndarray) -> bool:
@@ -146,29 +204,47 @@ def _ranks(numbers: np.ndarray) -> np.ndarray:
     return (counts.cumsum() - counts / 2)[positions]
 
 
+def _advance(numbers: np.ndarray) -> float:
+    """The share of steps forward less that of steps back, among those that move at all."""
+    steps = np.sign(np.diff(numbers))
+    return steps.sum() / max(1, np.count_nonzero(steps))
+
+
+def _beyond_chance(count: int) -> float:
+    """An `_advance` that so many values in a random order or on a random walk seldom reach."""
+    return max(0.2, 3 / np.sqrt(count + 1))
+
+
 def _runs_with(numbers: np.ndarray, other: np.ndarray, slack: float) -> bool:
     """Whether four rows in five have the same rank by both, give or take a share `slack`."""
-    both = np.isfinite(numbers) & np.isfinite(other)
-    count = both.sum()
-    if count < _FEWEST_ROWS:
-        return False
-    ours, theirs = _ranks(numbers[both]), _ranks(other[both])
-    apart = min(np.quantile(np.abs(ours - ranks), 0.8) for ranks in (theirs, count - theirs))
-    return apart <= max(1, slack * count) and len(np.unique(ours)) >= _FEWEST_ROWS
+    rows = np.flatnonzero(np.isfinite(numbers) & np.isfinite(other))
+    # A glance settles nearly every column, and much sooner.
+    for count, allowed in ((40, 0.1 + slack), (2000, slack)):
+        some = rows[:: len(rows) // count + 1]
+        ours, theirs = _ranks(numbers[some]), _ranks(other[some])
+        near = np.abs(ours - [theirs, len(some) - theirs]) <= max(1, allowed * len(some))
+        if near.sum(axis=1).max() < 0.8 * len(some):
+            return False
+    return len(np.unique(ours)) >= _FEWEST_ROWS
 
 
 def _runs_with_rows(numbers: np.ndarray, files: np.ndarray) -> bool:
-    """Whether they rise or fall through the source or through each file, or seldom step back."""
-    steps = np.sign(np.diff(numbers[np.isfinite(numbers)]))
-    is_steady = abs(steps.sum()) >= 0.8 * np.abs(steps).sum()
-    if is_steady and len(np.unique(_set(numbers))) >= 0.3 * len(steps):
+    """Whether they rise or fall through the source or through each file, or seldom step back.
+
+    A log in order of the flows' ends has starts that often step back, and far. But most steps are
+    forward, where a measurement that drifts falls as often as it rises.
+    """
+    finite = numbers[np.isfinite(numbers)]
+    advance = abs(_advance(finite))
+    if advance >= 0.8 and len(np.unique(_set(numbers))) >= 0.3 * (len(finite) - 1):
         return True
     order = np.arange(len(numbers), dtype=float)
-    if _runs_with(numbers, order, 0.03):
+    slack = 0.2 if advance > _beyond_chance(len(finite)) else 0.03
+    if _runs_with(numbers, order, slack):
         return True
     largest = np.argsort(-np.bincount(files))[:3]
     return len(largest) > 1 and all(
-        _runs_with(numbers[files == file], order[files == file], 0.03) for file in largest
+        _runs_with(numbers[files == file], order[files == file], slack) for file in largest
     )
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxids.data.columns import times, values
-from jaxids.data.columns.batch import Column
-from jaxids.data.columns.layouts import Layout
-from jaxids.data.columns.names import KNOWN, field_of, is_measure, lookup, squeezed, words
+from jaxids.data.columns import locating, times, values
+from jaxids.data.columns.batch import Column, text
+from jaxids.data.columns.layouts import TABLE, Layout
+from jaxids.data.columns.names import KNOWN, field_of, lookup, words
 
 _IDS = ("uid", "flow_id", "community_id")
-_FIVE_TUPLE = ("src_ip", "src_port", "dest_ip", "dest_port", "proto")
+_WITH_PORT = r"^(?:(?P<ipv4>\d+\.\d+\.\d+\.\d+)|\[(?P<ipv6>.*)\]):(?P<port>\d+)$"
 _NO_CLOCKS = ("number", "category", "index")
 _YEAR = 365 * 86_400
+_YEAR_1990, _YEAR_2040 = 20 * _YEAR, 70 * _YEAR
 _SYN, _RST, _ACK = 0x02, 0x04, 0x10
 
 
@@ -40,7 +41,8 @@ class Fields:
     columns: Mapping[str, Any]
     roles: Mapping[str, str]
     layout: Layout
-    zone: str | None = None
+    zone: str | None
+    located: Mapping[str, str]  # as `Schema.fields`
     rows: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Fields":
@@ -61,7 +63,8 @@ class Fields:
     @cached_property
     def start_text(self) -> pa.Array | None:
         """The start as the source writes it."""
-        return self._text("start")
+        names = self.sources["start"]
+        return self._written(names[0]) if names else None
 
     @cached_property
     def end(self) -> np.ndarray | None:
@@ -80,19 +83,19 @@ class Fields:
 
     @cached_property
     def src_ip(self) -> pa.Array | None:
-        return self._text("src_ip")
+        return self._address("src")
 
     @cached_property
     def dest_ip(self) -> pa.Array | None:
-        return self._text("dest_ip")
+        return self._address("dest")
 
     @cached_property
     def src_port(self) -> np.ndarray | None:
-        return self._numbers("src_port")
+        return self._port("src")
 
     @cached_property
     def dest_port(self) -> np.ndarray | None:
-        return self._numbers("dest_port")
+        return self._port("dest")
 
     @cached_property
     def proto(self) -> pd.Categorical | None:
@@ -138,17 +141,34 @@ class Fields:
     @cached_property
     def sources(self) -> dict[str, tuple[str, ...]]:
         """The names of the columns that each field comes from, best first."""
-        found = dict(_field_columns(tuple(self.columns), self.layout))
+        found = dict(locating.by_names(tuple(self.columns), self.layout))
         for field in ("start", "end"):
             found[field] = tuple(n for n in found[field] if self.roles.get(n) not in _NO_CLOCKS)
-        # Names that say nothing may still have been given a role by their values.
-        clocks = [name for name, role in self.roles.items() if role == "time"]
-        addresses = [name for name, role in self.roles.items() if role == "address"]
-        if not found["start"]:
-            found["start"] = tuple(name for name in clocks if name not in found["end"])[:1]
-        if not found["src_ip"] and not found["dest_ip"] and len(addresses) == 2:
-            found["src_ip"], found["dest_ip"] = (addresses[0],), (addresses[1],)
+        for field, name in self.located.items():
+            if not found[field] and name in self.columns:
+                found[field] = (name,)
+        if not found["start"] or self.layout is TABLE:
+            named = found["start"] + found["end"]
+            found["start"] += tuple(
+                name for name, role in self.roles.items() if role == "time" and name not in named
+            )
         return found
+
+    def _address(self, side: str) -> pa.Array | None:
+        names, addresses = self.sources[f"{side}_ip"], self._text(f"{side}_ip")
+        if addresses is None:
+            return None
+        if values.is_numeric(values.as_column(self.columns[names[0]][:1])):
+            return _dotted(addresses)
+        if self.sources[f"{side}_port"]:
+            return addresses
+        return pc.replace_substring_regex(addresses, _WITH_PORT, r"\1\2")
+
+    def _port(self, side: str) -> np.ndarray | None:
+        if self.sources[f"{side}_port"] or not self.sources[f"{side}_ip"]:
+            return self._numbers(f"{side}_port")
+        written = pc.struct_field(pc.extract_regex(self._text(f"{side}_ip"), _WITH_PORT), "port")
+        return None if written.null_count == len(written) else values.numbers(written)[0]
 
     def _column(self, name: str) -> Column:
         column = self.columns[name]
@@ -156,12 +176,12 @@ class Fields:
             column = column.take(self.rows)
         return values.as_column(column)
 
+    def _written(self, name: str) -> pa.Array:
+        return values.without_unset(pc.ascii_trim_whitespace(values.whole_text(self._column(name))))
+
     def _text(self, field: str) -> pa.Array | None:
-        columns = [
-            values.without_unset(pc.ascii_trim_whitespace(values.whole_text(self._column(name))))
-            for name in self.sources[field]
-        ]
-        if self.layout.repeats and field != "start":
+        columns = [self._written(name) for name in self.sources[field]]
+        if self.layout.repeats:
             columns = [pc.replace_substring_regex(column, ",.*", "") for column in columns]
         return pc.coalesce(*columns) if columns else None
 
@@ -180,15 +200,28 @@ class Fields:
         return values.categories(column, reading)
 
     def _seconds(self, field: str) -> np.ndarray | None:
-        for name in self.sources[field]:
+        """By the first column, or in a plain table the first that has a date for the row."""
+        names = self.sources[field][: 4 if self.layout is TABLE else 1]
+        if not names:
+            return None
+        seconds = self._clock(names[0], field)
+        for name in names[1:]:
+            if not (is_undated := ~(seconds > _YEAR_1990)).any():
+                break
+            other = self._clock(name, field)
+            seconds = np.where(is_undated & (other > _YEAR_1990), other, seconds)
+        return seconds
+
+    def _clock(self, name: str, field: str) -> np.ndarray:
+        if name == (date := lookup("date", self.columns)) or date is None:
             cells = self._column(name)
-            if field == "start" and (date := lookup("date", self.columns)) and date != name:
-                cells = times.dated(cells, self._column(date))
-            seconds = times.seconds(cells, self.layout.convention(self.zone))
-            # A clock that was known only by its values may count from anywhere.
-            is_undated = self.layout.undated or not (field_of(name) or field in self.layout.fields)
-            return np.where(seconds < _YEAR, np.nan, seconds) if is_undated else seconds
-        return None
+        else:
+            cells = times.dated(self._column(name), self._column(date))
+        seconds = times.seconds(cells, self.layout.convention(self.zone))
+        if not (field_of(name) or field in self.layout.fields):
+            # A clock that was known only by its values may count anything, from anywhere.
+            return np.where((seconds > _YEAR_1990) & (seconds < _YEAR_2040), seconds, np.nan)
+        return np.where(seconds < _YEAR, np.nan, seconds) if self.layout.undated else seconds
 
     def _sent(self, what: str) -> np.ndarray | None:
         return self._numbers(f"{what}_sent" if self.sources[f"{what}_sent"] else what)
@@ -255,26 +288,13 @@ class Fields:
         return None
 
 
-@lru_cache(maxsize=256)
-def _field_columns(names: tuple[str, ...], layout: Layout) -> dict[str, tuple[str, ...]]:
-    """For each field, the columns that hold it: the layout's own, or those of the usual names."""
-    found = {}
-    for field, patterns in KNOWN["fields"].items():
-        if field in layout.fields:
-            matches = [match for name in layout.fields[field] if (match := lookup(name, names))]
-        else:
-            choices = ([n for n in names if re.fullmatch(p, squeezed(n))] for p in patterns)
-            matches = list(next(filter(None, choices), []))
-            if not matches and field in _FIVE_TUPLE:
-                matches = [name for name in names if _is_prefixed(name, patterns[0])][:1]
-        found[field] = tuple(matches)
-    return found
-
-
-def _is_prefixed(name: str, pattern: str) -> bool:
-    """Whether `name` is a usual one after its first word, as connection.src_port is."""
-    rest = words(name).partition(" ")[2]
-    return not is_measure(name) and re.fullmatch(pattern, squeezed(rest)) is not None
+def _dotted(addresses: pa.Array) -> pa.Array:
+    """IPv4 addresses that a table holds as whole numbers, as people write them."""
+    numbers = np.nan_to_num(values.numbers(addresses)[0])
+    is_address = (numbers >= 2**24) & (numbers < 2**32)
+    packed = np.where(is_address, numbers, 0).astype(np.uint32)
+    octets = (text(packed >> shift & 255) for shift in (24, 16, 8, 0))
+    return pc.if_else(is_address, pc.binary_join_element_wise(*octets, "."), addresses)
 
 
 def _unit_in_name(name: str) -> float:

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +34,8 @@ _FEW_CLASSES = 50
 _FEWEST_FOR_A_COPY = 5  # rows on each side: with fewer, a real feature may agree by chance
 
 
-def _tidy(value: object) -> str:
+@lru_cache(maxsize=4096, typed=True)
+def _tidy(value: Hashable) -> str:
     """One spelling for padding, KDD99's final dot, and a dash in any state of decay."""
     # "ï¿1⁄2" is what is left of U+FFFD after a reading as Latin-1, and then `plain`.
     name = re.sub(r"\s*(ï¿1⁄2|â€“|[\x96\ufffd–—])\s*|\s+-\s*", " - ", values.plain(value))
@@ -55,11 +56,12 @@ def _names(column: Column, title: str) -> tuple[np.ndarray, list[str]]:
     return codes, [usual[n.casefold()] if c else "" for n, c in zip(names, counts, strict=True)]
 
 
+@lru_cache(maxsize=4096)
 def _is(rule: str, name: str) -> bool:
     return re.fullmatch(_RULES[rule], name.casefold()) is not None
 
 
-def is_normal(value: object) -> bool:
+def is_normal(value: Hashable) -> bool:
     """Whether a label is a word for normal traffic."""
     return _is("normal", _tidy(value))
 
@@ -180,18 +182,12 @@ class Labeller:
             doubtful = {n: c for n, c in features.items() if _holds_a_normal_word(c)}
         columns = {name: self.carried[name] for name in candidates} | doubtful
         if len(columns) > 1 and self._disagree(columns):
-            return (
-                None,
-                f"{listed(list(columns))} could each be the label, but they disagree",
-            )
+            return None, f"{listed(list(columns))} could each be the label, but they disagree"
         if candidates:
             return candidates[0], ""
-        if doubtful:
+        if hints := [*doubtful, *filter(self._varies, self._label_columns)]:
             flags = [name for name, column in features.items() if _is_yes_or_no(column)]
-            return (
-                None,
-                f"no column is clearly the label; it may be {listed([*doubtful, *flags])}",
-            )
+            return None, f"no column is clearly the label; it may be {listed([*hints, *flags])}"
         return None, NO_LABELS
 
     def read(self, title: str) -> Labelling:
@@ -200,7 +196,7 @@ class Labeller:
         family_column = self._column(_RULES["family"], besides=title)
         if all(name == NORMAL or _is("unspecific", name) for name in labels.categories):
             labels = self._refined(labels, family_column)
-            labels = self._refined(labels, self._column(_RULES["name"], besides=title))
+            labels = self._refined(labels, self._name_column(title))
         families = self._refined(labels, family_column)
         joined = [_family(name, self.layout) or name for name in families.categories]
         return Labelling(title, labels, values.categorical(families.codes, [*joined, None]))
@@ -226,8 +222,23 @@ class Labeller:
         own = [name for name in self._label_columns if name != besides]
         return next((found for name in names if (found := lookup(name, own))), None)
 
+    def _name_column(self, title: str) -> str | None:
+        """The column that names the attacks: by its own name, or as the only one that could."""
+        if named := self._column(_RULES["name"], besides=title):
+            return named
+        others = [
+            name
+            for name in self._label_columns
+            if name != title and not re.search(_RULES["guess"], words(name))
+            if not values.is_numeric(self.carried[name]) and self._is_evident(name)
+        ]
+        return others[0] if len(others) == 1 else None
+
     def _cells(self, name: str) -> list[str]:
         return [_tidy(value) for value in values.distinct(self.carried[name])[1][: limits.CLASSES]]
+
+    def _varies(self, name: str) -> bool:
+        return len(set(self._cells(name))) > 1
 
     def _is_evident(self, name: str) -> bool:
         cells = {cell.casefold() for cell in self._cells(name) if not _is("unknown", cell)}
@@ -317,5 +328,8 @@ def _is_copy(
         return True
     if is_measure(name):
         return {*usual, *others} == {0, 1}
+    codes = np.sort(np.r_[usual, others])
+    if codes[0] in (0, 1) and (np.diff(codes) == 1).all():
+        return True  # numbered classes, which may be finer than the label's
     pairs = pd.DataFrame({"label": labelling.labels.codes[attacks], "value": column[attacks]})
     return pairs.drop_duplicates()["label"].is_unique

@@ -14,8 +14,9 @@ from jaxids.data.columns.schema import Reading
 from jaxids.data.columns.times import Convention
 
 _ENTRIES = tomllib.loads(resources.files(__package__).joinpath("layouts.toml").read_text("utf-8"))
-_PLACEHOLDER = re.compile(r"(column|col|field|var|[cfvx])? ?\d+")
+_PLACEHOLDER = re.compile(r"(column|col|field|var|[cfvx])? ?(\d+)")
 _HELD = {"number": "number", "category": "text", "address": "address", "time": "time"}
+DURATION = "duration"  # the column that some layouts add
 _FEWEST_MATCHES = 6
 _MOST_ADDED = 3  # columns after those of a file without a header
 
@@ -37,7 +38,7 @@ class Layout:
     signs: tuple[tuple[str, ...], ...] = ()
     headerless: tuple[str, ...] = ()
     optional: int = 0
-    extras: Literal["all", "numbers", "none"] = "numbers"
+    extras: Literal["all", "numbers", "measures", "none"] = "numbers"
     sparse: bool = False
     flows: list[str] = field(default_factory=list)
     not_flows: list[str] = field(default_factory=list)
@@ -45,6 +46,7 @@ class Layout:
     fields: dict[str, tuple[str, ...]] = field(default_factory=dict)
     one_way: bool = False
     duration_unit: float | None = None
+    adds_duration: bool = False
     day_first: bool = False
     hexadecimal_flags: bool = False
     undated: bool = False
@@ -60,6 +62,7 @@ class Layout:
         """The role of each listed column, by key."""
         return (
             dict.fromkeys(map(key, self.features), "number")
+            | ({key(DURATION): "number"} if self.adds_duration else {})
             | dict.fromkeys(map(key, self.categories), "category")
             | dict.fromkeys(map(key, self.carried), "other")
         )
@@ -131,11 +134,13 @@ def identify(names: tuple[str, ...]) -> Layout:
 
 def are_placeholders(names: Sequence[str]) -> bool:
     """Whether the names only number the columns, as 0, 1, 2 or Column1, Column2 do."""
-    named = [words(name) for name in names if certain_role(name) != "index"]
-    if not named or not all(map(_PLACEHOLDER.fullmatch, named)):
-        return False
-    numbers = [int(re.sub(r"\D", "", name)) for name in named]
-    return numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    numbers = []
+    for name in names:
+        if numbered := _PLACEHOLDER.fullmatch(words(name)):
+            numbers.append(int(numbered[2]))
+        elif certain_role(name) != "index":
+            return False
+    return any(numbers == list(range(first, first + max(1, len(numbers)))) for first in (0, 1))
 
 
 def headerless_names(held: Sequence[str]) -> tuple[str, ...] | None:

@@ -1,12 +1,14 @@
 """The columns of a batch, matched to a layout and to the features that a schema asks for."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from jaxids.data.columns import layouts, roles, values
 from jaxids.data.columns.batch import NO_FLOW, Batch
-from jaxids.data.columns.layouts import LAYOUTS, TABLE, Layout
+from jaxids.data.columns.fields import Fields
+from jaxids.data.columns.layouts import DURATION, LAYOUTS, TABLE, Layout
 from jaxids.data.columns.names import certain_role, key, listed, lookup, role_by_name
 from jaxids.data.columns.schema import Kind, Schema
 from jaxids.errors import InputError
@@ -33,6 +35,18 @@ def _numbered(names: tuple[str, ...]) -> int:
     """How many names only number their columns. A few that were added after them may not."""
     lengths = range(len(names), max(0, len(names) - 4), -1)
     return next((length for length in lengths if layouts.are_placeholders(names[:length])), 0)
+
+
+def with_duration(batch: Batch) -> Batch:
+    """The batch with a column of durations, if its meter writes only the start and the end."""
+    layout = layouts.identify(batch.names)
+    if not layout.adds_duration:
+        return batch
+    fields = Fields(dict(zip(batch.names, batch.columns, strict=True)), {}, layout, None, {})
+    if fields.sources["duration"] or fields.duration is None:
+        return batch
+    columns = [*batch.columns, fields.duration.round(6)]
+    return replace(batch, names=(*batch.names, DURATION), columns=columns)
 
 
 def only_flows(batch: Batch, wanted: Layout) -> Batch:
@@ -72,7 +86,9 @@ def _matched(
     carried: tuple[tuple[str, str], ...],
 ) -> tuple[list[int], dict[str, str]]:
     ours, theirs = LAYOUTS.get(layout, TABLE), layouts.identify(names)
-    found = {name: lookup(name, names) for name, _ in wanted}
+    positions = {name: at for at, name in reversed(list(enumerate(names)))}
+    present = dict.fromkeys(names)
+    found = {name: lookup(name, present) for name, _ in wanted}
     # A table cut down to the detector's own columns may have lost what marks its meter.
     if ours.signs or theirs.signs:
         is_cut_down = all(name in found or certain_role(name) == "label" for name in names)
@@ -86,11 +102,11 @@ def _matched(
         raise Mismatch(
             f"lacks {len(missing)} of the {len(found)} columns needed: {listed(missing)}"
         )
-    known = {lookup(name, names): role for name, role in carried}
+    known = {lookup(name, present): role for name, role in carried}
     known |= {name: "other" for name in names if theirs.roles.get(key(name)) == "other"}
     known |= {found[name]: kind for name, kind in wanted}
     roles = {name: known.get(name) or certain_role(name) or "other" for name in names}
-    return [names.index(str(match)) for match in found.values()], roles
+    return [positions[str(match)] for match in found.values()], roles
 
 
 def misfits(batch: Batch) -> list[str]:

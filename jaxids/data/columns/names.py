@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from importlib import resources
 
@@ -11,14 +11,27 @@ from jaxids.data.columns import limits
 from jaxids.errors import unknown
 
 KNOWN = tomllib.loads(resources.files(__package__).joinpath("names.toml").read_text("utf-8"))
-_LONG_WORDS = re.compile("|".join(f"(?P<{s}>{w})" for s, w in KNOWN["abbreviations"].items()))
 _ENDPOINTS = {"src_ip": "address", "dest_ip": "address", "src_port": "identifier"}
-_MEASURES = [f for f in KNOWN["fields"] if f.startswith(("bytes", "packets", "duration"))]
+_HINTS = {"start": "time", "end": "time", "src_port": "port"}
+FIELDS = {field: list(map(re.compile, patterns)) for field, patterns in KNOWN["fields"].items()}
+_MEASURES = [field for field in FIELDS if field.startswith(("bytes", "packets", "duration"))]
 
 
+def _any_of(patterns: Mapping[str, str]) -> re.Pattern[str]:
+    """One pattern whose `lastgroup` names the first of these that matches."""
+    return re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in patterns.items()))
+
+
+_LONG_WORDS = _any_of(KNOWN["abbreviations"])
+_ANY_FIELD = _any_of({field: "|".join(patterns) for field, patterns in KNOWN["fields"].items()})
+_CERTAIN, _SUGGESTED = _any_of(KNOWN["certain"]), _any_of(KNOWN["suggested"])
+
+
+@lru_cache(maxsize=8192)
 def words(name: str) -> str:
     """`name` as lower-case words: "SrcAddr" and "src_addr" give "src addr"."""
-    name = unicodedata.normalize("NFKC", name[: limits.CELL_CHARACTERS])
+    name = re.sub(KNOWN["prefixes"], "", name[: limits.CELL_CHARACTERS])
+    name = unicodedata.normalize("NFKC", name)
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
@@ -26,8 +39,13 @@ def words(name: str) -> str:
 @lru_cache(maxsize=8192)
 def squeezed(name: str) -> str:
     """`name` abbreviated, as one word: "Source Packets" gives "srcpkt"."""
-    name = re.sub(KNOWN["prefixes"], "", name)
     return _LONG_WORDS.sub(lambda word: str(word.lastgroup), words(name).replace(" ", ""))
+
+
+@lru_cache(maxsize=8192)
+def core(name: str) -> str:
+    """`squeezed`, without the record that the column lies in and without its type."""
+    return squeezed(re.sub(KNOWN["wrappings"], "", name[: limits.CELL_CHARACTERS]))
 
 
 _USUAL = {
@@ -44,9 +62,8 @@ def key(name: str) -> str:
     return _USUAL.get(short, short)
 
 
-def lookup(name: str, names: Iterable[str]) -> str | None:
+def lookup(name: str, names: Collection[str]) -> str | None:
     """The one of `names` that is `name`, or else the first that is another spelling of it."""
-    names = list(names)
     return name if name in names else next((n for n in names if key(n) == key(name)), None)
 
 
@@ -64,21 +81,18 @@ def listed(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(repr(name[:60]) for name in names[:most]) + more
 
 
-def _matching(table: str, name: str) -> str | None:
+def _matching(roles: re.Pattern[str], name: str) -> str | None:
     spellings = {words(name), words(name.lower()), words(_USUAL.get(squeezed(name), name))}
-    for role, pattern in KNOWN[table].items():
-        if any(re.fullmatch(pattern, spelling) for spelling in spellings):
-            return role
-    return None
+    matches = filter(None, map(roles.fullmatch, spellings))
+    first = min(matches, key=lambda match: match.lastindex or 0, default=None)
+    return first.lastgroup if first else None
 
 
 @lru_cache(maxsize=8192)
 def field_of(name: str) -> str | None:
     """The standard field that a column called `name` usually holds, if any."""
-    for field, patterns in KNOWN["fields"].items():
-        if any(re.fullmatch(pattern, squeezed(name)) for pattern in patterns):
-            return field
-    return None
+    match = _ANY_FIELD.fullmatch(squeezed(name)) or _ANY_FIELD.fullmatch(core(name))
+    return match.lastgroup if match else None
 
 
 @lru_cache(maxsize=8192)
@@ -93,12 +107,14 @@ def certain_role(name: str) -> str | None:
     if is_measure(name):
         return None
     for field, role in _ENDPOINTS.items():
-        if re.fullmatch(KNOWN["fields"][field][0], squeezed(name)):
+        if field_of(name) == field and any(
+            map(FIELDS[field][0].fullmatch, (squeezed(name), core(name)))
+        ):
             return role
-    return _matching("certain", name)
+    return _matching(_CERTAIN, name)
 
 
 @lru_cache(maxsize=8192)
 def role_by_name(name: str) -> str | None:
     """The role other than a feature's that `name` settles or only suggests."""
-    return certain_role(name) or _matching("suggested", name)
+    return certain_role(name) or _matching(_SUGGESTED, name) or _HINTS.get(field_of(name) or "")

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxids.data.columns import clocks, labels, times, values
+from jaxids.data.columns import clocks, labels, locating, times, values
 from jaxids.data.columns.batch import Column
 from jaxids.data.columns.layouts import Layout
 from jaxids.data.columns.names import certain_role, field_of, is_measure, key, role_by_name
@@ -21,10 +21,13 @@ _TIME = re.compile(
     r"(\d{4}[/.-]\w{1,3}[/.-]\d\d?|\d\d?[/.-]\w{1,3}[/.-]\d{2,4})([ t_:].*)?"
     r"|(\d\d?[/-]\d\d?[ .t])?\d\d?:\d\d(:\d\d.*)?"
     r"|([a-z]{3},? )?([a-z]{3,9} \d\d?|\d\d? [a-z]{3,9}),? (\d{4}|\d\d:\d\d).*|\d{4} \d\d:\d\d.*"
+    r"|.{6,20}[ t]\d\d?:\d\d:\d\d.{0,20}"
 )
 # A number with its thousands set off, say, which is refused later and never taken for a category.
 _NUMBER_LIKE = re.compile(r"[(-]?\d+([., '’]\d+)?([., '’]\d{3})*([.,]\d+)?[)%-]?")
+_SENTENCE = re.compile(r"([^\W\d]+[,.:;]? ){5}")
 _FEW_VALUES = 50
+_FIRST_ROWS = 5000
 
 
 def content(name: str, column: Column, decimal: str) -> str:
@@ -81,6 +84,11 @@ def infer(
             if roles[name] == "number":
                 numbers.append(name)
     roles |= _roles_of_numbers(numbers, roles, columns, clocks.Sample.of(files), layout, decimal)
+    fields = locating.by_values(columns, roles, layout)
+    if fields.get("src_port") in numbers:
+        roles[fields["src_port"]] = "identifier"
+    if fields.get("dest_port") in numbers:
+        roles[fields["dest_port"]] = "number"
     kinds: dict[str, Kind] = {
         name: "number" if role == "number" else "category"
         for name, role in roles.items()
@@ -96,6 +104,7 @@ def infer(
         label,
         readings={name: readings[name] for name in kinds if name in readings},
         carried={name: role for name, role in roles.items() if role not in FEATURES},
+        fields=fields,
     )
 
 
@@ -108,21 +117,23 @@ def _role(name: str, column: Column, layout: Layout, decimal: str) -> str:
         return "label"
     if held == "empty":
         return "empty"
-    if layout.extras == "none":
+    if layout.extras == "none" or (layout.extras == "measures" and not is_measure(name)):
         if held_in(name, column, decimal) == "time":
             return "time"
         return "identifier" if suggested in ("port", "identifier") else "other"
     if held == "number" and not _is_codes_and_words(name, column, decimal):
         return "number"
     cells = values.sample(column)
-    is_unique = len(cells) > 0.9 * cells.total()
+    # The commonest value may only fill the rows that have none.
+    is_unique = len(cells) > 0.9 * (cells.total() - max(cells.values()) + 1)
     if suggested == "address":
         return "address"
-    if (suggested == "identifier" and is_unique) or (
+    if suggested == "note" or cells.share(_SENTENCE.search) > 0.5:
+        return "note"
+    if (suggested == "identifier" and len(cells) > 0.9 * cells.total()) or (
         len(cells) > _FEW_VALUES and (is_unique or suggested == "identifier")
     ):
         return "identifier"
-    # Text that no meter wrote is someone's note.
     return "category" if layout.extras == "all" else "other"
 
 
@@ -139,7 +150,8 @@ def _is_codes_and_words(name: str, column: Column, decimal: str) -> bool:
     if values.is_numeric(column) or is_measure(name) or not _stray_words(name, column, decimal):
         return False
     cells = values.sample(column)
-    return len(cells) <= min(20, cells.total() / 10)
+    codes = [cell for cell in cells if values.number(cell, decimal) is not None]
+    return len(codes) < min(20, cells.total() / 10)
 
 
 def _reading(name: str, column: Column, layout: Layout, decimal: str) -> Reading | None:
@@ -179,7 +191,8 @@ def _roles_of_numbers(
     for name in undecided:
         if field_of(name) == "dest_port":
             continue  # a scan counts through the ports
-        if clocks.counts_rows(read(name, columns[name][: clocks.MOST_ROWS])):
+        first = numbers[name] if sample.step == 1 else read(name, columns[name][:_FIRST_ROWS])
+        if clocks.counts_rows(first):
             found[name] = "index"
         elif role := clocks.role_of(numbers[name], sample, is_measure(name)):
             found[name] = role
@@ -197,8 +210,12 @@ def _borne_out(name: str, numbers: np.ndarray) -> str | None:
     """The role that the name suggests, if the numbers fit it. Dates need no name."""
     if clocks.is_epoch(numbers):
         return "time"
+    if is_measure(name):
+        return None
+    if clocks.holds_addresses(numbers):
+        return "address"
     suggested, numbers = role_by_name(name), numbers[np.isfinite(numbers)]
-    if suggested is None or is_measure(name) or not len(numbers):
+    if suggested is None or not len(numbers):
         return None
     distinct = np.unique(numbers)
     is_unique = len(distinct) > 0.9 * len(numbers)

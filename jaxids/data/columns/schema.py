@@ -24,6 +24,7 @@ class Schema(msgspec.Struct, frozen=True):
             "first" takes the first of several numbers in a cell, and in a "words-unset" column
             of numbers any word means that the cell is unset.
         carried: The role of each column that was no feature.
+        fields: The column of each standard field, such as "src_ip", that its values gave away.
     """
 
     layout: str
@@ -32,6 +33,7 @@ class Schema(msgspec.Struct, frozen=True):
     normal: str | None = None
     readings: dict[str, Reading] = {}
     carried: dict[str, str] = {}
+    fields: dict[str, str] = {}
 
     def keep(self, names: Iterable[str]) -> "Schema":
         """The schema that requires only these columns. They stay in their present order."""

@@ -15,7 +15,7 @@ from jaxids.errors import InputError
 
 _YEAR_LAST = (
     r"^(?P<first>\d\d?)[/.-](?P<second>\d\d?)[/.-](?P<year>\d{4})"
-    r"[ T]+(?P<hour>\d\d?)(?P<rest>:[\d:.]+) ?(?P<half>[AaPp][Mm])?$"
+    r"[ ,T]+(?P<hour>\d\d?)(?P<rest>:[\d:.]+) ?(?P<half>[AaPp][Mm])?$"
 )
 # As Wireshark writes it. A zone's abbreviation, unless UTC, does not say which zone it is.
 _MONTH_NAMED = (

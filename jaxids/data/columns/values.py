@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from jaxids.data.columns.names import KNOWN, field_of
 
 UNSET = "-"  # the category of a cell with no value
 MISSING = frozenset(["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "(empty)"])
+_MARKS_OF_UNSET = pa.array(MISSING)
 _WORDS = {"t": 1.0, "true": 1.0, "f": 0.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
 _DECIMAL = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
@@ -29,6 +30,13 @@ ADDRESS = re.compile(
     r"|([0-9a-f]{2}-){5}[0-9a-f]{2}",
     re.IGNORECASE,
 )
+_AMOUNT = re.compile(
+    r"\W*\d[\d.,'’ ]*(e[+-]?\d*|[kmgt]?i?(b|bytes?|bits?|bps)?|[mμun]?s(ec)?)\W*", re.IGNORECASE
+)
+_NUMERIC_TYPES = {
+    pa.type_for_alias(name).id
+    for name in "null bool f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8".split()  # noqa: SIM905
+}
 _SAMPLE = 2000
 _SCALES = {"K": 3, "M": 6, "G": 9, "T": 12}
 _FEW_ROWS = 32  # below this, Python's own loops beat a call into Arrow
@@ -74,14 +82,14 @@ def number(value: object, decimal: str = ".") -> float | None:
 def is_numeric(column: Column) -> bool:
     if isinstance(column, np.ndarray):
         return column.dtype.kind in "fiub"
-    kinds = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null
-    return any(is_kind(column.type) for is_kind in kinds)
+    return column.type.id in _NUMERIC_TYPES
 
 
 def without_unset(column: Column) -> pa.Array | pa.ChunkedArray:
     """The column as text, with nulls for the usual marks of an unset cell."""
     cells = text(column)
-    return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
+    is_unset = pc.is_in(cells, _MARKS_OF_UNSET)
+    return pc.if_else(is_unset, None, cells) if pc.any(is_unset).as_py() else cells
 
 
 def is_empty(column: Column) -> bool:
@@ -99,9 +107,9 @@ def sample(column: Column, most: int = _SAMPLE) -> Cells:
 
     There are none if they have more than `most` values.
     """
-    cells = _set_cells(_spread(column))
+    cells = _set_cells(spread(column))
     if len(cells) < _SAMPLE / 4 < len(column) / 4:
-        cells = _spread(_set_cells(column))
+        cells = spread(_set_cells(column))
     counts = pc.value_counts(cells)
     found = Cells()
     if len(counts) <= most:
@@ -115,12 +123,15 @@ def _set_cells(column: Column) -> pa.Array | pa.ChunkedArray:
     return (arrow(column) if is_numeric(column) else without_unset(column)).drop_null()
 
 
-def _spread(column: Column) -> Column:
+def spread(column: Column) -> Column:
+    """At most 2,000 cells from all over the column."""
     return every(column, len(column) // _SAMPLE + 1)
 
 
 def every(column: Column, step: int) -> Column:
     """`column[::step]`. Each chunk gives its own cells, or Arrow would first join them all."""
+    if step == 1:
+        return column
     if not isinstance(column, pa.ChunkedArray):
         return column.take(np.arange(0, len(column), step))
     chunks, start = [], 0
@@ -207,7 +218,7 @@ def _duration(value: object, decimal: str) -> float | None:
 def is_word(value: object) -> bool:
     """Whether a cell that is no number does not try to be one, as 1,234 and 12 kB do."""
     cell = plain(value)
-    return re.match(r"\W*\d", cell) is None or ADDRESS.fullmatch(cell) is not None
+    return _AMOUNT.fullmatch(cell) is None or ADDRESS.fullmatch(cell) is not None
 
 
 def reader(name: str, reading: str | None = None) -> Reader:
@@ -218,9 +229,17 @@ def reader(name: str, reading: str | None = None) -> Reader:
         "duration": _duration,
     }
     read = readers.get(field_of(name), number)
-    if reading == "first":  # tshark gives a field once for each header that has it
-        return lambda value, _: read(plain(value).partition(",")[0], ".")
+    if reading == "first":
+        return partial(_first, read, re.search("len|port", name) is not None)
     return read
+
+
+def _first(read: Reader, is_large: bool, value: object, decimal: str) -> float | None:
+    """tshark gives a field once for each header that has it. A spreadsheet's 1,254 is not that."""
+    cell = plain(value)
+    if re.fullmatch(r"[1-9][.,]\d{3}", cell) and (is_large or (decimal == "," and "." in cell)):
+        return None
+    return read(cell.partition(",")[0], ".")
 
 
 @lru_cache(maxsize=65_536)

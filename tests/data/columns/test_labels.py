@@ -118,6 +118,15 @@ def test_labels_that_disagree_are_asked_about():
     assert read(frame.assign(b_label=[0, 0, 1])).schema.label == "a_label"
 
 
+def test_columns_that_hint_at_a_label_are_named():
+    with pytest.raises(InputError, match="may be 'attack_t', 'attack_a'"):
+        read(table(attack_t=["none", "udp_f"], attack_a=[0, 1])).labelled()
+
+
+def test_the_only_other_label_column_names_the_attacks():
+    assert names(read(table(Traffic=["normal", "DoS"], Target=[0, 1])).labels) == ["normal", "DoS"]
+
+
 def test_a_prediction_is_no_rival_to_the_label():
     assert read(table(label=[0, 1], predicted_label=[1, 0])).attack.tolist() == [False, True]
 

@@ -70,29 +70,29 @@ EXPORTS = [
             | {"proto": 6, "src_port": 40000, "dst_port": 443, "src4_addr": A, "dst4_addr": B}
             | {"label": "<none>"}
         ),
-        "in_packets in_bytes proto dst_port tcp_flags src_tos icmp_type icmp_code",
+        "in_packets in_bytes proto dst_port tcp_flags src_tos icmp_type icmp_code duration",
     ),
     (
         "ipfix",
         line({f"iana:{name}": cell for name, cell in IPFIX.items()}),
         "iana:destinationTransportPort iana:protocolIdentifier iana:octetDeltaCount "
-        "iana:packetDeltaCount",
+        "iana:packetDeltaCount duration",
     ),
     (
         "ipfix-biflow",
         table(**IPFIX, reverseOctetDeltaCount=400),
         "destinationTransportPort protocolIdentifier octetDeltaCount packetDeltaCount "
-        "reverseOctetDeltaCount",
+        "reverseOctetDeltaCount duration",
     ),
     (
         "goflow2",
         "type,sequence_num,time_flow_start_ns,time_flow_end_ns,bytes,packets,src_addr,dst_addr,"
         f"proto,src_port,dst_port,in_if\nIPFIX,5,{START}000000000,{START + 2}000000000,900,7,{A},"
         f"{B},TCP,40000,443,2\n",
-        "bytes packets proto dst_port",
+        "bytes packets proto dst_port duration",
     ),
-    ("aws-vpc", AWS_HEADER + AWS, "dstport protocol packets bytes action"),
-    ("aws-vpc", AWS.replace(" ", ","), "dstport protocol packets bytes action"),
+    ("aws-vpc", AWS_HEADER + AWS, "dstport protocol packets bytes action duration"),
+    ("aws-vpc", AWS.replace(" ", ","), "dstport protocol packets bytes action duration"),
     (
         "suricata-netflow",
         line(NETFLOW),
@@ -179,6 +179,19 @@ def test_tshark_has_a_column_for_each_kind_of_header(saved):
     assert list(flows.features) == ["tcp.dstport", "udp.dstport", "ip.ttl", "frame.len"]
     assert flows.fields.src_ip.to_pylist() == [A, "2001:db8::1"]
     assert (flows.fields.dest_port.tolist(), flows.features["ip.ttl"][0]) == ([53, 443], 64)
+
+
+@pytest.mark.parametrize(("mark", "length"), [(".", "1,254"), (",", "1.254")])
+def test_a_spreadsheets_thousands_are_not_taken_for_tsharks_repeats(mark, length, saved):
+    text = f"frame.time_epoch\tip.len\n{START}{mark}250000\t60\n{START}\t{length}\n"
+    with pytest.raises(InputError, match=f"'ip.len' holds '{length}'"):
+        read(saved(text))
+
+
+def test_ipfix_takes_unlisted_measures_but_no_other_numbers():
+    extra = {"flows.smallPacketCount": 3, "flows.bgpSourceAsNumber": 64500}
+    roles = read(pd.DataFrame([IPFIX | extra])).roles
+    assert [roles[name] for name in extra] == ["number", "other"]
 
 
 def zeek(**columns):

@@ -30,6 +30,7 @@ def planted(random, rows):
         (counter, {"index"}),
         (sequence, {"identifier"}),
         (codes[IS_ATTACK[:rows].astype(int)], {"copy"}),
+        (random.integers(1, 6, rows) * IS_ATTACK[:rows], {"copy"}),
         (random.permutation(rows) + 1000, {"index"}),
         (random.integers(32_768, 61_000, rows), {"identifier"}),
     ]
@@ -69,7 +70,9 @@ def test_features_that_drift_or_part_the_classes_stay(seed):
         "a": np.linspace(0, 8, len(FRAME)) + noise[0],
         "b": noise[1].cumsum(),
         "c": noise[2] + 50 * IS_ATTACK,
-        "d": random.integers(1, 6, len(FRAME)) * IS_ATTACK,
+        "d": random.integers(0, 6, len(FRAME)) * IS_ATTACK,
+        "login_failures": random.integers(1, 6, len(FRAME)) * IS_ATTACK,
+        "f": random.integers(0, 2**16, len(FRAME)),
         "e": random.lognormal(16, 3, len(FRAME)).round(),
     }
     assert list(read(FRAME.assign(**extra)).features) == [*REAL, *extra]
@@ -82,6 +85,49 @@ def test_a_clock_is_found_in_shuffled_rows_and_in_files_that_each_start_it_again
     jitter = np.random.default_rng(0).normal(0, 0.1, 200)
     part = FRAME[:200].drop(columns="time").assign(q=elapsed[:200] + jitter)
     assert list(read([saved(part.to_csv(index=False), f"{n}.csv") for n in "abc"]).features) == REAL
+
+
+def late_starts(random):
+    """Starts in a log that is in order of the ends, where one flow in three is long."""
+    return np.arange(600) - random.exponential(40, 600) * (random.random(600) < 0.3)
+
+
+def restarting(random):
+    return np.concatenate([random.exponential(1, n).cumsum() for n in (400, 100, 60, 40)])
+
+
+def in_few_rows(random):
+    return random.exponential(900, 600).cumsum() * (random.random(600) < 0.2)
+
+
+def one_for_each_host(random):
+    return random.integers(0, 2**32, 5)[random.integers(0, 5, 600)] + 250 * np.arange(600)
+
+
+def microseconds_cut_short(random):
+    return (1.7e15 + 1e6 * random.permutation(600)) // random.choice([1, 10], 600, p=[0.9, 0.1])
+
+
+@pytest.mark.parametrize(
+    "clock", [late_starts, restarting, in_few_rows, one_for_each_host, microseconds_cut_short]
+)
+def test_untidy_clocks_are_found(clock):
+    for seed in range(5):
+        frame = FRAME.drop(columns="time").assign(q=clock(np.random.default_rng(seed)))
+        assert list(read(frame).features) == REAL
+
+
+def test_text_is_told_apart_by_what_it_holds():
+    random, is_set = np.random.default_rng(0), np.arange(600) % 3 == 0
+    extra = {
+        "q": np.where(is_set, [random.bytes(4).hex() for _ in is_set], "00000000"),
+        "r": np.where(is_set, "seen by the night shift, and found harmless", ""),
+        "remarks": np.where(is_set, "checked", ""),
+        "u": [f"3/5/2024, 1:{row // 60:02}:00.000 PM" for row in range(600)],
+        "v": [f"{row}-1-8(1)" if row % 15 == 0 else "0" for row in range(600)],
+    }
+    roles = read(FRAME.assign(**extra)).roles
+    assert [roles[name] for name in extra] == ["identifier", "note", "note", "time", "category"]
 
 
 def test_a_name_alone_does_not_overrule_the_values():
