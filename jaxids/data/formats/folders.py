@@ -24,7 +24,7 @@ _DATA_FILE = re.compile(rf"(?i).*{_SUFFIX}([-._].*|\d*)")
 _LOG_FILE = re.compile(r"(?i).*\.(json|log|txt)([-._].*|\d*)")
 _NO_DATA = re.compile(r"(?i)[._]|readme|license")
 _CONN_COPY = re.compile(rf"(.*_)?({'|'.join(headers.CONN_COPIES).replace('_', '[_-]')})(\b|_).*")
-_GLANCE_BYTES = 1 << 18
+_GLANCE_BYTES = 1 << 17
 _NAMES_SHOWN = 10
 
 

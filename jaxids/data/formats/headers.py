@@ -25,6 +25,7 @@ CONN_COPIES = ("conn_long", "conn_red", "open_conn", "long_conn", "json_streamin
 ZEEK_REMARK = r"^\s*#(separator|set_separator|empty_field|unset_field|path|open|types|close)\b"
 _SEPARATORS = {",": 1, "\t": 2, ";": 2, "|": 2}  # a comma counts less: it also occurs in numbers
 _ENOUGH_CELLS = 12  # in lines of one width; twice as many with spaces, which prose has too
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*")
 _LABEL_NAMES = frozenset(["label", "labels", "class", "target"])
 
 
@@ -143,16 +144,18 @@ def _split(line: str, separator: str, quote: str = '"') -> list[str]:
 
 
 def _numbers_in(cells: Sequence[str]) -> int:
-    return sum(re.fullmatch(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?", c.strip()) is not None for c in cells)
+    return sum(map(bool, map(_NUMBER.fullmatch, cells)))
 
 
 def _is_row(cells: Sequence[str]) -> bool:
     """Whether the cells are values. A title may hold a number or two, but it leaves most empty."""
     filled = [cell.strip().lower() for cell in cells if cell.strip()]
-    if _LABEL_NAMES.intersection(filled) or (len(filled) > 2 and layouts.are_placeholders(cells)):
-        return False  # a header, even if its other names are numbers
     numbers = _numbers_in(filled)
-    return numbers > len(filled) / 8 and (len(filled) > len(cells) / 2 or numbers > 3)
+    if numbers <= len(filled) / 8 or (len(filled) <= len(cells) / 2 and numbers <= 3):
+        return False
+    # A header's other names may be numbers.
+    is_numbered = len(filled) > 2 and layouts.are_placeholders(cells)
+    return not (is_numbered or _LABEL_NAMES.intersection(filled))
 
 
 def _shapes(line: str) -> list[tuple[str, int]]:
