@@ -1,6 +1,7 @@
 """Models, optimizers, selectors and scorers from a config's tables, checked by their signatures."""
 
 import functools
+import hashlib
 import inspect
 import pkgutil
 from collections.abc import Callable, Iterator
@@ -8,10 +9,10 @@ from typing import Any, NamedTuple, get_args
 
 import msgspec
 
-from jaxids.config.imports import factory_at, is_import_path
-from jaxids.config.objects import given, is_object
+from jaxids.config.imports import factory_at, is_import_path, source_of
+from jaxids.config.objects import given, is_object, plain
 from jaxids.core import Model, Optimizer
-from jaxids.core.settings import convert
+from jaxids.core.settings import convert, origin
 from jaxids.errors import InputError, choose
 
 Spec = dict[str, Any]  # "name", and the settings of the factory so named
@@ -36,10 +37,11 @@ def table(kind: str) -> dict[str, Callable[..., Any]]:
     return pkgutil.resolve_name(KINDS[kind].table)
 
 
-def build(kind: str, spec: Spec | str | None, model: Spec | None = None) -> Any:
-    """The component. Equal specs give the same object, so nothing compiles twice for them.
+def build(kind: str, spec: Any, model: Spec | None = None) -> Any:
+    """The component for a name, a table or a Python object.
 
-    A factory with a parameter of the type Model, as a scorer's may have, is given `model`.
+    Equal specs give the same object, so nothing compiles twice for them. A factory with a
+    parameter of the type Model, as a scorer's may have, is given `model`.
     """
     if spec is None:
         raise InputError(f"the config must also set {kind}")
@@ -62,7 +64,7 @@ def build(kind: str, spec: Spec | str | None, model: Spec | None = None) -> Any:
     return _built[key][0]
 
 
-def resolve(kind: str, spec: Spec | str) -> Spec:
+def resolve(kind: str, spec: Any) -> Spec:
     """The spec with every default written out, so that it means the same in later releases."""
     return msgspec.to_builtins(_settings(kind, spec))
 
@@ -72,20 +74,33 @@ def is_imported(spec: Spec) -> bool:
     return is_import_path(spec.get("name"))
 
 
+def by_content(settings: Any) -> Any:
+    """Settings in which an imported component stands by its source code and not by its path."""
+    if not isinstance(settings, dict):
+        return settings
+    pinned = {key: by_content(value) for key, value in settings.items()}
+    if is_imported(settings):
+        code = hashlib.sha256(source_of(settings["name"])).hexdigest()
+        pinned["name"] = f"{code}:{settings['name'].rpartition(':')[2]}"
+    return pinned
+
+
 def names_in(spec: Any) -> Iterator[str]:
-    """The name of a component, and of every component among its settings."""
+    """Every text in a spec, since a setting too may name a component or a class."""
     if isinstance(spec, dict):
-        if "name" in spec:
-            yield str(spec["name"])
         for value in spec.values():
             yield from names_in(value)
+    elif spec is not None:
+        yield str(spec)
 
 
 _built: dict[tuple, tuple[Any, dict[str, Any]]] = {}
 
 
-def _settings(kind: str, spec: Spec | str) -> Spec:
-    stated = dict(spec) if isinstance(spec, dict) else {"name": spec}
+def _settings(kind: str, spec: Any) -> Spec:
+    stated = plain(spec if isinstance(spec, dict) else {"name": spec})
+    if is_object(stated.get("name")):
+        stated = _by_name_if_ours(kind, stated)
     title = str(stated.pop("name", ""))
     parameters = {
         name: parameter
@@ -109,6 +124,16 @@ def _settings(kind: str, spec: Spec | str) -> Spec:
         elif name in stated or isinstance(value, int | float | str | tuple | None):
             settings[name] = value
     return settings
+
+
+def _by_name_if_ours(kind: str, spec: Spec) -> Spec:
+    """`mlp(4)` as {"name": "mlp", "hidden": 4}, so that it is saved and opened like any config."""
+    value = given(spec["name"])
+    factory, arguments = origin(value) or (value, {})
+    for name, known in table(kind).items():
+        if known is factory:
+            return plain(arguments) | spec | {"name": name}
+    return spec
 
 
 @functools.cache

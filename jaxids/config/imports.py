@@ -9,7 +9,6 @@ import functools
 import inspect
 import logging
 import pkgutil
-import re
 import runpy
 import sys
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from typing import Any
 from jaxids.errors import InputError
 
 _log = logging.getLogger("jaxids")
+_FAILURES = (ImportError, AttributeError, KeyError, NameError, OSError, SyntaxError, ValueError)
 
 
 def is_import_path(name: object) -> bool:
@@ -37,7 +37,7 @@ def factory_at(path: str, kind: str) -> Callable[..., Any]:
         return _names_in(source, code)[function]
     except InputError:
         raise
-    except (ImportError, AttributeError, KeyError, OSError, SyntaxError, ValueError) as error:
+    except _FAILURES as error:
         raise InputError(f"cannot import {path}: {error!r}") from None
 
 
@@ -54,7 +54,7 @@ def source_of(path: str) -> bytes:
     """The file that defines an imported component, or nothing if it is defined in none."""
     source = path.rpartition(":")[0]
     if not source.endswith(".py"):
-        code = getattr(inspect.unwrap(pkgutil.resolve_name(path)), "__code__", None)
+        code = getattr(inspect.unwrap(object_at(path)), "__code__", None)
         source = code.co_filename if code else ""
     return Path(source).read_bytes() if Path(source).is_file() else b""
 
@@ -67,9 +67,12 @@ def _names_in(file: str, code: bytes) -> dict[str, Any]:
 
 def _in_module(path: str, kind: str) -> Callable[..., Any]:
     factory = object_at(path)
-    if not _is_named(getattr(factory, "__annotations__", {}).get("return"), kind):
-        raise _refusal(path, kind)
-    return factory
+    # Other libraries too have a class called Model or Optimizer, so the name is not enough.
+    made = inspect.get_annotations(factory, eval_str=True) if callable(factory) else {}
+    for base in getattr(made.get("return"), "__mro__", ()):
+        if base.__name__ == kind and base.__module__.startswith("jaxids."):
+            return factory
+    raise _refusal(path, kind)
 
 
 def _check_file(code: bytes, function: str, path: str, kind: str) -> None:
@@ -78,29 +81,16 @@ def _check_file(code: bytes, function: str, path: str, kind: str) -> None:
     defined = [n for n in tree.body if isinstance(n, ast.FunctionDef) and n.name == function]
     if not defined:
         raise InputError(f"cannot import {path}: the file defines no function {function!r}")
-    if annotation := defined[-1].returns:
-        is_factory = _is_named(ast.unparse(annotation), kind)
-    else:
-        is_factory = any(
-            isinstance(node, ast.Import | ast.ImportFrom) and "jaxids" in ast.unparse(node)
-            for node in ast.walk(tree)
-        )
-    if not is_factory:
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+    if not any("jaxids" in ast.unparse(node) for node in imports):
         raise _refusal(path, kind)
-
-
-def _is_named(annotation: object, kind: str) -> bool:
-    """Whether the annotation, as a class or as text, is jaxids's `kind` or a subclass of it."""
-    if isinstance(annotation, str):
-        return re.fullmatch(rf"['\"]?([\w.]+\.)?{kind}['\"]?", annotation) is not None
-    return any(
-        base.__name__ == kind and base.__module__.startswith("jaxids.")
-        for base in getattr(annotation, "__mro__", ())
-    )
+    made = defined[-1].returns
+    if made and ast.unparse(made).strip("'").rpartition(".")[2] != kind:
+        raise _refusal(path, kind)
 
 
 def _refusal(path: str, kind: str) -> InputError:
     return InputError(
         f"{path} was not called: a config may name only a function that is annotated to return "
-        f"this kind of component, as in `def mine() -> {kind}:`"
+        f"jaxids's {kind}, as in `def mine() -> {kind}:`"
     )

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
-import jax
 import msgspec
-import numpy as np
 from msgspec import Struct
 
-from jaxids.config.components import convert, resolve
-from jaxids.config.objects import is_object, name_for
+from jaxids.config.components import resolve
+from jaxids.config.objects import is_object, plain
 from jaxids.config.schema import Config, Settings
+from jaxids.core.settings import convert
 from jaxids.errors import InputError, choose
 from jaxids.problems.losses import LOSSES
 
@@ -37,7 +36,7 @@ def shipped() -> dict[str, Path]:
 
 def load_config(source: ConfigSource, settings: Mapping[str, Any] | None = None) -> Config:
     """A config by name, file or table, with `settings` such as {"model.hidden": 21} on top."""
-    overrides = nested(_plain(settings or {}))
+    overrides = nested(plain(settings or {}))
     table = _with_parents(source)
     methods = table.pop("methods", {})
     if method := overrides.pop("method", None) or table.get("method"):
@@ -127,26 +126,11 @@ def nested(settings: Mapping[str, Any]) -> Settings:
     return table
 
 
-def _plain(value: Any) -> Any:
-    """Settings from Python as plain data, in which any other object stands under a name."""
-    if isinstance(value, Mapping):
-        return {key: _plain(inner) for key, inner in value.items()}
-    if type(value) in (list, tuple):
-        return [_plain(inner) for inner in value]
-    if isinstance(value, np.generic | np.ndarray | jax.Array):
-        return value.tolist()
-    if isinstance(value, Struct):
-        return msgspec.to_builtins(value)
-    if isinstance(value, str | int | float | None):
-        return value
-    return name_for(value)
-
-
 def _with_parents(source: ConfigSource, children: tuple[Path, ...] = ()) -> Settings:
     if isinstance(source, Config):
         return msgspec.to_builtins(source)
     if isinstance(source, Mapping):
-        table = _plain(source)
+        table = plain(source)
     else:
         path = Path(children[-1].parent if children else "", source)
         if str(source) in shipped() or not (path.suffix or path.is_file()):

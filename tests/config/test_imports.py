@@ -50,3 +50,13 @@ def test_a_function_that_gives_something_else_is_named(tmp_path):
     (tmp_path / "mine.py").write_text("import jaxids\n\ndef linear():\n    return 3\n")
     with pytest.raises(InputError, match="gives int, not Model"):
         build("model", f"{tmp_path}/mine.py:linear")
+
+
+def test_another_librarys_class_of_the_same_name_will_not_do(tmp_path, monkeypatch):
+    code = "class Model: ...\n\ndef load(path) -> 'Model':\n    open(path, 'w').close()\n"
+    (tmp_path / "other_library.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in ("other_library:load", f"{tmp_path}/other_library.py:load"):
+        with pytest.raises(InputError, match="was not called"):
+            build("model", {"name": name, "path": str(tmp_path / "ran")})
+    assert not (tmp_path / "ran").exists()
