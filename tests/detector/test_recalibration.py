@@ -72,3 +72,38 @@ def test_a_host_that_is_unlike_the_others_all_day_stays_and_is_named(detector):
     calibrated = detector.calibrate(log)
     assert "10.0.0.9" in calibrated.calibration.notes[0]
     assert calibrated.predict(log).mean() <= 0.01
+
+
+def test_two_attacks_cannot_hide_behind_each_other(detector):
+    scan = ATTACKS[ATTACKS.label == "scan"].drop(columns="label")
+    calibrated = detector.calibrate(pd.concat([LATER, scan, scan.assign(src_ip="10.0.0.9")]))
+    assert len(calibrated.calibration.notes) == 2
+    assert calibrated.predict(LATER).mean() == pytest.approx(0.01, abs=0.003)
+
+
+def calibrated_with_high_scores(is_high, far=0.01, rows=None):
+    """A day of flows from many hosts, of which some score far above the rest."""
+    flows = jaxids.read(LATER[:rows])
+    share_of_day = np.linspace(0, 1, len(flows))
+    scores = np.random.default_rng(0).random(len(flows)) + 5 * is_high(share_of_day)
+    return recalibration.recalibrate(flows, scores, np.zeros(0, np.uint64), far, False)
+
+
+def test_two_bursts_are_left_out():
+    threshold, outcome = calibrated_with_high_scores(
+        lambda when: (abs(when - 0.21) < 0.015) | (abs(when - 0.71) < 0.015)
+    )
+    assert threshold < 1 and len(outcome.notes) == 2
+
+
+def test_a_part_of_the_day_that_is_unlike_the_rest_stays_and_is_named():
+    threshold, outcome = calibrated_with_high_scores(lambda when: when > 0.75)
+    assert threshold > 5 and outcome.rows == len(LATER)
+    assert "flows between" in outcome.notes[0]
+
+
+def test_a_burst_is_found_though_the_other_rows_are_too_few_for_the_rate():
+    threshold, outcome = calibrated_with_high_scores(
+        lambda when: abs(when - 0.52) < 0.02, 0.001, 1020
+    )
+    assert threshold < 1 and outcome.shortfall()
