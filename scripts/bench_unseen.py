@@ -76,11 +76,6 @@ def compare(train, test, is_unseen, seed, settings):
         detector = jaxids.train(train, seed=seed, far=FAR, settings=settings)
     learnt, held = holdout.set_aside(*drawing.call_args.args)  # the same rows again
     rival = boosted_trees(train.take(learnt), seed)
-    prints = splits.fingerprints(train)
-    duplicates = (
-        holdout.is_recurring(prints, ~train.attack)[held],
-        np.isin(prints[held], prints[learnt]),
-    )
     on_held, on_test = (
         {"LightGBM": rival(flows)} | scores_of_parts(detector, flows)
         for flows in (train.take(held), test)
@@ -88,7 +83,7 @@ def compare(train, test, is_unseen, seed, settings):
     family = np.asarray(detector.assess(test).family)
     is_seen = test.attack & ~is_unseen
     for method, scores in on_test.items():
-        alert = scores > calibration.calibrate_with_duplicates(on_held[method], *duplicates, FAR)[0]
+        alert = scores > calibration.threshold(on_held[method], FAR)
         figures = {
             "method": method,
             "unseen": alert[is_unseen].mean(),

@@ -17,12 +17,19 @@ def join(coordinator: str | None, share: tuple[int, int] | None) -> None:
     """Must come before any computation. Without arguments, the scheduler says who is who."""
     import jax
 
+    from jaxids.core.interrupts import STOP_SIGNALS
+
     if (coordinator is None) != (share is None):
         raise InputError("--coordinator and --share go together")
     # Without this, losing a process aborts the others from C++, before they can say why.
     jax.config.update("jax_enable_recoverability", True)
     # That service would catch SIGTERM, and wait for a signal from the training loop.
     jax.config.update("jax_enable_preemption_service", False)
+    # A process that stopped early by itself would leave the others waiting in a sum. Nor would a
+    # handler in Python run while JAX waits for the others to join.
+    for ending in STOP_SIGNALS:
+        if signal.getsignal(ending) is not signal.SIG_IGN:
+            signal.signal(ending, signal.SIG_DFL)
     try:
         jax.distributed.initialize(
             coordinator,
@@ -39,10 +46,6 @@ def join(coordinator: str | None, share: tuple[int, int] | None) -> None:
     # Gloo announces itself on descriptor 1, where only results belong.
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
     os.dup2(2, 1)
-    # A process that stopped early by itself would leave the others waiting in a sum.
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) is not signal.SIG_IGN:
-            signal.signal(ending, signal.SIG_DFL)
 
 
 def leave_unless_first() -> None:

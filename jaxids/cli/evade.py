@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from jaxids.cli import options
-from jaxids.cli.output import note_left_out, percent, print_json, print_table, say
+from jaxids.cli.output import note, note_left_out, percent, print_json, print_table, say
 from jaxids.errors import InputError
 
 SEARCHES: dict[str, dict] = {
@@ -32,12 +32,18 @@ def evade(
     import jaxids
     from jaxids.config.loading import parse_settings
     from jaxids.data import official_test, splits
+    from jaxids.data.columns.names import lookup
     from jaxids.detector.evasion import disguise
 
     jaxids.cache_compilations()
     loaded, limits = jaxids.load(detector), parse_settings(add)
-    flows = jaxids.read(official_test(data) or data, label=label, normal=normal)
+    flows = jaxids.read(
+        official_test(data) or data, schema=loaded.schema, label=label, normal=normal
+    )
     note_left_out(flows)
+    for name in limits:
+        if not lookup(name, loaded.features):
+            note(f"the detector does not use {name!r}, so adding to it hides nothing")
     order = splits.canonical(flows, seed)
     attacks = flows.take(order[flows.attack[order]][:rows])
     if not len(attacks):

@@ -1,7 +1,9 @@
 """`jaxids train`."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +14,7 @@ from jaxids.cli.evaluate import print_metrics
 from jaxids.cli.findings import Allow, Zone
 from jaxids.cli.output import note, note_left_out, print_json, say
 from jaxids.cli.report import check_report, write_report
+from jaxids.errors import InputError
 
 if TYPE_CHECKING:
     from jaxids.config.schema import Config
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from jaxids.scorers import Stages
 
 INTERRUPTED = 130  # the exit status of a command that Ctrl-C ended
+RUN_FACTS = "train_loss", "loss", "evaluations", "seconds", "rows", "seed", "device", "interrupted"
 
 
 def train(
@@ -64,9 +68,10 @@ def train(
     from jaxids.detector.storage import is_unfinished
     from jaxids.detector.training import settled, without_dropped
 
+    _check_places([*data, *(test or [])], out, checkpoints, report)
     # The same command goes on from where it was interrupted, and replaces what it saved then.
-    is_resuming = is_unfinished(out) and (checkpoints or beside(out)).exists()
-    check_writable(out, overwrite or is_resuming)
+    overwrite_detector = overwrite or (is_unfinished(out) and (checkpoints or beside(out)).exists())
+    check_writable(out, overwrite_detector)
     check_report(report, overwrite)
     guard: AbstractContextManager = nullcontext()
     if distributed or coordinator or share:
@@ -76,15 +81,20 @@ def train(
     if checkpoints:
         check_writable(checkpoints, overwrite=True)
     chosen = settled(config, parse_settings(settings or []), far)
-    naming = {"label": label, "normal": normal, "zone": zone}
+    _check_can_be_saved(chosen)
     allowed = AllowList(allow or ())
-    flows = jaxids.read(data, **naming, all_normal=all_normal, keep=chosen.data.identifiers)
+
+    read = partial(jaxids.read, label=label, normal=normal, zone=zone)
+    flows = read(data, all_normal=all_normal, keep=chosen.data.identifiers)
     note_left_out(flows)
-    for line in describe_columns(without_dropped(flows, chosen)):
+    kept = without_dropped(flows, chosen)
+    for line in describe_columns(kept):
         note(line)
     test_flows = None
     if source := test or official_test(data):
-        test_flows = jaxids.read(source, **naming, schema=without_dropped(flows, chosen).schema)
+        test_flows = read(source, schema=kept.schema)
+        if all_normal and test_flows.labels is None:
+            test_flows = read(test_flows, all_normal=True)
         note_left_out(test_flows)
         test_flows.labelled()  # refuses a file without labels now, and not after training
     with guard:
@@ -94,7 +104,7 @@ def train(
             chosen,
             seed,
             out,
-            overwrite or is_resuming,
+            overwrite_detector,
             as_json,
             checkpoints,
             report,
@@ -104,7 +114,29 @@ def train(
 
 def beside(out: Path) -> Path:
     """The folder for the progress of a run that names none."""
-    return out.absolute().with_name(f"{out.absolute().name}.checkpoints")
+    return Path(f"{os.path.abspath(out)}.checkpoints")  # noqa: PTH100, as a link keeps its name
+
+
+def _check_places(
+    inputs: list[str], out: Path, checkpoints: Path | None, report: Path | None
+) -> None:
+    """Refuse outputs that would get in each other's way, or in that of an input."""
+    if checkpoints and checkpoints.resolve().is_relative_to(out.resolve()):
+        raise InputError(f"--checkpoints needs a folder outside {out}, such as {beside(out)}")
+    if report:
+        for other in filter(None, (*inputs, out, checkpoints)):
+            if Path(other).resolve().is_relative_to(report.resolve()):
+                raise InputError(f"{report} is in use as {other}; give the report another name")
+
+
+def _check_can_be_saved(config: "Config") -> None:
+    from jaxids.scorers import scorer_for
+
+    if not scorer_for(config).can_be_saved:
+        raise InputError(
+            f"a detector of the config {config.name} cannot be saved, as its scorer does not learn "
+            "arrays; use it in a study, or through jaxids.train in Python"
+        )
 
 
 def train_and_report(
@@ -121,26 +153,35 @@ def train_and_report(
     **about: Any,
 ) -> "Detector":
     """Train, save, test and print. `about` joins the JSON result."""
+    import jax
+
     import jaxids
     from jaxids.behaviour.allow import AllowList
     from jaxids.cli.progress import watching
     from jaxids.detector.training import Trainer
     from jaxids.scorers import Stages
 
+    if out:
+        _check_can_be_saved(config)
     jaxids.cache_compilations()
     with watching() as watch:
         stages = Stages(watch, checkpoints or (out and beside(out)), temporary=not checkpoints)
-        trainer = Trainer(flows, config, seed, stages)
-        with _keeping_progress(stages):
+        is_saved = out is not None and jax.process_index() == 0
+        trainer = Trainer(flows, config, seed, stages, allow=AllowList(allow), habits=is_saved)
+        try:
             if test is None:
-                final, tested, test = trainer.train_and_hold_out()
+                detector, tested, test = trainer.train_and_hold_out()
             else:
-                final = tested = trainer.train(trainer.flows)
+                detector = tested = trainer.train()
             cluster.leave_unless_first()
-            detector = trainer.with_habits(final, AllowList(allow))
-            if out:
-                _save(detector, out, overwrite)
-    if tested is not final:
+        except (KeyboardInterrupt, MemoryError, OSError):
+            with signals.uninterrupted():
+                _keep_progress(stages)
+            raise
+    if out:
+        with signals.uninterrupted():
+            _save_or_keep_progress(detector, out, overwrite, stages)
+    if tested is not detector:
         note("the test rows held recurring flows, so the detector was trained again on all rows")
     for text in detector.run.notes:
         note(text)
@@ -152,21 +193,27 @@ def train_and_report(
     return detector
 
 
-@contextmanager
-def _keeping_progress(stages: "Stages") -> Iterator[None]:
-    """Progress is kept after Ctrl-C or a failure to save, and discarded once the run is saved."""
+def _save_or_keep_progress(
+    detector: "Detector", out: Path, overwrite: bool, stages: "Stages"
+) -> None:
+    """Progress is discarded only once a finished detector is on the disk."""
     try:
-        yield
-    except (KeyboardInterrupt, OSError):
-        stages.interrupted = True
+        _save(detector, out, overwrite)
+    except BaseException:
+        _keep_progress(stages)
         raise
-    finally:
-        if stages.interrupted:
-            with signals.uninterrupted(), suppress(OSError):
-                if stages.save():
-                    note(f"progress is kept in {stages.folder}, and the same command resumes")
-    if not stages.interrupted:
+    if detector.run.interrupted:
+        _keep_progress(stages)
+    else:
         stages.discard()
+
+
+def _keep_progress(stages: "Stages") -> None:
+    try:
+        if stages.save():
+            note(f"progress is kept in {stages.folder}, and the same command resumes")
+    except OSError as error:
+        note(f"progress could not be kept in {stages.folder}: {error.strerror}")
 
 
 def _save(detector: "Detector", out: Path, overwrite: bool) -> None:
@@ -174,8 +221,7 @@ def _save(detector: "Detector", out: Path, overwrite: bool) -> None:
 
     if detector.run.interrupted and (out / INDEX).exists() and not is_unfinished(out):
         return note(f"the finished detector in {out} stays, as this one is only part-trained")
-    with signals.uninterrupted():
-        detector.save(out, overwrite)
+    detector.save(out, overwrite)
     note(f"saved {'the best so far' if detector.run.interrupted else 'the detector'} to {out}")
 
 
@@ -184,21 +230,11 @@ def _print(detector: "Detector", metrics: dict[str, Any], as_json: bool, about: 
 
     run, config = detector.run, detector.config
     if as_json:
-        facts = (
-            "train_loss",
-            "loss",
-            "evaluations",
-            "seconds",
-            "rows",
-            "seed",
-            "device",
-            "interrupted",
-        )
         return print_json(
             {"metrics": metrics, "features": detector.features, "threshold": detector.threshold}
             | {"config": config.name, "model": config.model}
             | {"calibration": msgspec.to_builtins(detector.calibration)}
-            | {fact: getattr(run, fact) for fact in facts}
+            | {fact: getattr(run, fact) for fact in RUN_FACTS}
             | about
         )
     say(f"Trained {config.name} on {run.rows:,} flows and {len(detector.features)} features.")

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from jaxids.behaviour import COUNTS, Counts, Habits, with_counts
-from jaxids.config.components import build, names_in
+from jaxids.config.components import Spec, build, names_in, resolve
 from jaxids.config.imports import is_import_path
-from jaxids.config.objects import is_object, name_for
+from jaxids.config.objects import is_object
 from jaxids.config.schema import Config
 from jaxids.core import Model, Params
 from jaxids.data import Flows, Schema, read, stream
@@ -93,9 +93,7 @@ class Detector:
     params: Params
     learnt: np.ndarray  # fingerprints by which `calibrate` knows the training rows
     habits: Habits | None = None  # of hosts, if the flows had addresses and times
-    allow: tuple[
-        str, ...
-    ] = ()  # rules for what is expected, which `detect` uses unless given others
+    allow: tuple[str, ...] = ()  # rules for expected traffic, which `detect` uses by default
 
     def __repr__(self) -> str:
         return f"<Detector {self.config.name}: {len(self.features)} {self.schema.layout} features>"
@@ -200,13 +198,12 @@ class Detector:
         is_level = (normal_scores == normal_scores.max()).sum() > 1 or np.isinf(self.threshold)
         if normal_scores.max() > self.threshold or not is_level:
             return
-        wild = self.encoder.transform(read(self.profile.wild(PROBES), schema=self._feature_schema))
+        wild = self._encoded(self.profile.wild(PROBES))
         if self.config.sequence:
             wild = wild[:, None].repeat(self.config.sequence.window, axis=1)
         probes = np.concatenate([wild, attacks[:PROBES]])
-        if not (
-            self.scorer.map_rows(self.scorer.score, self.params, probes) > self.threshold
-        ).any():
+        scores = self.scorer.map_rows(self.scorer.score, self.params, probes)
+        if not (scores > self.threshold).any():
             raise InputError(
                 f"nothing could pass the threshold: {(normal_scores == self.threshold).sum():,} of "
                 f"the {len(normal_scores):,} normal flows already get the highest score that this "
@@ -252,15 +249,16 @@ class Detector:
     def _inputs(self, data: Any) -> Inputs:
         return Inputs.of(self.read(data), self.encoder, self.config.sequence)
 
+    def _encoded(self, features: pd.DataFrame) -> np.ndarray:
+        return self.encoder.transform(read(features, schema=self._feature_schema))
+
     def _map(self, method: Any, data: Any, rows: Any = slice(None)) -> np.ndarray:
         return self.scorer.map_rows(method, self.params, self._inputs(data).take(rows))
 
     @cached_property
     def _for_reasons(self) -> tuple[Any, Any]:
         """A typical normal row, encoded, and which inputs [columns, inputs] each column has."""
-        typical = self.encoder.transform(read(self.profile.typical(), schema=self._feature_schema))[
-            0
-        ]
+        (typical,) = self._encoded(self.profile.typical())
         belongs = np.equal.outer(self.features, self.encoder.owners).astype(np.float32)
         return jax.device_put((typical, belongs))
 
@@ -303,23 +301,13 @@ def load(
     version, stored, arrays = storage.read(path)
     config = storage.converted(path, stored.get("config"), Config)
     for kind, value in (("model", model), ("scorer", scorer)):
-        if value is not None:
-            config = msgspec.structs.replace(config, **{kind: {"name": name_for(value)}})
-            continue
-        for name in names_in(getattr(config, kind)):
-            if is_object(name):
-                raise InputError(
-                    f"the {kind} of {path} was a Python object; open it with "
-                    f"jaxids.load(path, {kind}=...)"
-                )
-            if is_import_path(name) and not trust:
-                raise InputError(
-                    f"{path} would run the code {name!r}; if you trust it, open it with "
-                    "jaxids.load(path, trust=True)"
-                )
+        if value is None:
+            _check_runs_no_code(path, kind, getattr(config, kind), trust)
+        else:
+            config = msgspec.structs.replace(config, **{kind: resolve(kind, value)})
     if version == 1:
-        arrays["params"] = migration.params_from_format_1(stored, arrays["params"])
-        stored = migration.from_format_1(stored)
+        arrays["params"] = migration.params_from_format_1(config, arrays["params"])
+        stored = migration.from_format_1(config, stored)
     fields = msgspec.structs.replace(storage.converted(path, stored, Description), config=config)
     restore = scorer_for(config).restore
     try:
@@ -332,3 +320,17 @@ def load(
         learnt=arrays["learnt"].get("rows", np.zeros(0, np.uint64)),
         habits=Habits(arrays["habits"]) if arrays["habits"] else None,
     )
+
+
+def _check_runs_no_code(path: str | os.PathLike, kind: str, spec: Spec | None, trust: bool) -> None:
+    for name in names_in(spec):
+        if is_object(name):
+            raise InputError(
+                f"the {kind} of {path} was a Python object; open it with "
+                f"jaxids.load(path, {kind}=...)"
+            )
+        if is_import_path(name) and not trust:
+            raise InputError(
+                f"{path} would run the code {name!r}; if you trust it, open it with "
+                "jaxids.load(path, trust=True)"
+            )

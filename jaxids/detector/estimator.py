@@ -25,11 +25,26 @@ NEVER = -1e30  # the logarithm of a probability of 0, as a finite number
 
 
 class FlowClassifier(ClassifierMixin, BaseEstimator):
-    """A detector for `Pipeline`, `GridSearchCV` and the like. Once fitted, it is `detector_`.
+    """A detector as a scikit-learn classifier, for `Pipeline`, `GridSearchCV` and the like.
 
-    `X` is an array of numbers, or a DataFrame, which is read as `jaxids.read` does. `normal` is
-    the class of normal traffic: unless given, one named so, or else the first. `far` and
-    `settings` are as in `jaxids.train`. An alert always gets one of `classes_`, the likeliest.
+    `X` is an array of numbers, or a DataFrame, which is read as `jaxids.read` does.
+
+    Args:
+        config: The name of a config, a TOML file, or a dict with the same keys.
+        far: The false-alarm rate to set the threshold for; by default the config's.
+        normal: The class of normal traffic; by default one named like "normal", or else the first.
+        settings: Changes to the config, as in `jaxids.train`.
+        random_state: The seed, or a NumPy `RandomState` to draw one from.
+
+    Attributes:
+        detector_: The fitted `Detector`.
+        classes_: The classes of `y`.
+        normal_: The one of them that is taken for normal traffic.
+
+    Example:
+        >>> frame = jaxids.simulate(2000)
+        >>> X, y = frame.drop(columns="label"), frame["label"]
+        >>> names = jaxids.FlowClassifier(far=0.01).fit(X, y).predict(X)
     """
 
     def __init__(
@@ -55,6 +70,7 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any) -> "FlowClassifier":
+        """Train a detector on the flows `X`, whose classes are `y`."""
         frame = self._frame(X, reset=True)
         y = check_X_y(np.zeros((len(frame), 1)), y, estimator=self)[1]
         check_consistent_length(frame, y)
@@ -81,6 +97,7 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """One of `classes_` for each flow: normal, or for an alert the likeliest attack."""
         margins = self._margins(X)
         return self.classes_[margins.argmax(axis=1)]
 

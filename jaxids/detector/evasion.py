@@ -29,17 +29,33 @@ def disguise(
     detector: Detector,
     data: Any,
     add: Mapping[str, float],
-    optimizer: Spec | str = "bee_colony",
+    optimizer: Spec | str | Optimizer = "bee_colony",
     evaluations: int = 200,
     seed: int = 0,
 ) -> Flows:
-    """The flows, with up to `add[column]` added wherever that lowers a score most.
+    """Pad or delay each flow in the way that lowers its score most.
 
-    `evaluations` is the budget for each flow. A column that the detector does not use is left.
+    Args:
+        detector: The one to evade. It must judge single flows, not sequences or behaviour.
+        data: The attacks, as whatever `jaxids.read` accepts.
+        add: For each column, the most that may be added to it. A column that the detector does
+            not use is left as it is.
+        optimizer: The search: a name, a table with its settings, or an `Optimizer`.
+        evaluations: Its budget for each flow.
+        seed: Decides every random draw.
+
+    Returns:
+        The flows with the additions made. One whose score could not be lowered is unchanged.
+
+    Example:
+        >>> frame = jaxids.simulate(2000)
+        >>> detector = jaxids.train(frame)
+        >>> padded = jaxids.disguise(detector, frame[frame.label == "scan"], {"bytes_sent": 500})
+        >>> recall = detector.predict(padded).mean()
     """
     if detector.config.sequence or detector.config.data.behaviour:
         raise InputError("evasion changes single flows, and this detector judges sequences of them")
-    flows = read(data)
+    flows = data if isinstance(data, Flows) else detector.read(data)
     limits = _limits(flows, add, detector)
     if not limits or not len(flows):
         return flows
@@ -48,7 +64,8 @@ def disguise(
         moved = _added(flows, {name: most * position**CURVE for name, most in limits.items()})
         return detector.encoder.transform(read(moved, schema=detector.schema))
 
-    places = np.array([detector.encoder.owners.index(lookup(n, detector.features)) for n in limits])  # type: ignore[arg-type]
+    owners = detector.encoder.owners
+    places = np.array([owners.index(find(name, detector.features)) for name in limits])
     paths = np.stack([encoded(knot)[:, places] for knot in np.linspace(0, 1, KNOTS)], axis=2)
     search = _Search(detector.scorer.score, build("optimizer", optimizer), evaluations)
     key = jax.random.key(seed % 2**32)
@@ -99,14 +116,16 @@ def check_additions(flows: Flows, add: Mapping[str, float]) -> dict[str, float]:
     for name, most in limits.items():
         if flows.schema.columns[name] != "number":
             raise InputError(f"nothing can be added to {name!r}, which holds categories")
-        if not (isinstance(most, int | float) and 0 <= most < np.inf):
+        if not (isinstance(most, int | float | np.number) and 0 <= most < np.inf):
             raise InputError(f"the most added to {name!r} must be a number from 0; got {most!r}")
     return limits
 
 
 def _limits(flows: Flows, add: Mapping[str, float], detector: Detector) -> dict[str, float]:
-    limits = check_additions(flows, add)
-    return {name: most for name, most in limits.items() if lookup(name, detector.features)}
+    """`add` for the columns that the detector uses. The others must at least exist."""
+    named = {find(name, [*flows.features, *flows.context]): most for name, most in add.items()}
+    used = {name: most for name, most in named.items() if lookup(name, detector.features)}
+    return check_additions(flows, used)
 
 
 def _added(flows: Flows, amounts: Mapping[str, Any]) -> Flows:

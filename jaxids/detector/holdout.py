@@ -6,6 +6,7 @@ Both must leave the threshold's guarantee whole, however repetitive the traffic 
 import math
 
 import numpy as np
+import pandas as pd
 
 from jaxids.config.schema import Config
 from jaxids.data import Flows, splits
@@ -54,9 +55,9 @@ def lacks_recurring_flows(training: Flows, test: Flows) -> bool:
 def set_aside(flows: Flows, config: Config, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows to learn from, in random order, and normal rows to set the threshold on.
 
-    Those are drawn one by one, so a flow that makes up much of the traffic is on both sides. Where
-    flows are judged together with earlier ones they are the latest instead, and no window that
-    holds one of them is learnt from.
+    A recurring flow is drawn row by row, so it is on both sides. Any other duplicate may be a mere
+    copy, which would score too well, so it stays with its like. Where flows are judged together
+    with earlier ones the latest are set aside instead, and no window that holds one is learnt.
     """
     rows = splits.sample(flows, None, seed)
     if config.far is None:
@@ -65,6 +66,8 @@ def set_aside(flows: Flows, config: Config, seed: int) -> tuple[np.ndarray, np.n
     count = _calibration_rows(len(normal), config.far)
     if time := _time_column(flows, config):
         normal = normal[np.argsort(-flows.times(time)[normal], kind="stable")]
+    else:
+        normal = normal[_shuffled_with_copies_together(splits.fingerprints(flows)[normal], seed)]
     is_held = np.zeros(len(flows), bool)
     is_held[normal[:count]] = True
     if config.sequence:
@@ -104,6 +107,12 @@ def _calibration_rows(normal: int, far: float) -> int:
     steady = min(STEADY_ALARMS / far, STEADY_SHARE * normal)
     wanted = max(CALIBRATION_SHARE * normal, steady, 1.1 * rows_needed(far))
     return min(math.ceil(wanted), int(MOST_SHARE * normal))
+
+
+def _shuffled_with_copies_together(prints: np.ndarray, seed: int) -> np.ndarray:
+    of_row, of_flow = np.random.default_rng([seed, 1]).random((2, len(prints)))
+    recurs = splits.repeats(prints) >= RECURRING
+    return np.argsort(np.where(recurs, of_row, of_flow[pd.factorize(prints)[0]]))
 
 
 def _thinned(rows: np.ndarray, share: float) -> np.ndarray:

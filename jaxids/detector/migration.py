@@ -11,19 +11,19 @@ import jax
 import numpy as np
 
 from jaxids.config.components import build
+from jaxids.config.schema import Config
 from jaxids.scorers.network import log_ratio
 
 UNREACHABLE = float(np.finfo(np.float32).max)
 
 
-def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """`stored` is the entry "detector" of its JSON."""
-    config, threshold = stored["config"], stored["threshold"]
-    loss = "cross-entropy"
-    if not config["joint"]:
-        loss = config["training"]["loss"]
+def from_format_1(config: Config, stored: dict[str, Any]) -> dict[str, Any]:
+    """`stored` is the entry "detector" of its JSON, and `config` names only trusted code."""
+    threshold, loss = stored["threshold"], "cross-entropy"
+    if not config.joint:
+        loss = config.training.loss
         is_single = len(stored["classes"]) == 2
-        threshold = _log_odds(threshold, build("model", config["model"]).logits, is_single)
+        threshold = _log_odds(threshold, build("model", config.model).logits, is_single)
     schema = stored["schema"]
     if schema["layout"] == "nfstream":  # it also meant nfstream's own export, now another meter
         schema = schema | {"layout": "table"}
@@ -34,9 +34,9 @@ def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def params_from_format_1(stored: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
+def params_from_format_1(config: Config, params: dict[str, Any]) -> dict[str, Any]:
     """The arrays by name. Format 1 kept those of a `dnn` as Flax names and shapes them."""
-    if stored["config"]["model"]["name"] != "dnn":
+    if not config.model or config.model["name"] != "dnn":
         return params
     return {
         name.replace("Dense_0", "hidden").replace("Dense", "hidden").replace("kernel", "weights"): (

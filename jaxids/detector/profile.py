@@ -16,9 +16,10 @@ class Profile(msgspec.Struct, frozen=True):
     shares: dict[str, dict[str, float]]  # of the commonest categories, in falling order
 
     @classmethod
-    def of(cls, normal: Flows) -> "Profile":
+    def of(cls, flows: Flows, is_normal: np.ndarray | slice = slice(None)) -> "Profile":
         quantiles, shares = {}, {}
-        for name, values in normal.features.items():
+        for name, column in flows.features.items():
+            values = column[is_normal]
             if isinstance(values, pd.Categorical):
                 counts = values.value_counts().sort_index()
                 commonest = counts[counts > 0].sort_values(ascending=False, kind="stable")

@@ -7,7 +7,9 @@ import hashlib
 import inspect
 import os
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,7 +21,7 @@ from jax import Array
 
 from jaxids import behaviour
 from jaxids.behaviour.allow import AllowList, Source
-from jaxids.config.components import build
+from jaxids.config.components import build, by_content
 from jaxids.config.loading import ConfigSource, load_config
 from jaxids.config.schema import Config
 from jaxids.data import NORMAL, Flows, Schema, read, splits
@@ -30,7 +32,7 @@ from jaxids.detector.detector import Detector, Run, has_counts
 from jaxids.detector.evasion import check_additions, with_disguises
 from jaxids.detector.profile import Profile
 from jaxids.errors import InputError
-from jaxids.scorers import Rows, Stages, scorer_for
+from jaxids.scorers import Fitted, Rows, Stages, scorer_for
 from jaxids.scorers.inputs import Inputs
 from jaxids.scorers.stages import Watch
 
@@ -83,9 +85,9 @@ def train(
     config = settled(config, settings, far)
     keep, allow = config.data.identifiers, AllowList(allow)
     flows = read(data, label=label, normal=normal, all_normal=all_normal, keep=keep)
-    trainer = Trainer(flows, config, seed, Stages(watch, checkpoints), selector)
-    detector = trainer.train(trainer.flows)
-    return trainer.with_habits(detector, allow) if habits else detector
+    stages = Stages(watch, checkpoints)
+    trainer = Trainer(flows, config, seed, stages, allow=allow, habits=habits, selector=selector)
+    return trainer.train()
 
 
 def settled(config: ConfigSource, settings: Mapping[str, Any] | None, far: float | None) -> Config:
@@ -123,131 +125,155 @@ class Trainer:
         config: Config,
         seed: int,
         stages: Stages,
+        *,
+        allow: AllowList | None = None,
+        habits: bool = False,
         selector: "Selector | None" = None,
     ) -> None:
-        if not 0 <= seed < 2**32:
-            raise InputError(f"the seed must be from 0 to {2**32 - 1}; got {seed}")
-        self.config, self.seed, self.stages, self.selector = config, seed, stages, selector
-        self.scorer, self.traffic = scorer_for(config), flows
+        if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
+            raise InputError(f"the seed must be from 0 to {2**32 - 1}; got {seed!r}")
+        self.config, self.seed, self.stages, self.selector = config, int(seed), stages, selector
+        self.scorer, self.allow = scorer_for(config), allow or AllowList(())
         self.flows = with_features(flows, config).labelled()
+        self._check_classes(self.flows)
         if config.adversarial:
             check_additions(self.flows, config.adversarial.add)
         words = np.array([0, seed], np.uint32)
         self._key = jax.random.wrap_key_data(jax.device_put(words), impl="threefry2x32")
-        stages.begin(self._identity)
+        self._habits = _learning_habits(flows, self.allow) if habits else None
 
-    def train(self, flows: Flows) -> Detector:
-        """A detector from these rows."""
+    def train(self) -> Detector:
+        """A detector from all rows."""
+        self.stages.begin(partial(self._identity, holds_out=False))
+        return self._finished(self._train_on(self.flows))
+
+    def train_and_hold_out(self) -> Tested:
+        """A detector, and rows that it has not seen."""
+        self.stages.begin(partial(self._identity, holds_out=True))
+        training, test = holdout.hold_out(self.flows, self.config, self.seed)
+        must_train_again = holdout.lacks_recurring_flows(training, test)
+        tested = self._finished(self._train_on(training))
+        if not must_train_again:
+            return Tested(tested, tested, test)
+        if self.stages.interrupted:
+            raise KeyboardInterrupt  # the best so far lacks flows that it must know
+        return Tested(self._finished(self._train_on(self.flows)), tested, test)
+
+    def _train_on(self, flows: Flows) -> Detector:
         try:
-            return self._hardened(flows) if self.config.adversarial else self._fit(flows)
+            detector = self._fit(flows)
+            return self._hardened(detector, flows) if self.config.adversarial else detector
         finally:
             if not self.stages.temporary:
                 self.stages.save()
 
-    def train_and_hold_out(self) -> Tested:
-        """A detector, and rows that it has not seen."""
-        training, test = holdout.hold_out(self.flows, self.config, self.seed)
-        final = tested = self.train(training)
-        if holdout.lacks_recurring_flows(training, test):
-            if self.stages.interrupted:
-                raise KeyboardInterrupt  # the best so far lacks flows that it must know
-            final = self.train(self.flows)
-        return Tested(final, tested, test)
+    def _finished(self, detector: Detector) -> Detector:
+        with self.stages.finishing():
+            habits = self._habits.result() if self._habits else None
+        run = msgspec.structs.replace(detector.run, interrupted=self.stages.interrupted)
+        return replace(detector, run=run, habits=habits, allow=self.allow.lines)
 
-    def with_habits(self, detector: Detector, allow: AllowList) -> Detector:
-        """Habits are learnt from the traffic whole: holding rows out would thin every count."""
-        habits = behaviour.learn(self.traffic, allow if allow.lines else None)
-        return replace(detector, habits=habits, allow=allow.lines)
-
-    def _hardened(self, flows: Flows) -> Detector:
+    def _hardened(self, detector: Detector, flows: Flows) -> Detector:
+        """After Ctrl-C, the detector of the last round that was completed."""
         assert self.config.adversarial
-        detector = self._fit(flows)
-        order = splits.sample(flows, None, splits.seed_of(self._next_key()))
-        attacks = order[flows.attack[order]][: self.config.adversarial.rows]
-        for _ in range(self.config.adversarial.rounds):
-            if self.stages.interrupted:
-                break
-            flows = with_disguises(detector, flows, attacks, splits.seed_of(self._next_key()))
-            detector = self._fit(flows)
+        try:
+            order = splits.sample(flows, None, splits.seed_of(self._next_key()))
+            attacks = order[flows.attack[order]][: self.config.adversarial.rows]
+            for _ in range(self.config.adversarial.rounds):
+                if self.stages.interrupted:
+                    break
+                flows = with_disguises(detector, flows, attacks, splits.seed_of(self._next_key()))
+                hardened = self._fit(flows)
+                if not self.stages.interrupted:
+                    detector = hardened
+        except KeyboardInterrupt:
+            self.stages.interrupted = True
         return detector
 
     def _fit(self, flows: Flows) -> Detector:
-        config, stages = self.config, self.stages
+        config = self.config
         split_key, balance_key, selection_key, scorer_key = jax.random.split(self._next_key(), 4)
-        self._check_classes(flows)
-        rows, held = holdout.set_aside(flows, config, splits.seed_of(split_key))
-        if config.data.balance:
-            chosen = splits.balanced(
-                flows.take(rows), config.data.balance, splits.seed_of(balance_key)
-            )
-            rows = rows[np.sort(chosen)]
+        rows, held = self._split(flows, split_key, balance_key)
         seen = flows.take(rows)
         self._check_classes(seen)
         classes, targets = _classes(seen, config)
 
-        feature_scores: dict[str, float] = {}
-        notes: list[str] = []
-        if config.select:
-            selection = self._select(seen, targets, selection_key)
+        selection = self._select(seen, targets, selection_key) if config.select else None
+        if selection:
             flows, seen = (_with_columns(each, selection.features) for each in (flows, seen))
-            stages.evaluations += selection.evaluations
-            feature_scores, notes = selection.scores, list(selection.notes)
-
         prints = splits.fingerprints(flows)
         holdout.check_varied(prints)
+
         encoder = Encoder.fit(seen, config.data.categories, config.data.scaling)
         x = Inputs.of(flows, encoder, config.sequence)
-        fitted = self.scorer.fit(
-            Rows(x.take(rows), targets, len(classes), seen), config, scorer_key, stages
-        )
-        config = fitted.config or config
+        training = Rows(x.take(rows), targets, len(classes), seen)
+        fitted = self.scorer.fit(training, config, scorer_key, self.stages)
 
-        recurs = holdout.is_recurring(prints, ~flows.attack)
-        learnt = prints[rows[(targets == 0) & ~recurs[rows]]]
-        threshold, outcome, scorer = 0.0, None, scorer_for(config)
-        if config.far:
-            scores = scorer.map_rows(scorer.score, fitted.params, x.take(held))
-            threshold, outcome = calibration.calibrate_with_duplicates(
-                scores, recurs[held], np.isin(prints[held], learnt), config.far
+        with self.stages.finishing():
+            is_rare = ~holdout.is_recurring(prints, ~flows.attack)
+            detector = Detector(
+                config=fitted.config or config,
+                schema=_without_counts(flows.schema) if config.data.behaviour else flows.schema,
+                encoder=encoder,
+                classes=classes,
+                seen=tuple(n for n in pd.Categorical(seen.labels).categories if n != NORMAL),
+                threshold=0.0,
+                calibration=None,
+                profile=Profile.of(seen, targets == 0),
+                run=self._describe_run(seen, fitted, selection),
+                params=fitted.params,
+                learnt=recalibration.remember(prints[rows[(targets == 0) & is_rare[rows]]]),
             )
-            notes += outcome.shortfall()
-        run = Run(
-            seed=self.seed,
-            rows=fitted.rows or len(rows),
-            train_loss=fitted.loss,
-            loss=fitted.loss_name,
-            evaluations=stages.evaluations,
-            seconds=stages.seconds,
-            device=describe_devices(),
-            curve=list(stages.curve),
-            data=name_of(list(flows.files.unique())),
-            feature_scores=feature_scores,
-            notes=notes,
-            interrupted=stages.interrupted,
-        )
-        detector = Detector(
-            config=config,
-            schema=_without_counts(flows.schema) if config.data.behaviour else flows.schema,
-            encoder=encoder,
-            classes=classes,
-            seen=tuple(n for n in pd.Categorical(seen.labels).categories if n != NORMAL),
-            threshold=threshold,
-            calibration=outcome,
-            profile=Profile.of(seen.take(targets == 0)),
-            run=run,
-            params=fitted.params,
-            learnt=recalibration.remember(learnt),
-        )
-        if config.far and not stages.interrupted:
-            detector.check_threshold(scores, x.take(rows[targets > 0]))
-        return detector
+            if not config.far:
+                return detector
+            return self._calibrated(detector, x.take(held), training.x.take(targets > 0))
+
+    def _split(
+        self, flows: Flows, split_key: Array, balance_key: Array
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows to learn from, in random order, and those to set the threshold on."""
+        self._check_classes(flows)
+        rows, held = holdout.set_aside(flows, self.config, splits.seed_of(split_key))
+        if most := self.config.data.balance:
+            chosen = splits.balanced(flows.take(rows), most, splits.seed_of(balance_key))
+            rows = rows[np.sort(chosen)]
+        return rows, held
 
     def _select(self, flows: Flows, targets: np.ndarray, key: Array) -> "Selection":
         selector = self.selector or build("selector", self.config.select)
         callback, saved = self.stages.open("selection")
         if saved and "resume" in inspect.signature(selector).parameters:
-            return selector(flows, targets, key, callback, resume=saved)
-        return selector(flows, targets, key, callback)
+            selection = selector(flows, targets, key, callback, resume=saved)
+        else:
+            selection = selector(flows, targets, key, callback)
+        self.stages.evaluations += selection.evaluations
+        return selection
+
+    def _calibrated(self, detector: Detector, normal: Inputs, attacks: Inputs) -> Detector:
+        assert self.config.far
+        scores = detector.scorer.map_rows(detector.scorer.score, detector.params, normal)
+        threshold, outcome = calibration.calibrate(scores, self.config.far)
+        run = msgspec.structs.replace(detector.run, notes=detector.run.notes + outcome.shortfall())
+        detector = replace(detector, threshold=threshold, calibration=outcome, run=run)
+        if not self.stages.interrupted:
+            detector.check_threshold(scores, attacks)
+        return detector
+
+    def _describe_run(self, seen: Flows, fitted: Fitted, selection: "Selection | None") -> Run:
+        scores = selection.scores if selection else {}
+        return Run(
+            seed=self.seed,
+            rows=fitted.rows or len(seen),
+            train_loss=None if fitted.loss is None else float(fitted.loss),
+            loss=fitted.loss_name,
+            evaluations=self.stages.evaluations,
+            seconds=self.stages.seconds,
+            device=describe_devices(),
+            curve=list(self.stages.curve),
+            data=name_of(list(seen.files.unique())),
+            feature_scores={name: float(s) for name, s in scores.items() if np.isfinite(s)},
+            notes=list(selection.notes) if selection else [],
+        )
 
     def _check_classes(self, flows: Flows) -> None:
         attack, config = flows.attack, self.config
@@ -264,10 +290,23 @@ class Trainer:
         self._key, key = jax.random.split(self._key)
         return key
 
-    def _identity(self) -> str:
+    def _identity(self, holds_out: bool) -> str:
         """A hash of all that decides the run, whatever the order of the rows."""
-        causes = splits.content_hash(self.flows), self.config, self.seed
+        settings = msgspec.to_builtins(self.config)
+        causes = {key: by_content(value) for key, value in settings.items()} | {
+            "rows": splits.content_hash(self.flows),
+            "holds out": holds_out,
+            "seed": self.seed,
+        }
         return hashlib.sha256(msgspec.json.encode(causes)).hexdigest()
+
+
+def _learning_habits(flows: Flows, allow: AllowList) -> "Future[behaviour.Habits | None]":
+    """On a thread, beside the fitting. From all flows, as holding some out thins every count."""
+    pool = ThreadPoolExecutor(1)
+    habits = pool.submit(behaviour.learn, flows, allow if allow.lines else None)
+    pool.shutdown(wait=False)
+    return habits
 
 
 def describe_devices() -> str:

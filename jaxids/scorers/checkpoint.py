@@ -24,7 +24,7 @@ class Checkpoint:
     Args:
         path: The file. One that holds anything but this run's progress is refused.
         run: Any text that tells this run from others.
-        seconds: The least time between two saves. The last step is always saved.
+        seconds: The least time between two saves. The last step is always saved, also at Ctrl-C.
 
     Example:
         >>> saver = jaxids.Checkpoint("search.safetensors")
@@ -40,7 +40,8 @@ class Checkpoint:
         if self._latest is None:
             self.load()  # refuses another file before it is replaced
         self._latest = progress
-        if time.monotonic() - self._saved_at >= self.seconds or progress.step == progress.steps:
+        is_last = progress.interrupted or progress.step == progress.steps
+        if is_last or time.monotonic() - self._saved_at >= self.seconds:
             self.save()
 
     def save(self) -> None:

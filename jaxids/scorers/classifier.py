@@ -74,6 +74,8 @@ class Classifier(Scorer):
     stated: frozenset[str]  # the settings that the user gave
     rows: int | None
 
+    can_be_saved = False
+
     @property
     def has_probability(self) -> bool:  # type: ignore[override]
         return hasattr(self.unfitted, "predict_proba")

@@ -69,8 +69,6 @@ class Network(Scorer):
         if settings.epochs:
             batches = -(-len(rows.targets) // (settings.batch or len(rows.targets)))
             budget = cost_of(problem, optimizer, settings.epochs * batches)
-        if stages.interrupted:
-            budget = cost_of(problem, optimizer, 0)
         result = stages.minimize(
             "training",
             problem,

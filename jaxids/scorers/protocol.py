@@ -63,6 +63,7 @@ class Scorer:
     needs_attacks = True  # False if it can learn from normal rows alone
     has_budget = False  # True if an optimizer fits all of it, so that evaluations are its cost
     has_probability = False  # True if it defines `probability`
+    can_be_saved = True  # False if what it learns is not arrays
 
     def check(self, config: Config) -> None:
         """Raise InputError for a config that it cannot follow, before any data is read."""

@@ -33,9 +33,8 @@ def integrated_gradients(
     def gradient_at(share: Array) -> Array:
         return jax.grad(lambda at: score(params, at).sum())(typical + share * (x - typical))
 
-    parts = jax.lax.map(gradient_at, (jnp.arange(POINTS) + 0.5) / POINTS).mean(axis=0) * (
-        x - typical
-    )
+    gradients = jax.lax.map(gradient_at, (jnp.arange(POINTS) + 0.5) / POINTS)
+    parts = gradients.mean(axis=0) * (x - typical)
     return parts.reshape(len(x), -1, x.shape[-1]).sum(axis=1)
 
 

@@ -4,8 +4,8 @@ import functools
 import math
 import os
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,17 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxids.core import Callback, Optimizer, Problem, Progress, Result, early_stopping, minimize
+from jaxids.core import (
+    Callback,
+    Optimizer,
+    Problem,
+    Progress,
+    Result,
+    cost_of,
+    early_stopping,
+    minimize,
+)
+from jaxids.core.interrupts import holding_ctrl_c
 from jaxids.scorers import checkpoint
 
 Watch = Callable[[str, Progress], None]  # the stage's name, and how far it is
@@ -63,7 +73,9 @@ class Stages:
         patience: int | None = None,
         is_on_curve: bool = True,
     ) -> Result:
-        """`jaxids.minimize` as a stage. After Ctrl-C, `interrupted` is true."""
+        """`jaxids.minimize` as a stage. After Ctrl-C, this and later stages take no more steps."""
+        if self.interrupted:
+            return minimize(problem, optimizer, key, cost_of(problem, optimizer, 0), start=start)
 
         def add_to_curve(progress: Progress) -> None:
             loss, spent = float(progress.history[-1]), int(progress.spent[-1])
@@ -112,6 +124,13 @@ class Stages:
             self._keep(name, functools.partial(arrays, carry, number + 1))
         return jax.tree.unflatten(jax.tree.structure(output), arrays(carry, count)[1:])
 
+    @contextmanager
+    def finishing(self) -> Iterator[None]:
+        """For short work that makes a result of long work: Ctrl-C only sets `interrupted`."""
+        with holding_ctrl_c() as ctrl_c:
+            yield
+        self.interrupted |= ctrl_c.is_set()
+
     def save(self) -> bool:
         """Write the progress that is not yet in the folder. False if there is none to keep."""
         if self.folder is None:
@@ -120,7 +139,7 @@ class Stages:
             checkpoint.write(self._path(name), self._identity(), arrays())
         self._unsaved.clear()
         self._saved_at = time.monotonic()
-        return self.folder.exists()
+        return self.folder.exists() and any(self._path(name).exists() for name in self._names)
 
     def discard(self) -> None:
         """Delete this run's files from a temporary folder, and the folder if that empties it."""

@@ -58,3 +58,22 @@ def test_a_part_trained_detector_never_replaces_a_finished_one(train, tmp_path):
     assert stopped.status == 130 and "stays" in stopped.err
     assert jaxids.load(tmp_path / "ids").run.seed == 0
     assert train("training", "ids", "--seed", 1)[0].status == 1
+
+
+def test_progress_on_all_rows_is_not_resumed_by_a_run_that_tests_on_some(train, tmp_path):
+    keeping = "--checkpoints", tmp_path / "kept"
+    train("training", "ids", *keeping, "--test", tmp_path / "flows.csv", press=True)
+    refused, _ = train("training", "other", *keeping)
+    assert refused.status == 1 and "other data, settings or seed" in refused.err
+
+
+def test_progress_is_kept_if_the_detector_cannot_be_saved(train, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise jaxids.InputError("another run came first")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(jaxids.Detector, "save", refuse)
+        failed, _ = train("training", "ids")
+    assert failed.status == 1 and "the same command resumes" in failed.err
+    resumed, steps = train("training", "ids")
+    assert (resumed.status, steps) == (0, 1)

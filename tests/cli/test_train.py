@@ -138,3 +138,32 @@ def test_list_names_everything(cli):
 def test_help_imports_nothing_heavy():
     script = "import sys, jaxids.cli; assert not {'jax', 'numpy', 'pandas'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--checkpoints", "ids"], "needs a folder outside"),
+        (["--checkpoints", "ids/progress"], "needs a folder outside"),
+        (["--checkpoints", "flows.html"], "is a file"),
+        (["--report", "flows.html", "--overwrite"], "is in use"),
+        (["--report", "a.html", "--checkpoints", "a.html"], "is in use"),
+        (["--set", "scorer={name='classifier', estimator='sklearn.svm:SVC'}"], "cannot be saved"),
+    ],
+)
+def test_what_would_fail_after_training_is_refused_first(
+    cli, tmp_path, monkeypatch, options, cause
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "flows.html").write_text("never read")
+    assert_refused(cli("train", "flows.html", "--out", "ids", *options), cause)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["never read"]
+
+
+def test_all_normal_covers_an_unlabelled_test_file(cli, tmp_path):
+    for name, seed in (("quiet.csv", 0), ("later.csv", 1)):
+        frame = jaxids.simulate(600, seed)
+        frame[frame.label == "normal"].drop(columns="label").to_csv(tmp_path / name, index=False)
+    options = "--all-normal", "--test", tmp_path / "later.csv", "--set", "training.evaluations=300"
+    outcome = cli("train", tmp_path / "quiet.csv", "--out", tmp_path / "ids", *options, "--json")
+    assert outcome.json["metrics"]["far"] < 0.05

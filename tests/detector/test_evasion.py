@@ -31,7 +31,7 @@ def detector(frame):
     return jaxids.train(frame, "rnn-gd", settings=SETTINGS)
 
 
-@pytest.mark.parametrize("optimizer", ["bee_colony", {"name": "gradient", "rate": 0.1}])
+@pytest.mark.parametrize("optimizer", ["bee_colony", jaxids.optimizers.gradient(rate=0.1)])
 def test_padding_hides_attacks_within_its_limit(frame, detector, optimizer):
     attacks = jaxids.read(frame[frame.label == 1][:200])
     assert detector.predict(attacks).mean() > 0.99
@@ -64,3 +64,15 @@ def test_the_command(frame, detector, cli, tmp_path):
         outcome = cli(*evade, wrong)
         assert outcome.status == 1
         assert cause in outcome.err
+
+
+def test_the_command_reads_labels_as_in_training_and_names_an_unused_column(frame, cli, tmp_path):
+    named = frame.assign(label=np.where(frame.label, "red", "green")).rename(columns={"label": "x"})
+    settings = SETTINGS | {"data.drop": ["errors"]}
+    jaxids.train(named, "rnn-gd", settings=settings, label="x", normal="green").save(
+        tmp_path / "ids"
+    )
+    named[:400].to_csv(tmp_path / "flows.csv", index=False)
+    outcome = cli("evade", tmp_path / "ids", tmp_path / "flows.csv", "--add", "errors=9", "--json")
+    assert (outcome.json["attacks"], outcome.json["recall"]["both"]) == (200, 1)
+    assert "does not use 'errors'" in outcome.err

@@ -4,6 +4,7 @@ import pytest
 
 import jaxids
 from jaxids.config.loading import load_config, shipped
+from jaxids.scorers.scoring import map_rows
 
 FRAME = jaxids.simulate(600)
 
@@ -19,12 +20,10 @@ def shortened(name):
     return settings
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def float64():
-    """For every thread, which `jax.enable_x64` is not."""
-    jax.config.update("jax_enable_x64", True)
-    yield
-    jax.config.update("jax_enable_x64", False)
+    with jax.enable_x64():
+        yield
 
 
 @pytest.mark.filterwarnings("error:.*dtype")
@@ -36,3 +35,9 @@ def test_every_config_trains_and_scores_in_float64(float64, name, tmp_path):
     assert score.dtype == np.float64 and np.isfinite(score).all()
     assert (score == detector.score(FRAME)).all()
     assert detector.reasons(FRAME[:5]).shape == (5, 3)
+
+
+def test_float64_in_one_thread_reaches_every_block_of_rows():
+    with jax.enable_x64():
+        sums = map_rows(lambda tiny, x: 1 + tiny * x[:, 0], 1e-12, np.ones((20_000, 1)))
+    assert (sums > 1).all()

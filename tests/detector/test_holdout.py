@@ -55,6 +55,17 @@ def test_the_rate_holds_however_repetitive_the_traffic(share):
     assert max(rates) < 0.03
 
 
+@pytest.mark.parametrize("copies", [2, 3, 4])
+def test_the_rate_holds_where_every_row_was_logged_several_times(copies):
+    rates = []
+    for seed in range(30):
+        values, later = np.random.default_rng(seed).normal(size=(2, 2000))
+        detector = as_the_command_does(flows_of(values.repeat(copies)), seed).final
+        assert not detector.run.notes
+        rates.append(detector.predict(flows_of(later)).mean())
+    assert np.mean(rates) == pytest.approx(0.01, abs=0.003)
+
+
 def test_no_test_row_repeats_a_training_row_and_every_recurring_flow_is_learnt():
     values = np.r_[np.repeat(np.arange(40), 20), 100 + np.arange(900).repeat(2)]
     training, test = hold_out(flows_of(values), CONFIG, 0)

@@ -1,9 +1,12 @@
 """Detectors as each format saved them, trained on simulated flows. Never save these again."""
 
+import hashlib
 import json
+import shutil
 from pathlib import Path
 
 import jax
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,6 +46,31 @@ def test_a_migrated_detector_is_saved_in_the_present_format(tmp_path):
 def test_a_migrated_threshold_passes_what_the_probability_passed(threshold):
     stored = json.loads((SAVED / "calibrated/format-1-mlp/detector.json").read_text())["detector"]
     threshold = float(np.float32(threshold))
-    migrated = from_format_1(stored | {"threshold": threshold})["threshold"]
+    migrated = from_format_1(
+        jaxids.load(SAVED / "calibrated/format-1-mlp").config, stored | {"threshold": threshold}
+    )["threshold"]
     logits = np.linspace(-30, 30, 200_001, dtype=np.float32)
     assert ((logits > migrated) == (jax.nn.sigmoid(logits) > threshold)).all()
+
+
+def with_config(folder, copy, **changes):
+    """A copy whose config is changed, with a checksum to match."""
+    shutil.copytree(folder, copy)
+    index = json.loads((copy / "detector.json").read_text())
+    index["detector"]["config"] |= changes
+    index["checksum"] = hashlib.sha256(msgspec.json.encode(index["detector"])).hexdigest()
+    (copy / "detector.json").write_text(json.dumps(index))
+    return copy
+
+
+def test_a_saved_detector_runs_no_code_unless_it_is_trusted(tmp_path, monkeypatch):
+    code = f"import jaxids\nopen(r'{tmp_path}/ran', 'w').close()\ndef model(): ..."
+    (tmp_path / "theirs.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    saved = SAVED / "calibrated/format-1-mlp"
+    scorer = {"name": "classifier", "estimator": "theirs:Classifier"}
+    with pytest.raises(jaxids.InputError, match="would run the code"):
+        jaxids.load(with_config(saved, tmp_path / "scorer", scorer=scorer))
+    named = with_config(saved, tmp_path / "model", model={"name": f"{tmp_path}/theirs.py:model"})
+    jaxids.load(named, model=jaxids.load(saved).model)
+    assert not (tmp_path / "ran").exists()

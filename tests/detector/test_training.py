@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from numpy.testing import assert_array_equal
 import jaxids
 from jaxids.config.loading import load_config
 from jaxids.config.schema import Sequences
+from jaxids.detector import calibration, training
 from jaxids.detector.holdout import hold_out
 from jaxids.scorers.inputs import windows
 
@@ -65,6 +68,52 @@ def test_an_interrupted_run_resumes_to_the_same_detector(tmp_path):
     assert_array_equal(resumed.score(FRAME), train().score(FRAME))
     with pytest.raises(jaxids.InputError, match="other data, settings or seed"):
         train(seed=1, checkpoints=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("owner", "step", "settings"),
+    [
+        (calibration, "calibrate", {}),
+        (training, "with_disguises", {"adversarial.add.duration": 1}),
+    ],
+    ids=["calibrating", "between adversarial rounds"],
+)
+def test_ctrl_c_after_fitting_loses_no_detector(monkeypatch, owner, step, settings):
+    def train(**more):
+        return jaxids.train(
+            FRAME, "rnn-gd", far=0.01, settings={"training.evaluations": 900} | more
+        )
+
+    def pressing(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return original(*arguments)
+
+    whole, original = train(), getattr(owner, step)
+    monkeypatch.setattr(owner, step, pressing)
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        stopped = train(**settings)
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    assert stopped.run.interrupted and stopped.habits and stopped.threshold == whole.threshold
+
+
+def test_progress_is_not_resumed_once_the_code_of_a_component_has_changed(tmp_path):
+    def train(rate):
+        code = f"import jaxids\ndef mine():\n    return jaxids.optimizers.gradient(rate={rate})"
+        (tmp_path / "mine.py").write_text(code)
+        settings = {"optimizer": f"{tmp_path}/mine.py:mine", "training.evaluations": 30}
+        jaxids.train(FRAME, "rnn-gd", settings=settings, checkpoints=tmp_path / "kept")
+
+    train(0.01)
+    with pytest.raises(jaxids.InputError, match="other data, settings or seed"):
+        train(0.02)
+
+
+def test_trees_that_diverge_are_an_error():
+    settings = {"joint.trees": 5, "joint.rate": 1e6, "training.evaluations": 300}
+    with pytest.raises(jaxids.DivergenceError, match=r"lower joint\.rate"):
+        jaxids.train(jaxids.simulate(600), settings=settings)
 
 
 def test_windows_hold_one_hosts_past_in_order_of_time():

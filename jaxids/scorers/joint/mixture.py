@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxids.core.precision import full_precision
 from jaxids.scorers.reasons import first_maximum
 
 ROUNDS = 6
@@ -39,7 +40,7 @@ def fit(x: Array, components: int, least_variance: float) -> Mixture:
 
     first = x.T[jnp.arange(components) % x.shape[1]]
     start = _mixture(first, jnp.ones_like(first), jnp.ones(components, x.dtype))
-    with jax.default_matmul_precision("highest"):
+    with full_precision():
         return lax.fori_loop(0, ROUNDS, improve, start)
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from jax import Array
 
 from jaxids.config.schema import Config
-from jaxids.core import Model
+from jaxids.core import DivergenceError, Model
+from jaxids.core.loop import BLOW_UP
 from jaxids.errors import InputError
 from jaxids.problems.training import parameter_shapes
 from jaxids.scorers.joint import fitting, parts, rarity
@@ -51,10 +52,16 @@ class Joint(Scorer):
 
     def fit(self, rows: Rows, config: Config, key: Array, stages: Stages) -> Fitted:
         fitted, reference = fitting.fit_parts(self.network, rows, config, key, stages)
-        each = self.map_rows(self.scores, fitted, rows.x.take(reference))[0]
-        fitted = fitted._replace(rarity=jax.device_put(rarity.fit(each)))
-        odds = self.map_rows(self.score, fitted, rows.x)
-        loss = np.logaddexp(0, np.where(rows.targets, -odds, odds)).mean(dtype=float)
+        with stages.finishing(), np.errstate(invalid="ignore"):
+            each = self.map_rows(self.scores, fitted, rows.x.take(reference))[0]
+            fitted = fitted._replace(rarity=jax.device_put(rarity.fit(each)))
+            odds = self.map_rows(self.score, fitted, rows.x)
+            loss = np.logaddexp(0, np.where(rows.targets, -odds, odds)).mean(dtype=float)
+        if not loss < BLOW_UP:
+            raise DivergenceError(
+                f"the run diverged: its loss is {loss:.3g}; try a lower joint.rate, or a higher "
+                "joint.least_variance"
+            )
         return Fitted(fitted, float(loss), "cross-entropy")
 
     def scores(self, params: Parts, x: Array) -> tuple[Array, Array]:
