@@ -39,5 +39,5 @@ def test_every_config_trains_and_scores_in_float64(float64, name, tmp_path):
 
 def test_float64_in_one_thread_reaches_every_block_of_rows():
     with jax.enable_x64():
-        sums = map_rows(lambda tiny, x: 1 + tiny * x[:, 0], 1e-12, np.ones((20_000, 1)))
+        sums = map_rows(lambda tiny, x: 1 + tiny * x[:, 0], np.float64(1e-12), np.ones((20_000, 1)))
     assert (sums > 1).all()

@@ -15,7 +15,7 @@ def test_usual_ranges_in_words():
             "service": [f"s{n % 8}" for n in range(103)],
         }
     )
-    profile = Profile.of(jaxids.read(frame))
+    profile = Profile.of(jaxids.read(frame, keep=["lost"]))
     assert {name: profile.usual(name) for name in frame} == {
         "size": "100000 to 9900000",
         "flag": "0",
