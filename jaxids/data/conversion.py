@@ -26,6 +26,7 @@ class Fault(NamedTuple):
         return f"text where a number belongs, in column {self.name!r}"
 
 
+@np.errstate(over="ignore")  # a number beyond float32 is infinite
 def convert(batch: Batch, schema: Schema) -> tuple[Flows, list[Fault]]:
     """The flows, and which rows of them could not be read. Those hold NaN."""
     positions, roles = matching.match(batch, schema)
@@ -41,8 +42,7 @@ def convert(batch: Batch, schema: Schema) -> tuple[Flows, list[Fault]]:
                 written[name] = cells
             continue
         numbers, unreadable = values.numbers(cells, batch.decimal, values.reader(name, reading))
-        with np.errstate(over="ignore"):
-            features[name] = numbers.astype(np.float32)
+        features[name] = numbers.astype(np.float32)
         if unreadable is not None and reading == "words-unset":
             codes, found = values.distinct(cells)
             is_word = unreadable & np.array([values.is_word(cell) for cell in found])[codes]

@@ -101,8 +101,7 @@ def holds_addresses(numbers: np.ndarray) -> bool:
 def is_sort_key(numbers: np.ndarray) -> bool:
     """Whether these are measurements in order, through the source or within a few classes."""
     numbers = numbers[np.isfinite(numbers)]
-    steps = np.diff(numbers)
-    back, forward = sorted([np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)])
+    back, forward = sorted(_steps(numbers))
     if forward < _FEWEST_ROWS / 2 or back > min(20, forward / 20):
         return False
     return thins_out(_longest_run(numbers))
@@ -150,9 +149,9 @@ def _set(numbers: np.ndarray) -> np.ndarray:
 
 def counts_rows(column: np.ndarray) -> bool:
     """Whether nearly every row is the one above plus 1, however often the count starts again."""
-    with np.errstate(invalid="ignore"):
-        steps = np.diff(column)
-    return len(column) >= _FEWEST_ROWS and column[0] >= 0 and np.sum(steps == 1) > 0.9 * len(steps)
+    follows = np.count_nonzero(column[1:] == column[:-1] + 1)
+    is_small = len(column) >= _FEWEST_ROWS and 0 <= column[0] < 2**53  # so that 1 more differs
+    return bool(is_small and follows > 0.9 * (len(column) - 1))
 
 
 def _never_repeats(distinct: np.ndarray, numbers: np.ndarray) -> bool:
@@ -187,7 +186,7 @@ def _are_many_clocks(numbers: np.ndarray) -> bool:
     if np.median(numbers) < 2**20:
         return False
     rows = np.unique(numbers, return_index=True)[1]
-    takes_turns = np.mean(np.diff(numbers) < 0) > 0.1 and np.mean(np.diff(numbers) > 0) > 0.1
+    takes_turns = min(_steps(numbers)) > len(numbers) / 10
     is_varied = len(rows) > max(100, len(numbers) / 2)
     return bool(is_varied and takes_turns and _advance(rows) > _beyond_chance(len(rows)))
 
@@ -204,10 +203,16 @@ def _ranks(numbers: np.ndarray) -> np.ndarray:
     return (counts.cumsum() - counts / 2)[positions]
 
 
+def _steps(numbers: np.ndarray) -> tuple[int, int]:
+    """How many steps go forward, and how many back."""
+    earlier, later = numbers[:-1], numbers[1:]
+    return int(np.count_nonzero(later > earlier)), int(np.count_nonzero(later < earlier))
+
+
 def _advance(numbers: np.ndarray) -> float:
     """The share of steps forward less that of steps back, among those that move at all."""
-    steps = np.sign(np.diff(numbers))
-    return steps.sum() / max(1, np.count_nonzero(steps))
+    forward, back = _steps(numbers)
+    return (forward - back) / max(1, forward + back)
 
 
 def _beyond_chance(count: int) -> float:
@@ -218,14 +223,22 @@ def _beyond_chance(count: int) -> float:
 def _runs_with(numbers: np.ndarray, other: np.ndarray, slack: float) -> bool:
     """Whether four rows in five have the same rank by both, give or take a share `slack`."""
     rows = np.flatnonzero(np.isfinite(numbers) & np.isfinite(other))
-    # A glance settles nearly every column, and much sooner.
-    for count, allowed in ((40, 0.1 + slack), (2000, slack)):
-        some = rows[:: len(rows) // count + 1]
-        ours, theirs = _ranks(numbers[some]), _ranks(other[some])
-        near = np.abs(ours - [theirs, len(some) - theirs]) <= max(1, allowed * len(some))
-        if near.sum(axis=1).max() < 0.8 * len(some):
-            return False
+    if len(rows) < _FEWEST_ROWS or not _may_run_with(numbers[rows], other[rows]):
+        return False
+    rows = rows[:: len(rows) // 2000 + 1]
+    ours, theirs = _ranks(numbers[rows]), _ranks(other[rows])
+    near = np.abs(ours - [theirs, len(rows) - theirs]) <= max(1, slack * len(rows))
+    if near.sum(axis=1).max() < 0.8 * len(rows):
+        return False
     return len(np.unique(ours)) >= _FEWEST_ROWS
+
+
+def _may_run_with(numbers: np.ndarray, other: np.ndarray) -> bool:
+    """A quick test that clears most columns: whether both put distant rows in the same order."""
+    half = len(numbers) // 2
+    ours, theirs = (np.sign(each[-half:] - each[:half]) for each in (numbers, other))
+    agreement = ours * theirs
+    return abs(agreement.sum()) > np.count_nonzero(agreement) / 3
 
 
 def _runs_with_rows(numbers: np.ndarray, files: np.ndarray) -> bool:
@@ -242,10 +255,10 @@ def _runs_with_rows(numbers: np.ndarray, files: np.ndarray) -> bool:
     slack = 0.2 if advance > _beyond_chance(len(finite)) else 0.03
     if _runs_with(numbers, order, slack):
         return True
+    if files[0] == files[-1]:
+        return False
     largest = np.argsort(-np.bincount(files))[:3]
-    return len(largest) > 1 and all(
-        _runs_with(numbers[files == file], order[files == file], slack) for file in largest
-    )
+    return all(_runs_with(numbers[files == file], order[files == file], slack) for file in largest)
 
 
 def _piles_up(numbers: np.ndarray) -> bool:

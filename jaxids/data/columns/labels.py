@@ -98,8 +98,8 @@ def _verdicts(title: str, names: list[str], normal: str | None, layout: Layout) 
         if not is_clear:
             raise InputError(
                 f"it is not clear which values of column {title!r} mean normal traffic: it holds "
-                f"{listed(sorted(set(names) - {''}))}. Say which with --normal VALUE, or name "
-                "another column with --label"
+                f"{listed(sorted(set(names) - {''}))}. Say which with --normal VALUE, name "
+                "another column with --label, or use --all-normal if this is no label"
             )
 
     def verdict(name: str) -> str | None:
@@ -194,12 +194,14 @@ class Labeller:
         """The labels in column `title`, with the attacks' names from the columns beside it."""
         labels = self._classes(title, self._across_files(title))
         family_column = self._column(_RULES["family"], besides=title)
-        if all(name == NORMAL or _is("unspecific", name) for name in labels.categories):
+        if all(name == NORMAL or _is("unspecific", name) for name in labels.categories.tolist()):
             labels = self._refined(labels, family_column)
             labels = self._refined(labels, self._name_column(title))
         families = self._refined(labels, family_column)
-        joined = [_family(name, self.layout) or name for name in families.categories]
-        return Labelling(title, labels, values.categorical(families.codes, [*joined, None]))
+        joined = [_family(name, self.layout) or name for name in families.categories.tolist()]
+        if joined != families.categories.tolist():
+            families = values.categorical(families.codes, [*joined, None])
+        return Labelling(title, labels, families)
 
     def check_normal_occurs(self, title: str) -> None:
         names = _names(self._across_files(title), title)[1]

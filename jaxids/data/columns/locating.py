@@ -9,7 +9,7 @@ import numpy as np
 from jaxids.data.columns import values
 from jaxids.data.columns.batch import Column
 from jaxids.data.columns.layouts import TABLE, Layout
-from jaxids.data.columns.names import FIELDS, core, is_measure, lookup, squeezed
+from jaxids.data.columns.names import FIELDS, core, field_of, is_measure, lookup, squeezed
 
 _MAC = re.compile(r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}", re.IGNORECASE)
 _TRANSPORTS = ("tcp", "udp", "icmp")
@@ -20,13 +20,14 @@ _ROWS = 200
 def by_names(names: tuple[str, ...], layout: Layout) -> dict[str, tuple[str, ...]]:
     """For each field, the columns that hold it: the layout's own, or those of the usual names."""
     found = {}
+    usual = list(filter(field_of, names))
     spellings = (squeezed, core) if layout is TABLE else (squeezed,)
     for field, patterns in FIELDS.items():
         if field in layout.fields:
             matches = [match for name in layout.fields[field] if (match := lookup(name, names))]
         else:
             choices = (
-                [name for name in names if pattern.fullmatch(spelled(name))]
+                [name for name in usual if pattern.fullmatch(spelled(name))]
                 for pattern in patterns
                 for spelled in spellings
             )

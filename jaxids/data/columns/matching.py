@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from jaxids.data.columns import layouts, roles, values
+from jaxids.data.columns import layouts, locating, roles, times, values
 from jaxids.data.columns.batch import NO_FLOW, Batch
-from jaxids.data.columns.fields import Fields
 from jaxids.data.columns.layouts import DURATION, LAYOUTS, TABLE, Layout
 from jaxids.data.columns.names import certain_role, key, listed, lookup, role_by_name
 from jaxids.data.columns.schema import Kind, Schema
+from jaxids.data.columns.times import Convention
 from jaxids.errors import InputError
 
 
@@ -42,10 +42,18 @@ def with_duration(batch: Batch) -> Batch:
     layout = layouts.identify(batch.names)
     if not layout.adds_duration:
         return batch
-    fields = Fields(dict(zip(batch.names, batch.columns, strict=True)), {}, layout, None, {})
-    if fields.sources["duration"] or fields.duration is None:
+    found = locating.by_names(batch.names, layout)
+    if found["duration"] or not (found["start"] and found["end"]):
         return batch
-    columns = [*batch.columns, fields.duration.round(6)]
+    start, end = (batch.columns[batch.names.index(found[field][0])] for field in ("start", "end"))
+
+    def span(convention: Convention) -> np.ndarray:
+        return np.abs(times.seconds(end, convention) - times.seconds(start, convention))
+
+    durations = span(Convention())
+    if np.isnan(durations).any():  # of two readings of 05/03/2024, the wrong one adds weeks
+        durations = np.fmin(span(Convention(first="day")), span(Convention(first="month")))
+    columns = [*batch.columns, durations.round(6)]
     return replace(batch, names=(*batch.names, DURATION), columns=columns)
 
 

@@ -185,7 +185,8 @@ def numbers(
     if is_numeric(column):
         if isinstance(column, np.ndarray):
             return column, None
-        if not pa.types.is_integer(column.type) or column.null_count:
+        is_whole = pa.types.is_integer(column.type) and not column.null_count
+        if not is_whole and not pa.types.is_float64(column.type):
             column = column.cast(pa.float64(), safe=False)
         return column.to_numpy(zero_copy_only=False), None
     codes, values = distinct(column)
@@ -221,6 +222,7 @@ def is_word(value: object) -> bool:
     return _AMOUNT.fullmatch(cell) is None or ADDRESS.fullmatch(cell) is not None
 
 
+@lru_cache(maxsize=8192)
 def reader(name: str, reading: str | None = None) -> Reader:
     """What turns the cells of the column `name` into numbers."""
     readers: dict[str | None, Reader] = {

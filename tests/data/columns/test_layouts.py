@@ -188,6 +188,14 @@ def test_a_spreadsheets_thousands_are_not_taken_for_tsharks_repeats(mark, length
         read(saved(text))
 
 
+def test_a_duration_needs_no_word_on_whether_the_day_comes_first():
+    span = {
+        "flowStartMilliseconds": "05/03/2024 23:59:59",
+        "flowEndMilliseconds": "06/03/2024 00:00:01",
+    }
+    assert read(pd.DataFrame([IPFIX | span])).features["duration"].tolist() == [2]
+
+
 def test_ipfix_takes_unlisted_measures_but_no_other_numbers():
     extra = {"flows.smallPacketCount": 3, "flows.bgpSourceAsNumber": 64500}
     roles = read(pd.DataFrame([IPFIX | extra])).roles
