@@ -132,6 +132,7 @@ def _in_utc(moments: pa.Array, zone: str | None) -> np.ndarray:
 
 def _from_any_text(cells: pa.Array, convention: Convention) -> np.ndarray:
     """Cells of mixed forms, each rewritten in ISO 8601 first."""
+    cells = pc.utf8_normalize(cells, "NFKC")
     is_dated = pc.match_substring_regex(cells, r"^\d{4}[/-]\d\d?[/-]\d")
     written = pc.if_else(is_dated, pc.replace_substring(cells, "/", "-"), None).to_pandas()
     for rewritten in (_year_first(_year_last(cells), convention), _month_numbered(cells)):

@@ -72,3 +72,8 @@ def test_a_zone_is_checked_and_moves_only_local_times():
     np.testing.assert_equal(shift, [-7200, np.nan])  # the clocks showed 02:30 twice
     with pytest.raises(InputError, match="unknown time zone 'Mars'"):
         read(frame, zone="Mars")
+
+
+def test_full_width_digits_are_digits():
+    wide = "1709633700".translate({ord("0") + digit: 0xFF10 + digit for digit in range(10)})
+    assert read(pd.DataFrame({"start": [wide], "ttl": 64})).fields.start.tolist() == [1709633700]
