@@ -26,6 +26,7 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
+from jaxids.config.components import by_content
 from jaxids.config.loading import load_config, shipped
 from jaxids.config.schema import Config, Settings
 from jaxids.data import NORMAL, splits
@@ -37,7 +38,7 @@ from jaxids.studies.methods.baselines import BASELINES, baseline
 from jaxids.studies.protocols import Source, StudyData, listed
 from jaxids.studies.report import written
 from jaxids.studies.results import About, Question, StoredRun
-from jaxids.studies.store import Store, by_content, file_for
+from jaxids.studies.store import Store, file_for
 
 HASHES = "format_1_hashes"  # in the index: each dataset's hash now -> its hash in format 1
 NOT_MEASURED = ("pr_auc", "recall_at_far")  # these cannot be worked out from what was stored

@@ -16,7 +16,7 @@ import jax
 import msgspec
 import numpy as np
 
-from jaxids.config.components import Spec, build
+from jaxids.config.components import Spec, build, by_content
 from jaxids.core import Callback
 from jaxids.data import Flows, splits
 from jaxids.detector import storage
@@ -31,7 +31,7 @@ from jaxids.studies.outcome import Chosen, Outcome, assess
 from jaxids.studies.plan import Study
 from jaxids.studies.protocols import Split, StudyData
 from jaxids.studies.results import About, Results, StoredRun
-from jaxids.studies.store import INDEX, Store, by_content, file_for
+from jaxids.studies.store import INDEX, Store, file_for
 
 Finished = Callable[[StoredRun, int, int], None]  # a new record, runs finished and runs in all
 

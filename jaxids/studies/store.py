@@ -5,7 +5,6 @@ changed setting, dataset or source file of the user's is never answered with an 
 """
 
 import hashlib
-import inspect
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -14,13 +13,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from jaxids.atomic import check_writable, writing_file
-from jaxids.config.components import is_imported
-from jaxids.config.imports import object_at, source_of
 from jaxids.errors import InputError
 
 FORMAT = 2
 INDEX = "study.json"
-LIBRARIES = ("sklearn.", "lightgbm:")  # their classifiers go by name, as the rest of a library does
 Content = TypeVar("Content")
 
 
@@ -70,21 +66,3 @@ def file_for(kind: str, *causes: Any) -> str:
     """The path, within the folder, of what these causes give."""
     encoded = msgspec.json.encode(causes, order="sorted")
     return f"{kind}/{hashlib.sha256(encoded).hexdigest()[:24]}.json"
-
-
-def by_content(settings: Any) -> Any:
-    """Settings in which an imported component stands by its source code and not by its path."""
-    if not isinstance(settings, dict):
-        return settings
-    pinned = {key: by_content(value) for key, value in settings.items()}
-    if is_imported(settings):
-        code = hashlib.sha256(source_of(settings["name"])).hexdigest()
-        pinned["name"] = f"{code}:{settings['name'].rpartition(':')[2]}"
-    if settings.get("name") == "classifier" and not settings["estimator"].startswith(LIBRARIES):
-        pinned["source"] = _hash_of_module(object_at(settings["estimator"]))
-    return pinned
-
-
-def _hash_of_module(member: object) -> str:
-    file = getattr(inspect.getmodule(member), "__file__", None)
-    return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else ""
