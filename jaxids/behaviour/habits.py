@@ -35,14 +35,15 @@ class Habits:
         return Seen(self.arrays["seen"])
 
     def usual(self, behaviour: Behaviour) -> Usual:
-        if f"{behaviour.name}.tails" not in self.arrays:  # it is newer than these habits
-            tails = np.array([[behaviour.floor, behaviour.tail]] * 2, float)
-            return Usual(_NO_LEVELS, [_NO_LEVELS] * len(behaviour.peers), tails)
+        """Habits that were saved before a behaviour was added judge it by its floor."""
         own, *peers = (
             Levels(self.arrays[f"{name}.keys"], self.arrays[f"{name}.counts"])
+            if f"{name}.keys" in self.arrays
+            else _NO_LEVELS
             for name in _names_of_levels(behaviour)
         )
-        return Usual(own, peers, self.arrays[f"{behaviour.name}.tails"])
+        assumed = np.array([[behaviour.floor, behaviour.tail]] * 2, float)
+        return Usual(own, peers, self.arrays.get(f"{behaviour.name}.tails", assumed))
 
 
 def learn(flows: Flows, allow: Allow | None = None) -> Habits | None:
@@ -100,7 +101,7 @@ def usual_within(peaks: dict[Behaviour, Rows], days: float) -> dict[Behaviour, U
         tops = joined([periods], by_period=False)
         # A host's other keys vouch for nothing here, as a beacon may have several servers.
         others = peer_levels(behaviour, tops, hosts + 1, keys=len(tops) + 1)
-        tails = fit_tails(behaviour, tops, own, others, max(days, 1))
+        tails = fit_tails(behaviour, tops, own, others, max(days, 1), share=1)
         # The attacks are among these peaks, so the fit is trusted only halfway. Flow alerts have
         # been judged by a detector already.
         trust = 0 if behaviour.kind == "flow-alerts" else 0.5
@@ -121,8 +122,10 @@ def _typical(behaviour: Behaviour, peaks: Rows) -> Levels:
 
 
 def _earliest_of_each_source(baseline: Rows, order: np.ndarray) -> np.ndarray:
-    flows = pd.Series(order).groupby(baseline["source"][order], sort=False)
-    return order[flows.cumcount() < _KNOWN_SHARE * flows.transform("size")]
+    sources, _ = pd.factorize(baseline["source"][order])
+    by_source, sizes = np.argsort(sources, kind="stable"), np.bincount(sources)
+    place = np.arange(len(order)) - (sizes.cumsum() - sizes).repeat(sizes)
+    return order[by_source[place < _KNOWN_SHARE * sizes.repeat(sizes)]]
 
 
 def _watch(

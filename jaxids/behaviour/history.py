@@ -8,6 +8,7 @@ from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.table import (
     CONVERSATION,
     FLOOD_WINDOW,
+    LIKE_FLOWS,
     PAIR,
     PIECE_SECONDS,
     SAME_CONTACT,
@@ -16,6 +17,7 @@ from jaxids.behaviour.table import (
 
 # Meters write flows as they end, so the contact next to one in time may be a few rows back.
 _STARTS = ("start_1", "start_2", "start_3", "start_4", "start_5")
+_DNS = 53
 
 
 class History:
@@ -26,11 +28,15 @@ class History:
     after_failure          the flow before it failed
     gap                    seconds of quiet before it, if it begins a new contact, and else 0
     last_gap, earlier_gap  the gaps before the last two contacts, likewise
+    size                   a class of bytes sent and received, if it may be a beacon's, and else 0
+    like_gap               seconds since its source's last flow of that port and size, or 0
+    last_like_gap          that flow's own
     """
 
     def __init__(self) -> None:
         self._flows = Memory(1 << 18, "start", "last_flow")
         self._contacts = Memory(1 << 17, "gap", "last_gap", *_STARTS)
+        self._like_flows = Memory(1 << 16, "start", "gap")
         self._visits = Counter(FLOOD_WINDOW, 1 << 15)
 
     def add(self, flows: Rows) -> None:
@@ -58,6 +64,7 @@ class History:
         is_piece &= flows["duration"] >= np.maximum(PIECE_SECONDS, 0.8 * gap / 1000)
         contacts = np.flatnonzero(~is_first & ~is_piece & (gap >= 1000 * SAME_CONTACT))
         self._add_gaps(flows, contacts, start[contacts], gap[contacts])
+        self._add_like_gaps(flows, start)
 
     def _first_visits(self, flows: Rows, rows: np.ndarray) -> np.ndarray:
         period = (flows["start"][rows] / FLOOD_WINDOW).astype(np.int64)
@@ -81,6 +88,24 @@ class History:
             flows[name] = np.zeros(len(flows))
             flows[name][rows[groups.order]] = milliseconds / 1000
 
+    def _add_like_gaps(self, flows: Rows, start: np.ndarray) -> None:
+        """A beacon that changes its server, or hides among lookups, still keeps its size."""
+        is_call = (~flows["familiar"] & ~flows["to_inside"]) | (flows["dest_port"] == _DNS)
+        is_call &= flows["talk"] & (flows["duration"] < PIECE_SECONDS)
+        rows = np.flatnonzero(is_call & ~flows["timer"] & ~flows["to_group"])
+        sent, received = (np.log1p(flows[name][rows]) for name in ("sent", "received"))
+        flows["size"] = np.zeros(len(flows), np.int16)
+        flows["size"][rows] = 1 + 32 * (4 * sent).astype(np.int16) + received.astype(np.int16)
+
+        groups = Groups(flows.key(LIKE_FLOWS)[rows])
+        places, rows = self._like_flows.places(groups), rows[groups.order]
+        last_start = self._like_flows.swap("start", groups, places, start[rows])
+        gap = abs(start[rows] - last_start) * (last_start > 0)
+        last_gap = self._like_flows.swap("gap", groups, places, gap)
+        for name, milliseconds in (("like_gap", gap), ("last_like_gap", last_gap)):
+            flows[name] = np.zeros(len(flows))
+            flows[name][rows] = milliseconds / 1000
+
     def end_block(self) -> None:
-        for memory in (self._flows, self._contacts, self._visits):
+        for memory in (self._flows, self._contacts, self._like_flows, self._visits):
             memory.end_block()

@@ -30,14 +30,16 @@ def peaks_of(behaviour: Behaviour, block: Rows, rows: np.ndarray, counts: np.nda
     rows, firsts = rows[groups.order], groups.order[groups.firsts]
     end = block["end"][rows]
     flows = {"count": counts[groups.order], "first": end, "last": end, "flows": np.ones_like(rows)}
-    for name in SHAPE:
+    has_shape = any("shape" in fields for fields in behaviour.peers)
+    for name in SHAPE if has_shape else ():
         values = block[name.removeprefix("log_")][rows].astype(np.float32)
         flows[name] = (LOG_STEPS * np.log1p(values)).astype(np.int64)
     peaks = Rows({"key": keys[firsts], "period": period[firsts]})
     for name in _OF_FIRST[2:]:
         peaks[name] = block[name][rows[groups.firsts]]
     for name, join in _OF_ALL.items():
-        peaks[name] = join.reduceat(flows[name], groups.firsts)
+        is_used = name in flows
+        peaks[name] = join.reduceat(flows[name], groups.firsts) if is_used else 0 * firsts
     return peaks
 
 

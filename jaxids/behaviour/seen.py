@@ -47,23 +47,22 @@ class Seen:
                 is_set[places] = True
         return cls(np.packbits(is_set, bitorder="little"))
 
-    def has(self, flows: Rows, fields: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
+    def has(self, flows: Rows, fields: tuple[str, ...], rows: np.ndarray | slice) -> np.ndarray:
         """For each of `rows`, whether the baseline had a flow with the same `fields`."""
-        codes, keys = pd.factorize(flows.key(fields)[rows])
+        keys = flows.key(fields)[rows]
         found = np.ones(len(keys), bool)
         for places in _places(fields, keys, len(self.bits)):
-            found &= (self.bits[places >> 3] >> (places & 7).astype(np.uint8) & 1).view(bool)
-        return found[codes]
+            found &= (self.bits.take(places >> 3) >> (places.astype(np.uint8) & 7) & 1).view(bool)
+        return found
 
 
 def add_novelty(flows: Rows, seen: Seen | None) -> None:
-    """Add the columns `new_use`, `new_offer` and, for alerts between known partners, `familiar`."""
+    """Add the columns `new_use`, `new_offer` and `familiar`: its hosts have met before."""
     for name in ("new_use", "new_offer", "familiar"):
         flows[name] = np.zeros(len(flows), bool)
     if seen is None:
         return
-    alerts = np.flatnonzero(flows["alert"])
-    flows["familiar"][alerts] = seen.has(flows, PAIR, alerts)
+    flows["familiar"] = seen.has(flows, PAIR, slice(None))
 
     talk = np.flatnonzero(flows["talk"] & (flows["dest_port"] >= 0))
     is_new = ~seen.has(flows, ("source", "port"), talk)
@@ -73,8 +72,7 @@ def add_novelty(flows: Rows, seen: Seen | None) -> None:
 
     inbound = talk[flows["to_inside"][talk]]
     offers = inbound[~seen.has(flows, ("destination", "port"), inbound)]
-    is_known = seen.has(flows, ("destination",), offers)
-    flows["new_offer"][offers] = is_known
+    flows["new_offer"][offers] = seen.has(flows, ("destination",), offers)
 
 
 def _places(fields: tuple[str, ...], keys: np.ndarray, size: int) -> Iterator[np.ndarray]:

@@ -8,6 +8,7 @@ with a habit, its own or its peers', is measured against the habit where that is
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from jaxids.behaviour.keys import combine, look_up, runs
 from jaxids.behaviour.peaks import LOG_STEPS, SHAPE
@@ -17,7 +18,7 @@ from jaxids.behaviour.table import Behaviour
 OWN_MARGIN, PEER_MARGIN = 2, 4  # a habit explains counts up to this many times its own
 _SHAPE_STEP = 0.4  # flows have one shape if their mean logarithms share steps of this width
 _PRIOR_PEAKS = 20  # the assumed exponent weighs as much as this many peaks
-_LOWEST_ANCHOR = 8  # a tail is drawn through the peak in this place from the top, or a higher one
+_ANCHORS = 8  # a tail passes under so many of the highest peaks, so that fewer cannot raise it
 
 
 class Levels(NamedTuple):
@@ -70,31 +71,47 @@ def peer_levels(behaviour: Behaviour, peaks: Rows, hosts: int, keys: int) -> lis
 
 
 def fit_tails(
-    behaviour: Behaviour, peaks: Rows, own: Levels, peers: list[Levels], days: float
+    behaviour: Behaviour,
+    peaks: Rows,
+    own: Levels,
+    peers: list[Levels],
+    days: float,
+    share: float = 0.1,
 ) -> np.ndarray:
-    """`Usual.tails`, from the peaks of `days` that these habits do not explain."""
+    """`Usual.tails`, from the peaks of `days` that these habits do not explain.
+
+    One scanner has a peak for each of its targets, and one program for each of its servers. So a
+    source gives one peak of a behaviour that spreads, and at most `share` of the peaks of others.
+    """
     is_new = peaks["count"] > _explained(behaviour, peaks, own, peers)
-    # One scanner has a peak for each of its targets, and is still one event.
-    actors = peaks["source" if behaviour.spreads else "key"]
     inside = _is_inside(behaviour, peaks)
-    sides = (
-        highest(actors[rows], peaks["count"][rows]) for rows in (is_new & ~inside, is_new & inside)
-    )
-    return np.array([_fit_tail(behaviour, side.counts, days) for side in sides], float)
+    sides = (_events(behaviour, peaks.take(is_new & side), share) for side in (~inside, inside))
+    return np.array([_fit_tail(behaviour, counts, days) for counts in sides], float)
+
+
+def _events(behaviour: Behaviour, peaks: Rows, share: float) -> np.ndarray:
+    """The counts of the peaks that may be separate events, the highest first."""
+    order = np.argsort(-peaks["count"], kind="stable")
+    sources = peaks["source" if "source" in behaviour.key else "key"][order]
+    most = 1 if behaviour.spreads else max(int(share * len(peaks)), 1)
+    return peaks["count"][order[pd.Series(sources).groupby(sources).cumcount() < most]]
 
 
 def _fit_tail(behaviour: Behaviour, counts: np.ndarray, days: float) -> tuple[float, float]:
-    """The very highest counts are passed over, since they may be attacks that nobody labelled."""
-    counts = np.sort(counts)[::-1]
-    place = min(max(len(counts) // 4, behaviour.outliers + 1), _LOWEST_ANCHOR)
-    if len(counts) < place:
+    """The lowest tail through any of the highest counts, since some may be unlabelled attacks."""
+    anchors = _ANCHORS
+    if behaviour.kind == "new-service" and 0 < len(counts) < anchors:
+        # Every network has some first uses. Where there are few, they are dying out.
+        days, anchors = days * anchors / len(counts), len(counts)
+    if len(counts) < anchors:
         return behaviour.floor, behaviour.tail
     # Hill's estimator: under a Pareto tail these spacings average 1 / exponent.
-    body = counts[place - 1 : min(len(counts) // 2, 10 * place)]
-    spacings = -np.diff(np.log(body)) * np.arange(place, place + len(body) - 1)
+    body = counts[anchors - 1 : min(len(counts) // 2, 10 * anchors)]
+    spacings = -np.diff(np.log(body)) * np.arange(anchors, anchors + len(body) - 1)
     exponent = (len(spacings) + _PRIOR_PEAKS) / (spacings.sum() + _PRIOR_PEAKS / behaviour.tail)
     exponent = min(exponent, 2 * behaviour.tail)  # tools that stop at one size make many ties
-    return max(behaviour.floor, counts[place - 1] * (place / days) ** (1 / exponent)), exponent
+    levels = counts[:anchors] * (np.arange(1, anchors + 1) / days) ** (1 / exponent)
+    return max(behaviour.floor, np.quantile(levels, 0.25)), exponent
 
 
 def _explained(behaviour: Behaviour, peaks: Rows, own: Levels, peers: list[Levels]) -> np.ndarray:

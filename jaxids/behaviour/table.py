@@ -15,6 +15,8 @@ SCAN_WINDOW, FLOOD_WINDOW = 12 * HOUR, 5 * MINUTE
 SAME_CONTACT = 2  # flows that start within this many seconds are one contact
 PIECE_SECONDS = 50  # exporters cut a long connection into flows of a minute or more
 _SAMPLE = 8
+_SESSION = 30  # minutes
+FOLLOW_UP = 10  # a gap this many times shorter than those around it lies within one call
 
 KINDS = {
     "port-scan": "one host tries many ports of another",
@@ -32,6 +34,7 @@ KINDS = {
 
 PAIR = ("source", "destination")
 CONVERSATION = ("source", "destination", "port")
+LIKE_FLOWS = ("source", "port", "size")
 # A key is as usual as others that agree with it in these fields: other clients of its service,
 # or its own host talking to another address of the service, in flows of the same size and pace.
 _SAME_SERVICE = ("destination", "port")
@@ -54,7 +57,7 @@ class Behaviour:
     is_steady: bool = False  # it only grows with time, so any amount of a known one is usual
     spreads: bool = False  # one source doing it to several keys at once is one event
     is_vague: bool = False  # its key takes in whatever else a host is doing
-    outliers: int = 2  # so many of the baseline's highest peaks may be attacks
+    sums_pairs: bool = False  # it adds up what another behaviour counts for each pair of hosts
     apart: tuple[str, ...] = ()  # fields that are counted apart, within one key
 
 
@@ -92,6 +95,14 @@ def _uploads(flows: Rows) -> np.ndarray:
     return flows["forward"] & (flows["sent"] > 2 * flows["received"] + 2000)
 
 
+def _uploads_to_stranger(flows: Rows) -> np.ndarray:
+    return _uploads(flows) & ~flows["to_inside"] & ~flows["familiar"]
+
+
+def _megabytes(flows: Rows) -> np.ndarray:
+    return (flows["sent"] - flows["received"]) / 1e6
+
+
 def _unanswered(flows: Rows) -> np.ndarray:
     return flows["failed"] & ~flows["to_group"]
 
@@ -115,26 +126,45 @@ def _retries(flows: Rows) -> np.ndarray:
 
 
 def _regularity(flows: Rows) -> np.ndarray:
-    """Up to 1 for a gap like the one before, and on average below 0 for gaps that are random.
+    """How like each gap is to the one before, or to the one before that.
 
-    For random arrivals |a − b| / (a + b) is uniform between 0 and 1, where a and b are what two
-    gaps have over the shortest that counts. Two gaps that alternate exactly are regular too.
+    A call may be two requests, whose gaps alternate between long and short.
     """
     weights = np.zeros(len(flows))
     rows = np.flatnonzero((flows["last_gap"] > 0) & _calls(flows))
     gap, last, earlier = (flows[name][rows] for name in ("gap", "last_gap", "earlier_gap"))
-
-    def unlikeness(other: np.ndarray) -> np.ndarray:
-        return abs(gap - other) / np.maximum(gap + other - 2 * SAME_CONTACT, 0.01)
-
-    likeness = np.maximum(1 - 3 * unlikeness(last), 1 - 20 * unlikeness(earlier)).clip(min=-1)
-    weights[rows] = likeness * _persistence((gap + last) / 2)
+    other = np.where((FOLLOW_UP * last < gap) & (earlier > 0), earlier, last)
+    likeness = np.maximum(_likeness(gap, other), _likeness(gap, earlier, strictness=20))
+    is_follow_up = (FOLLOW_UP * gap < last) & (FOLLOW_UP * earlier < last)
+    weights[rows] = likeness * ~is_follow_up * _persistence((gap + other) / 2)
     return np.where(flows["timer"], weights / 4, weights)
 
 
-def _novelty(column: str) -> Callable[[Rows], np.ndarray]:
-    """A first login counts for as much as many flows to any other new port."""
-    return lambda flows: (flows[column] & ~flows["timer"]) * np.where(flows["login"], 30, 1)
+def _regularity_by_size(flows: Rows) -> np.ndarray:
+    weights = np.zeros(len(flows))
+    rows = np.flatnonzero(np.minimum(flows["like_gap"], flows["last_like_gap"]) >= SAME_CONTACT)
+    gap, last = flows["like_gap"][rows], flows["last_like_gap"][rows]
+    weights[rows] = _likeness(gap, last) * _persistence((gap + last) / 2)
+    return weights
+
+
+def _likeness(gap: np.ndarray, other: np.ndarray, strictness: float = 3) -> np.ndarray:
+    """From −1 to 1 for equal gaps, and on average below 0 for gaps that are random.
+
+    For random arrivals |a − b| / (a + b) is uniform between 0 and 1, where a and b are what two
+    gaps have over the shortest that counts.
+    """
+    difference = abs(gap - other) / np.maximum(gap + other - 2 * SAME_CONTACT, 0.01)
+    return np.maximum(1 - strictness * difference, -1)
+
+
+def _novelty(flows: Rows, column: str) -> np.ndarray:
+    """A flow counts once, and once more for each minute up to _SESSION. A login counts in full."""
+    weights = np.zeros(len(flows))
+    rows = np.flatnonzero(flows[column] & ~flows["timer"])
+    minutes = np.minimum(1 + flows["duration"][rows] / MINUTE, _SESSION)
+    weights[rows] = np.where(flows["login"][rows], _SESSION, minutes)
+    return weights
 
 
 def _excess_alerts(flows: Rows) -> np.ndarray:
@@ -178,10 +208,28 @@ BEHAVIOURS = (
         spreads=True,
     ),
     Behaviour(
+        "logins_from", "password-guessing", ("source", "port"), 6 * HOUR, floor=40, tail=2,
+        concerns=_tries_login,
+        weight=_tries_login,
+        is_vague=True, sums_pairs=True,
+    ),
+    Behaviour(
+        "logins_to", "password-guessing", _SAME_SERVICE, 6 * HOUR, floor=60, tail=2,
+        concerns=_tries_login,
+        weight=_tries_login,
+        is_vague=True, sums_pairs=True,
+    ),
+    Behaviour(
         "megabytes_uploaded", "upload", PAIR, 12 * HOUR, floor=50, tail=1,
         concerns=_uploads,
-        weight=lambda flows: _uploads(flows) * (flows["sent"] - flows["received"]) / 1e6,
+        weight=lambda flows: _uploads(flows) * _megabytes(flows),
         peers=(("destination",),),
+    ),
+    Behaviour(
+        "megabytes_to_strangers", "upload", ("source",), 12 * HOUR, floor=150, tail=1,
+        concerns=_uploads_to_stranger,
+        weight=lambda flows: _uploads_to_stranger(flows) * _megabytes(flows),
+        is_vague=True, sums_pairs=True,
     ),
     Behaviour(
         "retries", "retries", CONVERSATION, DAY, floor=40, tail=2,
@@ -194,6 +242,13 @@ BEHAVIOURS = (
         concerns=_calls,
         weight=_regularity,
         peers=(_SAME_SERVICE, *_SAME_PROGRAM), is_steady=True,
+    ),
+    Behaviour(
+        "regularity_by_size", "beacon", LIKE_FLOWS, DAY, floor=60, tail=2,
+        concerns=lambda flows: flows["size"] > 0,
+        weight=_regularity_by_size,
+        peers=(_SAME_SERVICE, ("port", "shape"), *_SAME_PROGRAM), is_steady=True,
+        is_vague=True, sums_pairs=True,
     ),
     Behaviour(
         "hours_connected", "long-connection", CONVERSATION, DAY, floor=4, tail=2,
@@ -216,14 +271,14 @@ BEHAVIOURS = (
     Behaviour(
         "new_use", "new-service", ("source", "port"), DAY, floor=0.1, tail=0.35,
         concerns=lambda flows: flows["new_use"],
-        weight=_novelty("new_use"),
-        spreads=True, is_vague=True, outliers=0,
+        weight=lambda flows: _novelty(flows, "new_use"),
+        spreads=True, is_vague=True,
     ),
     Behaviour(
         "new_offer", "new-service", _SAME_SERVICE, DAY, floor=0.1, tail=0.35,
         concerns=lambda flows: flows["new_offer"],
-        weight=_novelty("new_offer"),
-        is_vague=True, outliers=0,
+        weight=lambda flows: _novelty(flows, "new_offer"),
+        is_vague=True,
     ),
     Behaviour(
         "alerts_from", "flow-alerts", ("source",), 10 * MINUTE, floor=20, tail=1,

@@ -28,7 +28,11 @@ from jaxids.data.columns.fields import Fields
 _INSIDE = r"^(10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|[fF]([cCdD]\w\w|[eE]80):)"
 # Multicast and broadcast addresses of IPv4, IPv6 and Ethernet.
 _GROUP = r"(?i)^(2(2[4-9]|3\d)\.|ff\w\w:|\w[13579bdf](:\w\w){5}$)|\.255$"
-_LOGIN_PORTS = (21, 22, 23, 110, 143, 445, 1433, 1521, 2222, 2323, 3306, 3389, 5432, 5900, 5985)
+_LOGIN_PORTS = (
+    *(21, 22, 23, 445, 2222, 2323, 3389, 5900, 5901, 5985, 5986),  # shells, desktops and files
+    *(110, 143, 465, 587),  # mail
+    *(1433, 1521, 3306, 5432),  # databases
+)
 _LOGIN_SERVICES = ("ftp", "ssh", "telnet", "rdp", "rfb", "mysql")
 _EVERYDAY_PORTS = (53, 80, 123, 443)
 _TIMER_PORTS = (67, 68, 123, 137, 138, 547, 1900)  # DHCP, NTP, NetBIOS and SSDP
@@ -103,7 +107,7 @@ def _columns(fields: Fields, position: np.ndarray) -> Rows:
     packets = np.maximum(requests, number(fields.packets_received, np.inf))
     is_small = np.maximum(flows["sent"], flows["received"]) <= _PROBE_BYTES
     is_small &= (packets <= _PROBE_PACKETS) & ~(is_udp & (answered == 1))
-    is_empty = is_small & ~is_udp & (fields.bytes_sent is not None)
+    is_empty = is_small & ~is_udp & (flows["service"] == 0) & (fields.bytes_sent is not None)
     is_failed = (answered == 0) | (np.isnan(answered) & is_empty)
     flows["forward"] = ~is_reply
     flows["failed"] = ~is_reply & is_failed

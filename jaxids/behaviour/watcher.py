@@ -39,8 +39,8 @@ class Watcher:
         while done < len(flows):
             block = flows.take(slice(done, done + BLOCK_ROWS - self.rows % BLOCK_ROWS))
             block["row"] = self.rows + np.arange(len(block))
-            self._history.add(block)
             add_novelty(block, self._seen)
+            self._history.add(block)
             if len(self._hours) < _MOST_HOURS:
                 hours = (block["end"] / HOUR).astype(np.int64)
                 self._hours.update(np.unique(hours[runs(hours)]).tolist())

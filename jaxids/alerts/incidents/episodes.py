@@ -8,7 +8,7 @@ import numpy as np
 from jaxids.alerts.incidents.evidence import concerned
 from jaxids.alerts.incidents.suspects import Peaks
 from jaxids.behaviour.rows import Rows
-from jaxids.behaviour.table import CONVERSATION, HOUR, Behaviour
+from jaxids.behaviour.table import CONVERSATION, HOUR, PAIR, Behaviour
 
 CROWD = 5  # the fewest sources that are many
 _ALIKE = 10  # a host or port with this many times the flows of the others is another matter
@@ -21,6 +21,7 @@ class Episode:
     key: int
     peaks: list[int]  # for each, where in the stream it began
     severity: float  # of the most severe
+    count: float  # of the highest
     own: float  # the highest count of its key in the baseline
     source: int | None  # the key of its source, if it has only one
     rows: np.ndarray  # its flows in the evidence
@@ -54,6 +55,7 @@ def episodes(suspects: Peaks, flows: Rows) -> Iterator[Episode]:
                     key=int(key),
                     peaks=peaks["row"][chain].tolist(),
                     severity=float(peaks["severity"][chain].max()),
+                    count=float(peaks["count"][chain].max()),
                     own=float(peaks["own"][first]),
                     source=int(sources[0]) if (sources == sources[0]).all() else None,
                     rows=found,
@@ -78,6 +80,10 @@ def _belonging(behaviour: Behaviour, flows: Rows, rows: np.ndarray) -> np.ndarra
         _, target, sizes = np.unique(targets, return_inverse=True, return_counts=True)
         is_alike = sizes[target] <= _ALIKE * np.median(sizes)
         return _trimmed(behaviour, flows, rows[is_alike], 1 / sizes[target][is_alike])
+    if behaviour.sums_pairs and len(rows):
+        _, pair = np.unique(flows.key(PAIR)[rows], return_inverse=True)
+        sizes = np.bincount(pair, heft(behaviour, flows, rows))
+        rows = rows[_ALIKE * sizes[pair] >= sizes.max()]
     rows = _trimmed(behaviour, flows, rows, heft(behaviour, flows, rows))
     return _crowd(flows, rows) if behaviour.kind == "flood" else rows
 

@@ -18,7 +18,7 @@ from jaxids.data import Flows
 MOST_OLD_FLOWS = 200_000
 _KEPT = (
     *("row", "start", "end", "source", "destination", "port", "dest_port", "sent", "received"),
-    *("failed", "src_ip", "dest_ip", "uid", "file", "line", "family", "score"),
+    *("size", "failed", "src_ip", "dest_ip", "uid", "file", "line", "family", "score"),
 )
 _SUMMED = ("flows", "alerts", "sent", "received")
 _SIEVE = 1 << 16
@@ -36,9 +36,9 @@ class Evidence:
         kept = Rows({name: block[name] for name in _KEPT})
         kept["flows"] = np.ones(len(block), np.int32)
         kept["alerts"] = block["alert"].astype(np.int32)
-        kept["concerns"] = np.zeros(len(block), np.uint16)  # a bit for each behaviour
+        kept["concerns"] = np.zeros(len(block), np.uint32)  # a bit for each behaviour
         for number, behaviour in enumerate(BEHAVIOURS):
-            kept["concerns"] |= behaviour.concerns(block).astype(np.uint16) << number
+            kept["concerns"] |= behaviour.concerns(block).astype(np.uint32) << number
         self._latest.append(kept)
         # A pipe brings many small parts, and each search costs a little for every one.
         while len(self._latest) > 1 and len(self._latest[-2]) < min(2 * len(kept), 1 << 15):

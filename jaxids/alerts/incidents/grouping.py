@@ -15,7 +15,7 @@ import numpy as np
 from jaxids.alerts.incidents.episodes import CROWD, Episode
 from jaxids.behaviour.keys import runs
 from jaxids.behaviour.rows import Rows
-from jaxids.behaviour.table import BEHAVIOURS, MINUTE, PAIR
+from jaxids.behaviour.table import BEHAVIOURS, LIKE_FLOWS, MINUTE, PAIR
 
 _RECENT = 20  # a group is compared with this many earlier ones at most
 _NEAR = 10 * MINUTE
@@ -38,7 +38,7 @@ class Group:
     @property
     def lead(self) -> Episode:
         """The episode that names the incident: the first that is not slight beside the others."""
-        telling = [episode for episode in self.episodes if not episode.behaviour.is_vague]
+        telling = [e for e in self.episodes if e.behaviour.sums_pairs or not e.behaviour.is_vague]
         if not telling:
             return self.episodes[0]
         least = max(episode.severity for episode in telling) - 1
@@ -72,14 +72,16 @@ def grouped(found: Iterator[Episode], flows: Rows) -> list[Group]:
         if episode.behaviour.is_vague and number is None:
             episode = replace(episode, rows=episode.rows[owners < 0])
         elif episode.behaviour.is_vague and number is not None:
-            episode = _narrowed(episode, owners == number, groups[number], flows)
+            episode = _narrowed(episode, owners, number, groups[number], flows)
         if number is None:
             number = len(groups)
             groups.append(Group([], episode.start, episode.end))
             sizes.append(0)
-            if episode.behaviour.spreads:
+            if episode.behaviour.spreads or episode.behaviour.kind == "beacon":
                 of_source[episode.source].append(number)
         group = groups[number]
+        if episode.behaviour.key == LIKE_FLOWS and group.episodes:
+            _drop_background(group, episode)
         group.episodes.append(episode)
         group.start, group.end = min(group.start, episode.start), max(group.end, episode.end)
         unowned = episode.rows[owner[episode.rows] < 0]
@@ -90,13 +92,28 @@ def grouped(found: Iterator[Episode], flows: Rows) -> list[Group]:
     return _with_crowds_joined(groups, flows)
 
 
-def _narrowed(episode: Episode, is_shared: np.ndarray, group: Group, flows: Rows) -> Episode:
-    """The episode with only the flows between hosts that its group has flows between."""
-    if episode.behaviour.kind == group.episodes[0].behaviour.kind == "new-service":
-        return episode
-    pairs = flows.key(PAIR)[episode.rows]
-    rows = episode.rows[np.isin(pairs, pairs[is_shared])]
+def _narrowed(
+    episode: Episode, owners: np.ndarray, number: int, group: Group, flows: Rows
+) -> Episode:
+    """A vague episode with only those of its flows that are about the group with this number."""
+    is_kept = (owners == number) | (owners < 0)
+    is_same_kind = episode.behaviour.kind == group.episodes[0].behaviour.kind
+    is_larger = episode.severity > group.severity and np.mean(owners < 0) > 1 / 3
+    if not (is_same_kind and is_larger):  # or else the group is only a part of the episode
+        pairs = flows.key(PAIR)[episode.rows]
+        is_kept &= np.isin(pairs, pairs[owners == number])
+    rows = episode.rows[is_kept]
     return replace(episode, rows=rows, start=group.start, end=group.end)
+
+
+def _drop_background(group: Group, alike: Episode) -> None:
+    """Where flows of one size are more regular than their conversation, they are the beacon."""
+    group.episodes = [
+        replace(episode, rows=alike.rows)
+        if episode.behaviour.kind == "beacon" and episode.count < alike.count
+        else episode
+        for episode in group.episodes
+    ]
 
 
 def _with_crowds_joined(groups: list[Group], flows: Rows) -> list[Group]:
@@ -154,6 +171,8 @@ def _continues(episode: Episode, group: Group, flows: Rows) -> bool:
     shorter, longer = sorted([episode.end - episode.start, group.end - group.start])
     if longer > 10 * (shorter + _NEAR):
         return False
+    if lead == "beacon":  # one that calls several servers in turn
+        return kind == lead and _are_alike(episode, group.episodes[0], flows)
     if (
         lead in _SCANS
         and (kind != lead or episode.behaviour.is_vague)
@@ -161,3 +180,14 @@ def _continues(episode: Episode, group: Group, flows: Rows) -> bool:
     ):
         return not group.scanned.isdisjoint(flows["destination"][episode.rows].tolist())
     return kind == lead
+
+
+def _are_alike(one: Episode, other: Episode, flows: Rows) -> bool:
+    """Whether their flows have about the same port, size and pace."""
+
+    def traits(episode: Episode) -> np.ndarray:
+        sizes = (np.median(flows[name][episode.rows]) for name in ("sent", "received"))
+        return np.array([*sizes, (episode.end - episode.start) / len(episode.rows)])
+
+    is_same_port = flows["port"][one.rows[0]] == flows["port"][other.rows[0]]
+    return bool(is_same_port and np.allclose(traits(one), traits(other), rtol=0.2))

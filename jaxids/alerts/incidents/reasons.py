@@ -8,7 +8,7 @@ from jaxids.alerts.incidents.grouping import Group
 from jaxids.alerts.incidents.incident import MOST_EXAMPLES, Incident, Timeline, counted, one_or_many
 from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.seen import Seen
-from jaxids.behaviour.table import DAY, HOUR, MINUTE, PAIR, SAME_CONTACT
+from jaxids.behaviour.table import DAY, FOLLOW_UP, HOUR, MINUTE, PAIR, SAME_CONTACT
 
 _TIMELINE_STEPS = 48
 # The units of the counts that a habit can be exceeded in.
@@ -17,6 +17,8 @@ _UNITS = {
     "hosts_tried": "hosts",
     "sources": "sources at once",
     "logins": "connections in six hours",
+    "logins_from": "connections in six hours",
+    "logins_to": "connections in six hours",
     "megabytes_uploaded": "MB",
     "connections": "connections in ten minutes",
     "sustained_connections": "connections in six hours",
@@ -95,7 +97,7 @@ def _reason(group: Group, evidence: Rows, alerts: int, seen: Seen | None) -> str
     if seen is not None and lead.own and lead.behaviour.name in _UNITS:
         clauses.append(f"up to about {lead.own:,.0f} {_UNITS[lead.behaviour.name]} in the baseline")
     elif seen is not None and lead.behaviour.kind != "new-service":
-        is_known = seen.has(flows, PAIR, np.arange(len(flows))).mean() > 0.5
+        is_known = seen.has(flows, PAIR, slice(None)).mean() > 0.5
         clauses.append("unlike these hosts' baseline" if is_known else "never seen in the baseline")
     if alerts and lead.behaviour.kind != "flow-alerts":
         clauses.append(counted(alerts, "flow alert"))
@@ -120,7 +122,10 @@ def _what(episode: Episode, flows: Rows) -> str:
             return f"{connections} from {sources} in {span}, {unanswered}"
         case "password-guessing":
             size = _size((flows["sent"].sum() + flows["received"].sum()) / total)
-            return f"{connections} of about {size} each to a login service in {span}"
+            sources = _distinct(flows, "source")
+            origin = f" from {sources:,} sources" if episode.source is None else ""
+            service = "a login service" if targets == "1 host" else f"login services of {targets}"
+            return f"{connections} of about {size} each{origin} to {service} in {span}"
         case "upload":
             sent, received = _size(flows["sent"].sum()), _size(flows["received"].sum())
             return f"{sent} sent and {received} received, in {connections} over {span}"
@@ -150,6 +155,7 @@ def _rhythm(flows: Rows) -> str:
     gaps = gaps[gaps >= SAME_CONTACT]
     if not len(gaps):
         return "at regular intervals"
+    gaps = gaps[FOLLOW_UP * gaps >= np.minimum(np.roll(gaps, 1), np.roll(gaps, -1))]
     period = np.median(gaps)
     jitter = np.quantile(abs(gaps / period - 1), 0.9)
     if jitter > 1:

@@ -13,6 +13,7 @@ from jaxids.alerts.incidents.episodes import episodes
 from jaxids.alerts.incidents.evidence import Evidence, add_details
 from jaxids.alerts.incidents.grouping import Group, grouped
 from jaxids.alerts.incidents.incident import Incident
+from jaxids.alerts.incidents.ordering import SAMPLE_FLOWS, Sorter, is_out_of_order
 from jaxids.alerts.incidents.reasons import described
 from jaxids.alerts.incidents.suspects import Peaks, Suspects, above
 from jaxids.behaviour import Allow, Habits
@@ -37,6 +38,9 @@ _FEW_FLOWS = 2 * untimed.BURST  # a stream this short cannot show whether its al
 class Tracker:
     """Finds the incidents in a stream of flows. How it is cut into parts does not change them.
 
+    A stream that is shuffled, or has the newest flows first, is sorted in a temporary file. It has
+    news only at its end.
+
     Args:
         habits: what `jaxids.behaviour.learn` found in a baseline. Without them, what is usual is
             judged from the stream itself.
@@ -46,6 +50,7 @@ class Tracker:
 
     Attributes:
         hidden: how many incidents `allow` hid from the latest list.
+        unlisted: how many were left off it because their kind had too many that day.
         followed: how many flows had both addresses and a time.
 
     Example:
@@ -63,12 +68,14 @@ class Tracker:
         if not 0 < budget < math.inf:
             raise InputError(f"the budget is a number of incidents a day, above 0; got {budget}")
         self.budget, self.allow = budget, allow
-        self.hidden = self.followed = 0
+        self.hidden = self.unlisted = self.followed = 0
         self._threshold = math.log10(SHARES / budget)
         self._seen = None if habits is None else habits.seen
-        self._watcher = Watcher(self._seen)
-        self._waiting: list[Rows] = []
-        self._suspects, self._evidence = Suspects(habits), Evidence()
+        self._habits = habits
+        self._start_counting()
+        self._sample: list[Rows] = []  # the first flows, until they have shown the stream's order
+        self._sorter: Sorter | None = None
+        self._ranked: list[Incident] | None = None
         self._untimed, self._opening = untimed.AlertGroups(), untimed.AlertGroups()
         self._told: dict[str, Incident] = {}
         self._standing: list[object] = []
@@ -80,25 +87,39 @@ class Tracker:
             flows: the part.
             alerts: its flow alerts, with the columns "position" (in the part), "family", "score".
         """
+        self._ranked = None
         placed = traffic(flows.fields) if len(flows) else None
         if alerts is not None and len(alerts):
             self._add_untimed(flows, alerts, placed)
         if placed is None:
             return
         add_details(placed, flows, alerts)
-        self._waiting.append(placed)
         self.followed += len(placed)
-        if self.followed // BLOCK_ROWS > self._watcher.rows // BLOCK_ROWS:
-            self._catch_up(spare=self.followed % BLOCK_ROWS)
+        if self._sorter is not None:
+            self._sorter.add(placed)
+            return
+        if self.followed - len(placed) < SAMPLE_FLOWS:
+            self._sample.append(placed)
+            if self.followed >= SAMPLE_FLOWS:
+                self._check_order()
+                self._sample = []
+        if self._sorter is None:
+            self._count(placed)
 
     def ranked(self) -> list[Incident]:
         """The incidents so far, the most serious first."""
-        self.hidden = 0
-        groups = self._groups(self._serious())
-        incidents = [described(group, evidence, self._seen) for group, evidence in groups]
-        is_short = 0 < self.followed < _FEW_FLOWS and not incidents
-        incidents += self._grouped_alerts(self._opening if is_short else self._untimed)
-        return sorted(incidents, key=lambda incident: (-incident.severity, -incident.flows))
+        if self._ranked is None:
+            self._check_order()
+            if self._sorter is not None:
+                self._start_counting()
+                for block in self._sorter.blocks():
+                    self._count(block)
+            groups = self._groups(self._serious())
+            incidents = [described(group, evidence, self._seen) for group, evidence in groups]
+            is_short = 0 < self.followed < _FEW_FLOWS and not incidents
+            incidents += self._grouped_alerts(self._opening if is_short else self._untimed)
+            self._ranked = sorted(incidents, key=lambda found: (-found.severity, -found.flows))
+        return list(self._ranked)
 
     def news(self, final: bool = False) -> list[Incident]:
         """The incidents that have opened or grown worse since the last call.
@@ -109,11 +130,13 @@ class Tracker:
         if final:
             news = [found for found in self.ranked() if found != self._told.get(found.id)]
             return [self._tell(incident) for incident in news]
+        if self._sorter is not None:
+            return []
         suspects = self._serious()
         standing = self._standing_of(suspects)
         if standing == self._standing:
             return []
-        self._standing, self.hidden = standing, 0
+        self._standing, self._ranked = standing, None
         news = [
             described(group, evidence, self._seen)
             for group, evidence in self._groups(suspects)
@@ -151,6 +174,26 @@ class Tracker:
         if self.followed + is_placed.sum() < _FEW_FLOWS:
             self._opening.add(untimed.rows_of(flows, alerts))
 
+    def _check_order(self) -> None:
+        """Turn to sorting if the sample is out of order."""
+        if self._sorter is None and self._sample:
+            flows = concatenate(self._sample)
+            if is_out_of_order(flows.take(slice(SAMPLE_FLOWS))):
+                self._sorter = Sorter()
+                self._sorter.add(flows)
+
+    def _start_counting(self) -> None:
+        self._watcher = Watcher(self._seen)
+        self._waiting: list[Rows] = []
+        self._arrived = 0
+        self._suspects, self._evidence = Suspects(self._habits), Evidence()
+
+    def _count(self, flows: Rows) -> None:
+        self._waiting.append(flows)
+        self._arrived += len(flows)
+        if self._arrived // BLOCK_ROWS > self._watcher.rows // BLOCK_ROWS:
+            self._catch_up(spare=self._arrived % BLOCK_ROWS)
+
     def _catch_up(self, spare: int = 0) -> None:
         """Count the waiting flows, but for the last `spare`. Whole blocks are counted fastest."""
         if not self._waiting:
@@ -172,6 +215,7 @@ class Tracker:
 
     def _groups(self, suspects: Peaks) -> Iterator[tuple[Group, Rows]]:
         """The groups to list, the most severe first, each with the flows that its rows are in."""
+        self.hidden = self.unlisted = 0
         if not suspects:
             return
         evidence = self._evidence.of(suspects)
@@ -184,8 +228,8 @@ class Tracker:
             place = group.lead.behaviour.kind, group.start // DAY
             room = MOST_OF_A_KIND if group.severity >= 1 else max(_MOST_LESSER, self.budget / 2)
             if listed[place] >= room:
-                continue
-            if self._is_allowed(group, evidence):
+                self.unlisted += 1
+            elif self._is_allowed(group, evidence):
                 self.hidden += 1
             else:
                 listed[place] += 1

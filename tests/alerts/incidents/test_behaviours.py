@@ -16,6 +16,8 @@ from jaxids.data.simulator.connections import DAY, HOUR, as_log, connections, in
 
 HOST, OTHER, VICTIM, SERVER = "10.0.0.11", "10.0.0.12", "10.0.0.2", "203.0.113.9"
 START = DAY + HOUR
+SERVERS = np.array([f"203.0.113.{n}" for n in range(100, 160)], object)
+NEIGHBOURS = inside(500 + np.arange(12))
 
 
 def kinds(incidents):
@@ -24,6 +26,12 @@ def kinds(incidents):
 
 def repeated(random, times, port, sent=900, received=3000, source=HOST, target=SERVER):
     return connections(random, times, source, target, port, sent, received, label="attack")
+
+
+def calls(random, servers, port=443):
+    """Flows of one size, every two minutes."""
+    times = ticks(random, START + 7 * HOUR, 10 * HOUR, 120, 0.1)
+    return repeated(random, times, port, target=servers).assign(bytes_sent=1300)
 
 
 ATTACKS = {
@@ -41,6 +49,18 @@ ATTACKS = {
         "beacon",
         lambda r: repeated(r, np.add.outer(ticks(r, START, 6 * HOUR, 60, 0), [0, 5]).ravel(), 443),
     ),
+    "two requests with jitter": (
+        "beacon",
+        lambda r: repeated(
+            r,
+            np.add.outer(ticks(r, START, 9 * HOUR, 240, 0.2), [0, 5]).ravel() + r.random(270),
+            443,
+        ),
+    ),
+    "servers in turn": ("beacon", lambda r: calls(r, np.resize(SERVERS[:4], 300))),
+    "servers at random": ("beacon", lambda r: calls(r, r.choice(SERVERS[:5], 300))),
+    "a server each hour": ("beacon", lambda r: calls(r, SERVERS[:10].repeat(30))),
+    "among lookups": ("beacon", lambda r: calls(r, "10.0.0.1", port=53)),
     "overlapping": (
         "beacon",
         lambda r: attacks.beacon(r, START, HOST, SERVER, jitter=0.1, hours=8).assign(
@@ -52,6 +72,24 @@ ATTACKS = {
     "slow guessing": (
         "password-guessing",
         lambda r: attacks.password_guessing(r, START, SERVER, VICTIM, 3389, 150, 300),
+    ),
+    "spraying": (
+        "password-guessing",
+        lambda r: repeated(r, START + 20 * np.arange(96), 3389, target=np.tile(NEIGHBOURS, 8)),
+    ),
+    "guessing by a botnet": (
+        "password-guessing",
+        lambda r: repeated(
+            r, START + r.uniform(0, HOUR, 240), 22, source=r.choice(SERVERS, 240), target=VICTIM
+        ),
+    ),
+    "guessing in few bytes": (
+        "password-guessing",
+        lambda r: repeated(r, START + 3 * np.arange(99), 21, 20, 40).assign(service="ftp"),
+    ),
+    "to many servers": (
+        "upload",
+        lambda r: repeated(r, START + r.uniform(0, HOUR, 60), 443, 2e7, target=SERVERS),
     ),
     "whole": ("upload", lambda r: attacks.upload(r, START, HOST, SERVER, pieces=1)),
     "pieces": ("upload", lambda r: attacks.upload(r, START, HOST, SERVER, 443, 2e9, 2000, 10)),
@@ -233,12 +271,40 @@ def test_a_known_backup_is_an_incident_when_it_grows_tenfold(find, baseline, ran
     assert re.search(r"up to about 1,0\d\d MB in the baseline", incident.reason)
 
 
+@pytest.mark.parametrize("scanners", [1, 3, 7])
+def test_scanners_in_the_baseline_hide_no_other_scan(find, baseline, random, scanners):
+    scans = [attacks.port_scan(random, 20 * HOUR, f"10.9.0.{n}", VICTIM) for n in range(scanners)]
+    habits = learn(read(as_log([baseline, *scans]).drop(columns="label")))
+    scan = attacks.port_scan(random, START, HOST, VICTIM, ports=20)
+    assert kinds(find(scan, habits=habits)) == ["port-scan"]
+
+
+def test_the_new_timers_of_one_host_in_the_baseline_hide_no_beacon(find, baseline, random):
+    timers = [
+        attacks.beacon(random, 17 * HOUR, OTHER, server, 8000 + n, hours=6)
+        for n, server in enumerate(SERVERS[:12])
+    ]
+    habits = learn(read(as_log([baseline, *timers]).drop(columns="label")))
+    beacon = attacks.beacon(random, START, HOST, SERVER, hours=3)
+    assert kinds(find(beacon, habits=habits)) == ["beacon"]
+
+
 def test_allowed_scanners_in_the_baseline_do_not_raise_what_is_usual(find, baseline, random):
-    scans = [attacks.port_scan(random, 20 * HOUR, f"10.9.0.{n}", VICTIM) for n in range(1, 6)]
+    scans = [attacks.port_scan(random, 20 * HOUR, f"10.9.0.{n}", VICTIM) for n in range(1, 13)]
     flows = read(as_log([baseline, *scans]).drop(columns="label"))
     scan = attacks.port_scan(random, START, HOST, VICTIM, ports=100)
     assert find(scan, habits=learn(flows)) == []
     assert kinds(find(scan, habits=learn(flows, AllowList(["10.9.0.0/24"])))) == ["port-scan"]
+
+
+def test_guessing_after_a_scan_of_the_same_host_keeps_its_own_flows(find, random):
+    found = find(
+        attacks.port_scan(random, START, HOST, VICTIM, ports=500),
+        attacks.password_guessing(random, START + 60, HOST, VICTIM, attempts=200, gap=2),
+        alerts=lambda log: log["label"] != "normal",
+    )
+    flows = {incident.kind: incident.flows for incident in found}
+    assert flows == pytest.approx({"port-scan": 500, "password-guessing": 200}, abs=2)
 
 
 def test_an_allow_list_hides_an_incident_only_if_little_of_it_is_left(random):
@@ -261,6 +327,7 @@ def test_a_network_that_has_changed_gives_a_short_list(habits, random):
     tracker = Tracker(habits)
     tracker.add(read(as_log(scans)))
     assert kinds(tracker.ranked()) == ["port-scan"] * 5
+    assert tracker.unlisted == 55
 
 
 def test_false_incidents_stay_near_the_budget():

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxids import InputError
-from jaxids.alerts.incidents import Tracker, evidence, suspects, tracker, untimed
+from jaxids.alerts.incidents import Tracker, evidence, ordering, suspects, tracker, untimed
 from jaxids.behaviour import memory, watcher
 from jaxids.data import read
 from jaxids.data.simulator import attacks, simulate_network
@@ -32,6 +32,7 @@ def little_memory():
         patch.setattr(memory.Memory, "__init__", lambda self, _, *names: begin(self, 600, *names))
         patch.setattr(watcher, "BLOCK_ROWS", 1000)
         patch.setattr(tracker, "BLOCK_ROWS", 1000)
+        patch.setattr(ordering, "BLOCK_ROWS", 1000)
         patch.setattr(evidence, "MOST_OLD_FLOWS", 1500)
         patch.setattr(suspects, "MOST_PEAKS", 10)
         yield
@@ -63,6 +64,40 @@ def test_cutting_a_stream_and_asking_for_news_change_nothing(
         assert run(cuts) == whole
 
     check()
+
+
+ORDERS = {
+    "shuffled": lambda log: log.sample(frac=1, random_state=0),
+    "newest first": lambda log: log[::-1],
+    "by size": lambda log: log.sort_values("bytes_sent"),
+    "by host": lambda log: log.sort_values("src_ip", kind="stable"),
+    "by label": lambda log: log.sort_values("label", kind="stable"),
+    "two files that overlap": lambda log: pd.concat([log[::2], log[1::2]]),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_the_order_of_a_log_loses_no_attack(habits, order):
+    log = simulate_network(hosts=4, first_day=1)
+    labels, flows, found = log.set_index("uid")["label"], read(ORDERS[order](log)), Tracker(habits)
+    for start, end in pairwise([0, 5, 1500, 4000, len(log)]):
+        found.add(flows.take(slice(start, end)))
+        found.news()
+    listed = [(labels[incident.examples[0]], incident.kind) for incident in found.ranked()]
+    attacks = sorted(pair for pair in listed if pair[0] != "normal")
+    assert attacks == sorted((kind, kind) for kind in set(labels) - {"normal"})
+    assert len(listed) <= len(attacks) + 2
+
+
+def test_a_shuffled_log_of_many_blocks_gives_the_same_incidents(attacked, habits, little_memory):
+    def run(flows):
+        found = Tracker(habits)
+        for start in range(0, len(flows), 3000):
+            found.add(flows.take(slice(start, start + 3000)))
+        return [(i.kind, i.severity, i.source, i.flows, i.reason) for i in found.ranked()]
+
+    shuffled = attacked.take(np.random.default_rng(0).permutation(len(attacked)))
+    assert run(shuffled) == run(attacked)
 
 
 def test_a_long_flood_of_new_sources_hides_nothing_and_keeps_its_total(random, little_memory):

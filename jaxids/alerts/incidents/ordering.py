@@ -1,0 +1,81 @@
+"""Putting a shuffled stream into the order of time, in bounded memory."""
+
+import mmap
+import tempfile
+import weakref
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from jaxids.behaviour.keys import BLOCK_ROWS
+from jaxids.behaviour.rows import Rows, concatenate
+from jaxids.behaviour.table import MINUTE
+
+SAMPLE_FLOWS = 2048  # the order of a stream is judged from so many of its first flows
+_LATE = 10 * MINUTE  # longer than meters wait before they write an idle flow
+_FEWEST_STEPS = 10
+_STRIDE = 64  # one time in so many is kept in memory, to cut the stream into blocks by
+
+
+def is_out_of_order(flows: Rows) -> bool:
+    """Whether the flows of each source come in no order of time, or the newest first.
+
+    Logs that are sorted by host or label first, or whose files overlap, need no sorting.
+    """
+    order = np.argsort(flows["source"], kind="stable")
+    is_same_source = np.diff(flows["source"][order]) == 0
+    start, end = (np.diff(flows[name][order])[is_same_source] for name in ("start", "end"))
+    far_back = np.sum(np.maximum(start, end) < -_LATE)
+    if far_back >= max(_FEWEST_STEPS, len(start) / 5):
+        return True
+    return any(
+        np.sum(steps < 0) >= max(_FEWEST_STEPS, 10 * np.sum(steps > 0)) for steps in (start, end)
+    )
+
+
+class Sorter:
+    """An external merge sort of flows by their ends. Sorted runs wait in a temporary file."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the sorter)
+        weakref.finalize(self, self._file.close)
+        self._writer: pa.RecordBatchStreamWriter | None = None
+        self._is_text: dict[str, bool] = {}
+        self._sampled_ends: list[np.ndarray] = []
+
+    def add(self, flows: Rows) -> None:
+        run = _by_end(flows)
+        batch = pa.record_batch(run.columns)
+        if self._writer is None:
+            self._writer = pa.ipc.new_stream(self._file, batch.schema)
+            self._is_text = {name: isinstance(run[name], pa.Array) for name in run.columns}
+        self._writer.write_batch(batch)
+        self._sampled_ends.append(run["end"][::_STRIDE].copy())
+
+    def blocks(self) -> Iterator[Rows]:
+        """All flows so far, about BLOCK_ROWS at a time."""
+        step = BLOCK_ROWS // _STRIDE
+        cuts = np.unique(np.sort(np.concatenate(self._sampled_ends))[step::step])
+        self._file.flush()
+        for earliest, latest in pairwise([-np.inf, *cuts, np.inf]):
+            # Mapped anew for each block, so that the pages of earlier ones are let go.
+            stored = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+            parts = []
+            for run in pa.ipc.open_stream(pa.py_buffer(stored)):
+                first, stop = run["end"].to_numpy().searchsorted([earliest, latest])
+                parts.append(self._rows(run.slice(first, stop - first)))
+            yield _by_end(concatenate(parts))
+
+    def _rows(self, batch: pa.RecordBatch) -> Rows:
+        return Rows(
+            {
+                name: batch[name] if is_text else batch[name].to_numpy(zero_copy_only=False)
+                for name, is_text in self._is_text.items()
+            }
+        )
+
+
+def _by_end(flows: Rows) -> Rows:
+    return flows.take(np.argsort(flows["end"], kind="stable"))
