@@ -67,7 +67,7 @@ def set_aside(flows: Flows, config: Config, seed: int) -> tuple[np.ndarray, np.n
     if time := _time_column(flows, config):
         normal = normal[np.argsort(-flows.times(time)[normal], kind="stable")]
     else:
-        normal = normal[_shuffled_with_copies_together(splits.fingerprints(flows)[normal], seed)]
+        normal = _with_copies_together(normal, splits.fingerprints(flows))
     is_held = np.zeros(len(flows), bool)
     is_held[normal[:count]] = True
     if config.sequence:
@@ -109,10 +109,15 @@ def _calibration_rows(normal: int, far: float) -> int:
     return min(math.ceil(wanted), int(MOST_SHARE * normal))
 
 
-def _shuffled_with_copies_together(prints: np.ndarray, seed: int) -> np.ndarray:
-    of_row, of_flow = np.random.default_rng([seed, 1]).random((2, len(prints)))
-    recurs = splits.repeats(prints) >= RECURRING
-    return np.argsort(np.where(recurs, of_row, of_flow[pd.factorize(prints)[0]]))
+def _with_copies_together(rows: np.ndarray, prints: np.ndarray) -> np.ndarray:
+    """The shuffled `rows`, with the duplicates of a rare flow moved up to one of them."""
+    by_row = pd.DataFrame({"print": prints[rows], "place": np.arange(len(rows))}, rows).sort_index()
+    of_flow = by_row.groupby("print", sort=False)["place"]
+    # Taking the earliest place instead would favour flows that have many copies.
+    places = by_row["place"].where(
+        of_flow.transform("size") >= RECURRING, of_flow.transform("first")
+    )
+    return places.sort_values(kind="stable").index.to_numpy()
 
 
 def _thinned(rows: np.ndarray, share: float) -> np.ndarray:
