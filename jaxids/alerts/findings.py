@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxids.alerts.following import News
 from jaxids.alerts.incidents import Incident
-from jaxids.alerts.incidents.incident import _WRITTEN
+from jaxids.alerts.incidents.incident import FIELDS
 from jaxids.alerts.shift import Shifted
 from jaxids.data.columns.batch import Skipped
 
@@ -53,7 +53,7 @@ class Findings:
 
     def frame(self) -> pd.DataFrame:
         """The incidents as a table, most serious first."""
-        return pd.DataFrame([incident.as_dict() for incident in self.incidents], columns=_WRITTEN)
+        return pd.DataFrame([incident.as_dict() for incident in self.incidents], columns=FIELDS)
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

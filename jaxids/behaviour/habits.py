@@ -75,7 +75,7 @@ def learn(flows: Flows, allow: Allow | None = None) -> Habits | None:
     watcher = Watcher(Seen.of(baseline, _earliest_of_each_source(baseline, order)))
     earlier, later = (_watch(watcher, baseline, half, allow) for half in np.array_split(order, 2))
     whole = {b: joined([earlier[b], later[b]], by_period=False) for b in BEHAVIOURS}
-    hosts = _hosts_that_vouch(whole.values())
+    hosts = _peer_quorum(whole.values())
     arrays = {"seen": Seen.of(baseline, order).bits}
     for behaviour, peaks in whole.items():
         if behaviour.kind == "new-service":
@@ -94,12 +94,12 @@ def learn(flows: Flows, allow: Allow | None = None) -> Habits | None:
 
 def usual_within(peaks: dict[Behaviour, Rows], days: float) -> dict[Behaviour, Usual]:
     """What is usual among these peaks themselves, for when there is no baseline."""
-    hosts = _hosts_that_vouch(peaks.values())
+    hosts = _peer_quorum(peaks.values())
     usual = {}
     for behaviour, periods in peaks.items():
         own = _typical(behaviour, periods) if behaviour.kind == "flood" else _NO_LEVELS
         tops = joined([periods], by_period=False)
-        # A host's other keys vouch for nothing here, as a beacon may have several servers.
+        # A host's other keys are no peers here, as a beacon may have several servers.
         others = peer_levels(behaviour, tops, hosts + 1, keys=len(tops) + 1)
         tails = fit_tails(behaviour, tops, own, others, max(days, 1), share=1)
         # The attacks are among these peaks, so the fit is trusted only halfway. Flow alerts have
@@ -156,7 +156,7 @@ def _is_allowed(allow: Allow, kind: str, block: Rows, matters: np.ndarray) -> np
     return look_up(keys, answers, conversation) > 0
 
 
-def _hosts_that_vouch(peaks: Iterable[Rows]) -> int:
+def _peer_quorum(peaks: Iterable[Rows]) -> int:
     """How many must share a habit for it to be usual. A few infected hosts of many do not."""
     sources = np.concatenate([some["source"][some["from_inside"]] for some in peaks])
     return min(max(len(pd.unique(sources)) // 4, 2), 5)

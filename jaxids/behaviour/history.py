@@ -45,7 +45,7 @@ class History:
         places = self._flows.places(groups)
 
         def before(name: str, values: np.ndarray) -> np.ndarray:
-            return groups.unsorted(self._flows.swap(name, groups, places, values[groups.order]))
+            return groups.unsorted(self._flows.lag(name, groups, places, values[groups.order]))
 
         start = (flows["start"] * 1000).astype(np.int64) + 1  # 0 stands for no flow
         last_start = before("start", start)
@@ -79,19 +79,19 @@ class History:
         start, gap = start[groups.order], gap[groups.order]
         other = start
         for name in _STARTS:
-            other = self._contacts.swap(name, groups, places, other)
+            other = self._contacts.lag(name, groups, places, other)
             gap = np.minimum(gap, abs(start - other))
         gaps = {"gap": gap.clip(min=1000 * SAME_CONTACT)}
-        gaps["last_gap"] = self._contacts.swap("gap", groups, places, gaps["gap"])
-        gaps["earlier_gap"] = self._contacts.swap("last_gap", groups, places, gaps["last_gap"])
+        gaps["last_gap"] = self._contacts.lag("gap", groups, places, gaps["gap"])
+        gaps["earlier_gap"] = self._contacts.lag("last_gap", groups, places, gaps["last_gap"])
         for name, milliseconds in gaps.items():
             flows[name] = np.zeros(len(flows))
             flows[name][rows[groups.order]] = milliseconds / 1000
 
     def _add_like_gaps(self, flows: Rows, start: np.ndarray) -> None:
         """A beacon that changes its server, or hides among lookups, still keeps its size."""
-        is_call = (~flows["familiar"] & ~flows["to_inside"]) | (flows["dest_port"] == _DNS)
-        is_call &= flows["talk"] & (flows["duration"] < PIECE_SECONDS)
+        is_call = (~flows["known_pair"] & ~flows["to_inside"]) | (flows["dest_port"] == _DNS)
+        is_call &= flows["payload"] & (flows["duration"] < PIECE_SECONDS)
         rows = np.flatnonzero(is_call & ~flows["timer"] & ~flows["to_group"])
         sent, received = (np.log1p(flows[name][rows]) for name in ("sent", "received"))
         flows["size"] = np.zeros(len(flows), np.int16)
@@ -99,9 +99,9 @@ class History:
 
         groups = Groups(flows.key(LIKE_FLOWS)[rows])
         places, rows = self._like_flows.places(groups), rows[groups.order]
-        last_start = self._like_flows.swap("start", groups, places, start[rows])
+        last_start = self._like_flows.lag("start", groups, places, start[rows])
         gap = abs(start[rows] - last_start) * (last_start > 0)
-        last_gap = self._like_flows.swap("gap", groups, places, gap)
+        last_gap = self._like_flows.lag("gap", groups, places, gap)
         for name, milliseconds in (("like_gap", gap), ("last_like_gap", last_gap)):
             flows[name] = np.zeros(len(flows))
             flows[name][rows] = milliseconds / 1000

@@ -20,7 +20,7 @@ def combine(*columns: np.ndarray) -> np.ndarray:
     for column in columns:
         key += column.astype(np.int64, copy=False).view(np.uint64)
         key *= _ODD
-    return (_stirred(key) >> np.uint64(64 - KEY_BITS)).view(np.int64)
+    return (_mixed(key) >> np.uint64(64 - KEY_BITS)).view(np.int64)
 
 
 def of_text(names: pa.Array) -> np.ndarray:
@@ -32,11 +32,11 @@ def of_text(names: pa.Array) -> np.ndarray:
     words = np.frombuffer(cells, "<u8", len(names) * width // 8).reshape(len(names), width // 8)
     key = np.zeros(len(names), np.uint64)
     for word in words.T[::-1]:  # padding comes first, and leaves the key at zero
-        key = _stirred((key + word) * _ODD)
+        key = _mixed((key + word) * _ODD)
     return key.view(np.int64)
 
 
-def _stirred(bits: np.ndarray) -> np.ndarray:
+def _mixed(bits: np.ndarray) -> np.ndarray:
     bits ^= bits >> np.uint64(32)
     bits *= _ODD
     return bits

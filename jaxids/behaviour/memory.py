@@ -14,12 +14,12 @@ _UNIT = 1024  # sums are kept as whole numbers, since those add up the same in a
 class Memory:
     """Integer columns by key, which start at 0.
 
-    Keys with one row, with a few and with many each have `room`, in which the most recent stay.
+    Keys with one row, with a few and with many each have `capacity`, in which the most recent stay.
     So a flood of new keys cannot push out a conversation that has begun to repeat.
     """
 
-    def __init__(self, room: int, *columns: str) -> None:
-        self.room = room
+    def __init__(self, capacity: int, *columns: str) -> None:
+        self.capacity = capacity
         self.keys = np.zeros(0, np.int64)
         self.columns = {name: np.zeros(0, np.int64) for name in columns}
         self.columns |= {name: np.zeros(0, np.int16) for name in ("rows", "age")}
@@ -51,7 +51,7 @@ class Memory:
         self.keys = spread(self.keys)
         self.columns = {name: spread(column) for name, column in self.columns.items()}
 
-    def swap(self, name: str, groups: Groups, places: np.ndarray, values: np.ndarray) -> np.ndarray:
+    def lag(self, name: str, groups: Groups, places: np.ndarray, values: np.ndarray) -> np.ndarray:
         """For each sorted row, the value of the row before it in its group. Keeps the last ones."""
         before = np.roll(values, 1)
         before[groups.firsts] = self.columns[name][places]
@@ -61,13 +61,13 @@ class Memory:
     def end_block(self) -> None:
         """Forget the keys that have no room."""
         age = self.columns["age"]
-        if len(age) > self.room:
+        if len(age) > self.capacity:
             rows, ages = self.columns["rows"], int(age.max()) + 1
             cohort = sum((rows >= busy) * ages for busy in _BUSY) + age
             sizes = np.bincount(cohort, minlength=(len(_BUSY) + 1) * ages).reshape(-1, ages)
             younger = sizes.cumsum(axis=1) - sizes
-            if (younger + sizes > 2 * self.room).any():  # seldom, as it copies everything
-                kept = np.flatnonzero((younger < self.room).ravel()[cohort])
+            if (younger + sizes > 2 * self.capacity).any():  # seldom, as it copies everything
+                kept = np.flatnonzero((younger < self.capacity).ravel()[cohort])
                 self.keys = self.keys[kept]
                 self.columns = {name: column[kept] for name, column in self.columns.items()}
         self.columns["age"] += self.columns["age"] < np.iinfo(np.int16).max
@@ -81,8 +81,8 @@ class Counter(Memory):
     a late row counts where it belongs, and one with a wild time is alone in its period.
     """
 
-    def __init__(self, window: float, room: int) -> None:
-        super().__init__(room, "sum")
+    def __init__(self, window: float, capacity: int) -> None:
+        super().__init__(capacity, "sum")
         self.window = window
 
     def add(self, keys: np.ndarray, times: np.ndarray, weights: np.ndarray) -> np.ndarray:

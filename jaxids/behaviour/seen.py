@@ -33,10 +33,10 @@ class Seen:
     @classmethod
     def of(cls, flows: Rows, rows: np.ndarray) -> "Seen":
         """What these rows show. Only a flow that carried data shows that a port is in use."""
-        talk = rows[flows["talk"][rows]]
+        with_payload = rows[flows["payload"][rows]]
         facts = {}
         for fields in _FACTS:
-            codes, keys = pd.factorize(flows.key(fields)[rows if fields == PAIR else talk])
+            codes, keys = pd.factorize(flows.key(fields)[rows if fields == PAIR else with_payload])
             is_host = len(fields) == 1
             facts[fields] = keys[np.bincount(codes) >= _KNOWN_HOST] if is_host else keys
         wanted = sum(len(keys) * _FACTS[fields] for fields, keys in facts.items()) * _SPARSENESS
@@ -57,20 +57,20 @@ class Seen:
 
 
 def add_novelty(flows: Rows, seen: Seen | None) -> None:
-    """Add the columns `new_use`, `new_offer` and `familiar`: its hosts have met before."""
-    for name in ("new_use", "new_offer", "familiar"):
+    """Add the columns `new_use`, `new_offer` and `known_pair`: its hosts have met before."""
+    for name in ("new_use", "new_offer", "known_pair"):
         flows[name] = np.zeros(len(flows), bool)
     if seen is None:
         return
-    flows["familiar"] = seen.has(flows, PAIR, slice(None))
+    flows["known_pair"] = seen.has(flows, PAIR, slice(None))
 
-    talk = np.flatnonzero(flows["talk"] & (flows["dest_port"] >= 0))
-    is_new = ~seen.has(flows, ("source", "port"), talk)
-    is_named = flows["service"][talk] != 0
-    is_new[is_named] |= ~seen.has(flows, ("source", "service"), talk[is_named])
-    flows["new_use"][talk[is_new]] = seen.has(flows, ("source",), talk[is_new])
+    with_payload = np.flatnonzero(flows["payload"] & (flows["dest_port"] >= 0))
+    is_new = ~seen.has(flows, ("source", "port"), with_payload)
+    is_named = flows["service"][with_payload] != 0
+    is_new[is_named] |= ~seen.has(flows, ("source", "service"), with_payload[is_named])
+    flows["new_use"][with_payload[is_new]] = seen.has(flows, ("source",), with_payload[is_new])
 
-    inbound = talk[flows["to_inside"][talk]]
+    inbound = with_payload[flows["to_inside"][with_payload]]
     offers = inbound[~seen.has(flows, ("destination", "port"), inbound)]
     flows["new_offer"][offers] = seen.has(flows, ("destination",), offers)
 

@@ -18,7 +18,7 @@ from jaxids.behaviour.table import Behaviour
 OWN_MARGIN, PEER_MARGIN = 2, 4  # a habit explains counts up to this many times its own
 _SHAPE_STEP = 0.4  # flows have one shape if their mean logarithms share steps of this width
 _PRIOR_PEAKS = 20  # the assumed exponent weighs as much as this many peaks
-_ANCHORS = 8  # a tail passes under so many of the highest peaks, so that fewer cannot raise it
+_ANCHORS = 8  # the highest peaks that a tail is fitted to; fewer cannot raise it above the floor
 
 
 class Levels(NamedTuple):
@@ -81,7 +81,7 @@ def fit_tails(
     """`Usual.tails`, from the peaks of `days` that these habits do not explain.
 
     One scanner has a peak for each of its targets, and one program for each of its servers. So a
-    source gives one peak of a behaviour that spreads, and at most `share` of the peaks of others.
+    source gives one peak of a behaviour that fans out, and at most `share` of the peaks of others.
     """
     is_new = peaks["count"] > _explained(behaviour, peaks, own, peers)
     inside = _is_inside(behaviour, peaks)
@@ -93,12 +93,12 @@ def _events(behaviour: Behaviour, peaks: Rows, share: float) -> np.ndarray:
     """The counts of the peaks that may be separate events, the highest first."""
     order = np.argsort(-peaks["count"], kind="stable")
     sources = peaks["source" if "source" in behaviour.key else "key"][order]
-    most = 1 if behaviour.spreads else max(int(share * len(peaks)), 1)
+    most = 1 if behaviour.fans_out else max(int(share * len(peaks)), 1)
     return peaks["count"][order[pd.Series(sources).groupby(sources).cumcount() < most]]
 
 
 def _fit_tail(behaviour: Behaviour, counts: np.ndarray, days: float) -> tuple[float, float]:
-    """The lowest tail through any of the highest counts, since some may be unlabelled attacks."""
+    """A tail through the lower quartile of the anchors, since some may be unlabelled attacks."""
     anchors = _ANCHORS
     if behaviour.kind == "new-service" and 0 < len(counts) < anchors:
         # Every network has some first uses. Where there are few, they are dying out.

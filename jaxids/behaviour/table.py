@@ -34,7 +34,7 @@ KINDS = {
 
 PAIR = ("source", "destination")
 CONVERSATION = ("source", "destination", "port")
-LIKE_FLOWS = ("source", "port", "size")
+LIKE_FLOWS = ("source", "port", "size")  # whatever their destinations
 # A key is as usual as others that agree with it in these fields: other clients of its service,
 # or its own host talking to another address of the service, in flows of the same size and pace.
 _SAME_SERVICE = ("destination", "port")
@@ -51,12 +51,12 @@ class Behaviour:
     window: float  # seconds
     floor: float  # the count that normal traffic is assumed to reach once a day, at the least
     tail: float  # the exponent assumed for it: twice the count is 2^tail times as rare
-    concerns: Callable[[Rows], np.ndarray]  # which flows are part of it
+    involves: Callable[[Rows], np.ndarray]  # which flows are part of it
     weight: Callable[[Rows], np.ndarray]  # what each flow adds to the count
     peers: tuple[tuple[str, ...], ...] = ()
     is_steady: bool = False  # it only grows with time, so any amount of a known one is usual
-    spreads: bool = False  # one source doing it to several keys at once is one event
-    is_vague: bool = False  # its key takes in whatever else a host is doing
+    fans_out: bool = False  # one source doing it to several targets at once is one event
+    is_broad: bool = False  # its key takes in whatever else a host is doing
     sums_pairs: bool = False  # it adds up what another behaviour counts for each pair of hosts
     apart: tuple[str, ...] = ()  # fields that are counted apart, within one key
 
@@ -72,23 +72,32 @@ def _is_sampled(flows: Rows) -> np.ndarray:
 
 def _tries_host(flows: Rows) -> np.ndarray:
     """Talking to many hosts is ordinary only for the web and its like, and only if they answer."""
-    return flows["probe"] | (flows["forward"] & (flows["to_inside"] | ~flows["everyday"]))
+    return flows["probe"] | (flows["forward"] & (flows["to_inside"] | ~flows["common_port"]))
 
 
 def _hosts_tried(flows: Rows) -> np.ndarray:
     """Hosts that do answer count against the rest, as whoever browses meets a few that do not."""
-    return flows["first_try"] * np.where(_tries_host(flows), 1, -0.1 * flows["talk"])
+    return flows["first_try"] * np.where(_tries_host(flows), 1, -0.1 * flows["payload"])
 
 
-def _knocks(flows: Rows) -> np.ndarray:
-    """Failures at any host and port. Peer-to-peer programs have many on their way out."""
+def _probes_service(flows: Rows) -> np.ndarray:
+    """Empty or failed connections to any host and port.
+
+    Peer-to-peer programs have many on their way out.
+    """
     is_outward = flows["from_inside"] & ~flows["to_inside"]
-    return _unanswered(flows) & ~flows["everyday"] & ~is_outward
+    return (
+        flows["probe"]
+        & ~flows["payload"]
+        & ~flows["to_group"]
+        & ~flows["common_port"]
+        & ~is_outward
+    )
 
 
 def _tries_login(flows: Rows) -> np.ndarray:
     is_short = flows["sent"] + flows["received"] < 30_000
-    return flows["talk"] & flows["login"] & is_short
+    return flows["payload"] & flows["login"] & is_short
 
 
 def _uploads(flows: Rows) -> np.ndarray:
@@ -96,7 +105,7 @@ def _uploads(flows: Rows) -> np.ndarray:
 
 
 def _uploads_to_stranger(flows: Rows) -> np.ndarray:
-    return _uploads(flows) & ~flows["to_inside"] & ~flows["familiar"]
+    return _uploads(flows) & ~flows["to_inside"] & ~flows["known_pair"]
 
 
 def _megabytes(flows: Rows) -> np.ndarray:
@@ -171,7 +180,7 @@ def _excess_alerts(flows: Rows) -> np.ndarray:
     """Other flows count against alerts, so that a busy host's scattered ones add up to nothing."""
     weights = -1.0 * _is_sampled(flows)
     alerts = np.flatnonzero(flows["alert"])
-    weights[alerts] = np.where(flows["familiar"][alerts], 0.5, 1)
+    weights[alerts] = np.where(flows["known_pair"][alerts], 0.5, 1)
     return weights
 
 
@@ -180,117 +189,117 @@ def _excess_alerts(flows: Rows) -> np.ndarray:
 BEHAVIOURS = (
     Behaviour(
         "ports_tried", "port-scan", PAIR, SCAN_WINDOW, floor=10, tail=2,
-        concerns=lambda flows: flows["probe"],
+        involves=lambda flows: flows["probe"],
         weight=lambda flows: flows["probe"] & flows["first_try"],
-        spreads=True,
+        fans_out=True,
     ),
     Behaviour(
         "hosts_tried", "host-scan", ("source", "port"), SCAN_WINDOW, floor=20, tail=2,
-        concerns=_tries_host,
+        involves=_tries_host,
         weight=_hosts_tried,
-        spreads=True,
+        fans_out=True,
     ),
     Behaviour(
         "services_tried", "port-scan", ("source",), HOUR, floor=12, tail=2,
-        concerns=_knocks,
-        weight=lambda flows: _knocks(flows) & flows["first_try"],
-        spreads=True, is_vague=True,
+        involves=_probes_service,
+        weight=lambda flows: _probes_service(flows) & flows["first_try"],
+        fans_out=True, is_broad=True,
     ),
     Behaviour(
         "sources", "flood", ("destination",), FLOOD_WINDOW, floor=100, tail=2,
-        concerns=_every,
+        involves=_every,
         weight=lambda flows: _every(flows) * np.where(flows["first_visit"], 1, 0.1),
     ),
     Behaviour(
         "logins", "password-guessing", CONVERSATION, 6 * HOUR, floor=20, tail=2,
-        concerns=_tries_login,
+        involves=_tries_login,
         weight=_tries_login,
-        spreads=True,
+        fans_out=True,
     ),
     Behaviour(
         "logins_from", "password-guessing", ("source", "port"), 6 * HOUR, floor=40, tail=2,
-        concerns=_tries_login,
+        involves=_tries_login,
         weight=_tries_login,
-        is_vague=True, sums_pairs=True,
+        is_broad=True, sums_pairs=True,
     ),
     Behaviour(
         "logins_to", "password-guessing", _SAME_SERVICE, 6 * HOUR, floor=60, tail=2,
-        concerns=_tries_login,
+        involves=_tries_login,
         weight=_tries_login,
-        is_vague=True, sums_pairs=True,
+        is_broad=True, sums_pairs=True,
     ),
     Behaviour(
         "megabytes_uploaded", "upload", PAIR, 12 * HOUR, floor=50, tail=1,
-        concerns=_uploads,
+        involves=_uploads,
         weight=lambda flows: _uploads(flows) * _megabytes(flows),
         peers=(("destination",),),
     ),
     Behaviour(
         "megabytes_to_strangers", "upload", ("source",), 12 * HOUR, floor=150, tail=1,
-        concerns=_uploads_to_stranger,
+        involves=_uploads_to_stranger,
         weight=lambda flows: _uploads_to_stranger(flows) * _megabytes(flows),
-        is_vague=True, sums_pairs=True,
+        is_broad=True, sums_pairs=True,
     ),
     Behaviour(
         "retries", "retries", CONVERSATION, DAY, floor=40, tail=2,
-        concerns=_unanswered,
+        involves=_unanswered,
         weight=_retries,
         peers=(_SAME_SERVICE,), is_steady=True,
     ),
     Behaviour(
         "regularity", "beacon", CONVERSATION, DAY, floor=40, tail=2,
-        concerns=_calls,
+        involves=_calls,
         weight=_regularity,
         peers=(_SAME_SERVICE, *_SAME_PROGRAM), is_steady=True,
     ),
     Behaviour(
         "regularity_by_size", "beacon", LIKE_FLOWS, DAY, floor=60, tail=2,
-        concerns=lambda flows: flows["size"] > 0,
+        involves=lambda flows: flows["size"] > 0,
         weight=_regularity_by_size,
         peers=(_SAME_SERVICE, ("port", "shape"), *_SAME_PROGRAM), is_steady=True,
-        is_vague=True, sums_pairs=True,
+        is_broad=True, sums_pairs=True,
     ),
     Behaviour(
         "hours_connected", "long-connection", CONVERSATION, DAY, floor=4, tail=2,
-        concerns=_lasts,
+        involves=_lasts,
         weight=lambda flows: _lasts(flows) * flows["duration"] / HOUR,
         peers=(_SAME_SERVICE,), is_steady=True, apart=("source_port",),
     ),
     Behaviour(
         "connections", "burst", CONVERSATION, 10 * MINUTE, floor=150, tail=2,
-        concerns=_every,
+        involves=_every,
         weight=_every,
         peers=(_SAME_SERVICE,),
     ),
     Behaviour(
         "sustained_connections", "burst", CONVERSATION, 6 * HOUR, floor=1500, tail=2,
-        concerns=_every,
+        involves=_every,
         weight=lambda flows: _SAMPLE * (_every(flows) & _is_sampled(flows)),
         peers=(_SAME_SERVICE,),
     ),
     Behaviour(
         "new_use", "new-service", ("source", "port"), DAY, floor=0.1, tail=0.35,
-        concerns=lambda flows: flows["new_use"],
+        involves=lambda flows: flows["new_use"],
         weight=lambda flows: _novelty(flows, "new_use"),
-        spreads=True, is_vague=True,
+        fans_out=True, is_broad=True,
     ),
     Behaviour(
         "new_offer", "new-service", _SAME_SERVICE, DAY, floor=0.1, tail=0.35,
-        concerns=lambda flows: flows["new_offer"],
+        involves=lambda flows: flows["new_offer"],
         weight=lambda flows: _novelty(flows, "new_offer"),
-        is_vague=True,
+        is_broad=True,
     ),
     Behaviour(
         "alerts_from", "flow-alerts", ("source",), 10 * MINUTE, floor=20, tail=1,
-        concerns=lambda flows: flows["alert"],
+        involves=lambda flows: flows["alert"],
         weight=_excess_alerts,
-        is_vague=True,
+        is_broad=True,
     ),
     Behaviour(
         "alerts_to", "flow-alerts", ("destination",), 10 * MINUTE, floor=20, tail=1,
-        concerns=lambda flows: flows["alert"],
+        involves=lambda flows: flows["alert"],
         weight=_excess_alerts,
-        is_vague=True,
+        is_broad=True,
     ),
 )
 # fmt: on

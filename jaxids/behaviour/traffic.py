@@ -7,11 +7,11 @@ source_port, service      a number and a key, or 0
 sent, received            bytes
 forward                   it is no reply to another flow. Only these are any of the next three
 failed                    nobody answered
-probe                     it may be no more than a knock on the port
-talk                      it may have carried data
+probe                     it may be no more than a test of whether the port is open
+payload                   it may have carried data
 from_inside, to_inside    the address is private
 to_group                  the destination is multicast or broadcast
-login, everyday, timer    the kind of service
+login, common_port, timer the kind of service
 alert                     it is a flow alert
 position                  its place among the flows that it was made from
 """
@@ -34,7 +34,7 @@ _LOGIN_PORTS = (
     *(1433, 1521, 3306, 5432),  # databases
 )
 _LOGIN_SERVICES = ("ftp", "ssh", "telnet", "rdp", "rfb", "mysql")
-_EVERYDAY_PORTS = (53, 80, 123, 443)
+_COMMON_PORTS = (53, 80, 123, 443)
 _TIMER_PORTS = (67, 68, 123, 137, 138, 547, 1900)  # DHCP, NTP, NetBIOS and SSDP
 _FIRST_EPHEMERAL_PORT, _LAST_PORT = 32_768, 65_535
 _ICMP_ERRORS = (3, 11)
@@ -95,7 +95,7 @@ def _columns(fields: Fields, position: np.ndarray) -> Rows:
     flows["port"] = 4 * port + is_udp + 2 * is_icmp
     flows["service"] = _service_keys(fields.service, len(position))
     flows["login"] = _is_among(port, _LOGIN_PORTS) | is_named(fields.service, *_LOGIN_SERVICES)
-    flows["everyday"] = _is_among(port, _EVERYDAY_PORTS) | ((port < 0) & ~is_icmp)
+    flows["common_port"] = _is_among(port, _COMMON_PORTS) | ((port < 0) & ~is_icmp)
     flows["timer"] = _is_among(port, _TIMER_PORTS)
 
     flows["sent"] = number(fields.bytes_sent, _MOST_BYTES)
@@ -112,11 +112,11 @@ def _columns(fields: Fields, position: np.ndarray) -> Rows:
     flows["forward"] = ~is_reply
     flows["failed"] = ~is_reply & is_failed
     flows["probe"] = ~is_reply & (is_failed | is_small)
-    flows["talk"] = ~is_reply & ~is_failed & ~is_empty
+    flows["payload"] = ~is_reply & ~is_failed & ~is_empty
     return flows
 
 
-def in_one_piece(text: pa.Array | pa.ChunkedArray) -> pa.Array:
+def as_string_array(text: pa.Array | pa.ChunkedArray) -> pa.Array:
     text = text.cast(pa.string())
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
@@ -132,7 +132,10 @@ def _add_hosts(flows: Rows, fields: Fields) -> None:
         found = pc.match_substring_regex(addresses.dictionary, pattern)
         return found.to_numpy(zero_copy_only=False)[addresses.indices.to_numpy()]
 
-    flows["src_ip"], flows["dest_ip"] = in_one_piece(fields.src_ip), in_one_piece(fields.dest_ip)
+    flows["src_ip"], flows["dest_ip"] = (
+        as_string_array(fields.src_ip),
+        as_string_array(fields.dest_ip),
+    )
     sources, destinations = (pc.dictionary_encode(flows[name]) for name in ("src_ip", "dest_ip"))
     for name, addresses in (("source", sources), ("destination", destinations)):
         flows[name] = keys.of_text(addresses.dictionary)[addresses.indices.to_numpy()]

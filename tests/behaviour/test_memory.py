@@ -22,7 +22,7 @@ def test_counts_equal_a_plain_loop_over_the_past_in_any_order_of_time(events, cu
         expected.append(sum(weight * shares.get(int(at / 10), 0) for _, at, weight in past))
 
     keys, times, weights = map(np.array, zip(*events, strict=True))
-    counter = Counter(window=10, room=100)
+    counter = Counter(window=10, capacity=100)
     parts = slice(cut), slice(cut, None)
     counts = [counter.add(combine(keys)[part], times[part], weights[part]) for part in parts]
     np.testing.assert_allclose(np.concatenate(counts), expected, atol=1e-9)

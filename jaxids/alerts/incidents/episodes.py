@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxids.alerts.incidents.evidence import concerned
+from jaxids.alerts.incidents.evidence import involved
 from jaxids.alerts.incidents.suspects import Peaks
 from jaxids.behaviour.rows import Rows
 from jaxids.behaviour.table import CONVERSATION, HOUR, PAIR, Behaviour
@@ -32,7 +32,7 @@ class Episode:
 def episodes(suspects: Peaks, flows: Rows) -> Iterator[Episode]:
     """The episodes of judged peaks, which are in the order of key and period."""
     for behaviour, peaks in suspects.items():
-        rows = concerned(flows, behaviour)
+        rows = involved(flows, behaviour)
         rows = rows[np.lexsort((flows["end"][rows], flows.key(behaviour.key)[rows]))]
         keys, ends = flows.key(behaviour.key)[rows], flows["end"][rows]
         lead_in, lead_out = 2 * behaviour.window, behaviour.window / 2
@@ -64,7 +64,7 @@ def episodes(suspects: Peaks, flows: Rows) -> Iterator[Episode]:
                 )
 
 
-def heft(behaviour: Behaviour, flows: Rows, rows: np.ndarray) -> np.ndarray:
+def volume(behaviour: Behaviour, flows: Rows, rows: np.ndarray) -> np.ndarray:
     """How much of a behaviour each of its flows is."""
     if behaviour.kind == "upload":
         return flows["sent"][rows]
@@ -82,9 +82,9 @@ def _belonging(behaviour: Behaviour, flows: Rows, rows: np.ndarray) -> np.ndarra
         return _trimmed(behaviour, flows, rows[is_alike], 1 / sizes[target][is_alike])
     if behaviour.sums_pairs and len(rows):
         _, pair = np.unique(flows.key(PAIR)[rows], return_inverse=True)
-        sizes = np.bincount(pair, heft(behaviour, flows, rows))
+        sizes = np.bincount(pair, volume(behaviour, flows, rows))
         rows = rows[_ALIKE * sizes[pair] >= sizes.max()]
-    rows = _trimmed(behaviour, flows, rows, heft(behaviour, flows, rows))
+    rows = _trimmed(behaviour, flows, rows, volume(behaviour, flows, rows))
     return _crowd(flows, rows) if behaviour.kind == "flood" else rows
 
 

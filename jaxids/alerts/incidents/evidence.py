@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from jaxids.alerts.incidents.suspects import Peaks
 from jaxids.behaviour.rows import Rows, concatenate
 from jaxids.behaviour.table import BEHAVIOURS, Behaviour
-from jaxids.behaviour.traffic import in_one_piece
+from jaxids.behaviour.traffic import as_string_array
 from jaxids.data import Flows
 
 MOST_OLD_FLOWS = 200_000
@@ -36,9 +36,9 @@ class Evidence:
         kept = Rows({name: block[name] for name in _KEPT})
         kept["flows"] = np.ones(len(block), np.int32)
         kept["alerts"] = block["alert"].astype(np.int32)
-        kept["concerns"] = np.zeros(len(block), np.uint32)  # a bit for each behaviour
+        kept["involves"] = np.zeros(len(block), np.uint32)  # a bit for each behaviour
         for number, behaviour in enumerate(BEHAVIOURS):
-            kept["concerns"] |= behaviour.concerns(block).astype(np.uint32) << number
+            kept["involves"] |= behaviour.involves(block).astype(np.uint32) << number
         self._latest.append(kept)
         # A pipe brings many small parts, and each search costs a little for every one.
         while len(self._latest) > 1 and len(self._latest[-2]) < min(2 * len(kept), 1 << 15):
@@ -70,7 +70,7 @@ def add_details(placed: Rows, flows: Flows, alerts: pa.Table | None) -> None:
         entry[alerts["position"].to_numpy()] = np.arange(len(alerts))
     entry = entry[position]
     placed["alert"] = entry >= 0
-    placed["family"] = in_one_piece(alerts["family"]).take(pa.array(entry, mask=entry < 0))
+    placed["family"] = as_string_array(alerts["family"]).take(pa.array(entry, mask=entry < 0))
     scores = alerts["score"].cast(pa.float32(), safe=False).to_numpy()
     placed["score"] = np.append(scores, np.float32("nan"))[entry]
 
@@ -83,7 +83,7 @@ def origins(flows: Flows, rows: np.ndarray) -> Rows:
     files = pa.DictionaryArray.from_arrays(
         flows.files.codes[rows].astype(np.int32), pa.array(list(flows.files.categories))
     )
-    uid = in_one_piece(next(ids, pa.nulls(len(rows))))
+    uid = as_string_array(next(ids, pa.nulls(len(rows))))
     return Rows({"uid": uid, "file": files, "line": flows.rows[rows].astype(np.int64)})
 
 
@@ -93,9 +93,9 @@ def example_ids(flows: Rows) -> pa.Array:
     return pc.coalesce(flows["uid"], pc.binary_join_element_wise(file, line, ":"))
 
 
-def concerned(flows: Rows, behaviour: Behaviour) -> np.ndarray:
+def involved(flows: Rows, behaviour: Behaviour) -> np.ndarray:
     """The rows that are part of a behaviour."""
-    return np.flatnonzero(flows["concerns"] & (1 << BEHAVIOURS.index(behaviour)) != 0)
+    return np.flatnonzero(flows["involves"] & (1 << BEHAVIOURS.index(behaviour)) != 0)
 
 
 def _of_suspects(flows: Rows, suspects: Peaks) -> tuple[Rows, np.ndarray]:
@@ -103,7 +103,7 @@ def _of_suspects(flows: Rows, suspects: Peaks) -> tuple[Rows, np.ndarray]:
     owners = np.zeros(len(flows), np.int64)
     keyed = Rows(flows.columns)  # whose keys are not kept afterwards
     for behaviour, peaks in suspects.items():
-        rows, keys = concerned(flows, behaviour), peaks["key"]
+        rows, keys = involved(flows, behaviour), peaks["key"]
         found = keyed.key(behaviour.key)[rows]
         sieve = np.zeros(_SIEVE, bool)
         sieve[keys % _SIEVE] = True

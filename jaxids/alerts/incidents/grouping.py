@@ -38,11 +38,11 @@ class Group:
     @property
     def lead(self) -> Episode:
         """The episode that names the incident: the first that is not slight beside the others."""
-        telling = [e for e in self.episodes if e.behaviour.sums_pairs or not e.behaviour.is_vague]
-        if not telling:
+        specific = [e for e in self.episodes if e.behaviour.sums_pairs or not e.behaviour.is_broad]
+        if not specific:
             return self.episodes[0]
-        least = max(episode.severity for episode in telling) - 1
-        return next(episode for episode in telling if episode.severity >= least)
+        least = max(episode.severity for episode in specific) - 1
+        return next(episode for episode in specific if episode.severity >= least)
 
     @property
     def ids(self) -> list[str]:
@@ -69,15 +69,15 @@ def grouped(found: Iterator[Episode], flows: Rows) -> list[Group]:
         if number is None and episode.source is not None:
             earlier = of_source[episode.source][-_RECENT:]
             number = next((n for n in earlier if _continues(episode, groups[n], flows)), None)
-        if episode.behaviour.is_vague and number is None:
+        if episode.behaviour.is_broad and number is None:
             episode = replace(episode, rows=episode.rows[owners < 0])
-        elif episode.behaviour.is_vague and number is not None:
+        elif episode.behaviour.is_broad and number is not None:
             episode = _narrowed(episode, owners, number, groups[number], flows)
         if number is None:
             number = len(groups)
             groups.append(Group([], episode.start, episode.end))
             sizes.append(0)
-            if episode.behaviour.spreads or episode.behaviour.kind == "beacon":
+            if episode.behaviour.fans_out or episode.behaviour.kind == "beacon":
                 of_source[episode.source].append(number)
         group = groups[number]
         if episode.behaviour.key == LIKE_FLOWS and group.episodes:
@@ -95,7 +95,7 @@ def grouped(found: Iterator[Episode], flows: Rows) -> list[Group]:
 def _narrowed(
     episode: Episode, owners: np.ndarray, number: int, group: Group, flows: Rows
 ) -> Episode:
-    """A vague episode with only those of its flows that are about the group with this number."""
+    """A broad episode with only those of its flows that are about the group with this number."""
     is_kept = (owners == number) | (owners < 0)
     is_same_kind = episode.behaviour.kind == group.episodes[0].behaviour.kind
     is_larger = episode.severity > group.severity and np.mean(owners < 0) > 1 / 3
@@ -175,7 +175,7 @@ def _continues(episode: Episode, group: Group, flows: Rows) -> bool:
         return kind == lead and _are_alike(episode, group.episodes[0], flows)
     if (
         lead in _SCANS
-        and (kind != lead or episode.behaviour.is_vague)
+        and (kind != lead or episode.behaviour.is_broad)
         and kind in (*_SCANS, "retries", "burst", "flow-alerts")
     ):
         return not group.scanned.isdisjoint(flows["destination"][episode.rows].tolist())

@@ -53,11 +53,11 @@ class Incident:
 
     def as_dict(self) -> dict[str, Any]:
         """The fields that are written as JSON."""
-        names = (*_WRITTEN, "replaces") if self.replaces else _WRITTEN
+        names = (*FIELDS, "replaces") if self.replaces else FIELDS
         return {name: getattr(self, name) for name in names}
 
 
-_WRITTEN = (
+FIELDS = (
     *("id", "kind", "severity", "source", "destination", "ports", "first", "last", "reason"),
     *("examples", "flows", "alerts", "family", "score"),
 )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxids.alerts.incidents.episodes import Episode, heft
+from jaxids.alerts.incidents.episodes import Episode, volume
 from jaxids.alerts.incidents.evidence import example_ids
 from jaxids.alerts.incidents.grouping import Group
 from jaxids.alerts.incidents.incident import MOST_EXAMPLES, Incident, Timeline, counted, one_or_many
@@ -66,7 +66,7 @@ def _examples(group: Group, evidence: Rows) -> tuple[str, ...]:
     behaviour = group.lead.behaviour
     rows = group.rows(behaviour.kind)
     if len(rows) > MOST_EXAMPLES:
-        so_far = heft(behaviour, evidence, rows).cumsum()
+        so_far = volume(behaviour, evidence, rows).cumsum()
         marks = (np.arange(MOST_EXAMPLES) + 0.5) / MOST_EXAMPLES * so_far[-1]
         rows = rows[np.unique(so_far.searchsorted(marks))]
     return tuple(example_ids(evidence.take(rows)).to_pylist())
@@ -92,7 +92,7 @@ def _reason(group: Group, evidence: Rows, alerts: int, seen: Seen | None) -> str
     worst = max(group.episodes, key=lambda episode: episode.severity)
     if worst.behaviour.kind == "beacon" and lead.behaviour.kind != "beacon":
         clauses.append(_rhythm(evidence.take(worst.rows)))
-    elif worst.behaviour.kind != lead.behaviour.kind and not worst.behaviour.is_vague:
+    elif worst.behaviour.kind != lead.behaviour.kind and not worst.behaviour.is_broad:
         clauses.append(_what(worst, evidence.take(group.rows(worst.behaviour.kind))))
     if seen is not None and lead.own and lead.behaviour.name in _UNITS:
         clauses.append(f"up to about {lead.own:,.0f} {_UNITS[lead.behaviour.name]} in the baseline")
@@ -110,6 +110,7 @@ def _what(episode: Episode, flows: Rows) -> str:
     connections = counted(total, "connection")
     span = _duration(flows["end"].max() - flows["start"].min())
     targets = counted(_distinct(flows, "destination"), "host")
+    sources = counted(_distinct(flows, "source"), "source")
     unanswered = f"{np.average(flows['failed'], weights=flows['flows']):.0%} unanswered"
     match episode.behaviour.kind:
         case "port-scan":
@@ -118,12 +119,10 @@ def _what(episode: Episode, flows: Rows) -> str:
         case "host-scan":
             return f"{targets} tried in {span}, {unanswered}"
         case "flood":
-            sources = counted(_distinct(flows, "source"), "source")
             return f"{connections} from {sources} in {span}, {unanswered}"
         case "password-guessing":
             size = _size((flows["sent"].sum() + flows["received"].sum()) / total)
-            sources = _distinct(flows, "source")
-            origin = f" from {sources:,} sources" if episode.source is None else ""
+            origin = f" from {sources}" if episode.source is None else ""
             service = "a login service" if targets == "1 host" else f"login services of {targets}"
             return f"{connections} of about {size} each{origin} to {service} in {span}"
         case "upload":

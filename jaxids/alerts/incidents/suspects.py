@@ -39,7 +39,7 @@ class Suspects:
             self._judged[behaviour] = suspects.highest("severity", MOST_SUSPECTS)
         return {b: self._judged[b] for b in BEHAVIOURS if len(self._judged.get(b, ()))}
 
-    def tidy(self, days: float) -> Peaks:
+    def prune(self, days: float) -> Peaks:
         """Drop the oldest peaks that are no suspects, and give the suspects."""
         suspects = self.judged(days)
         for behaviour, peaks in self._peaks.items():

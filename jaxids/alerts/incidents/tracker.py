@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from jaxids.alerts.incidents import untimed
-from jaxids.alerts.incidents.episodes import episodes
+from jaxids.alerts.incidents.episodes import CROWD, episodes
 from jaxids.alerts.incidents.evidence import Evidence, add_details
 from jaxids.alerts.incidents.grouping import Group, grouped
 from jaxids.alerts.incidents.incident import Incident
@@ -29,9 +29,9 @@ BUDGET, HUNTING_BUDGET = 2.0, 10.0  # false incidents a day, with habits and wit
 SHARES = 3  # of the budget: about so many behaviours of a network make false incidents
 MOST_OF_A_KIND = 200  # incidents that are listed for one day,
 _MOST_LESSER = 5  # and of those with a severity under 1, unless half the budget is more
-_TIDY_BLOCKS = 3  # old flows and peaks are dropped after every so many blocks
+_PRUNE_BLOCKS = 3  # old flows and peaks are dropped after every so many blocks
 _WORSE = 0.5  # an incident is news again when its severity has grown by this
-_MOST_TOLD = 20_000
+_MOST_REPORTED = 20_000
 _FEW_FLOWS = 2 * untimed.BURST  # a stream this short cannot show whether its alerts are scattered
 
 
@@ -68,7 +68,7 @@ class Tracker:
         if not 0 < budget < math.inf:
             raise InputError(f"the budget is a number of incidents a day, above 0; got {budget}")
         self.budget, self.allow = budget, allow
-        self.hidden = self.unlisted = self.followed = 0
+        self.hidden = self.unlisted = self.followed = self._flows = 0
         self._threshold = math.log10(SHARES / budget)
         self._seen = None if habits is None else habits.seen
         self._habits = habits
@@ -77,8 +77,8 @@ class Tracker:
         self._sorter: Sorter | None = None
         self._ranked: list[Incident] | None = None
         self._untimed, self._opening = untimed.AlertGroups(), untimed.AlertGroups()
-        self._told: dict[str, Incident] = {}
-        self._standing: list[object] = []
+        self._reported: dict[str, Incident] = {}
+        self._fingerprint: list[object] = []
 
     def add(self, flows: Flows, alerts: pa.Table | None = None) -> None:
         """Take in the next part of the stream.
@@ -88,6 +88,7 @@ class Tracker:
             alerts: its flow alerts, with the columns "position" (in the part), "family", "score".
         """
         self._ranked = None
+        self._flows += len(flows)
         placed = traffic(flows.fields) if len(flows) else None
         if alerts is not None and len(alerts):
             self._add_untimed(flows, alerts, placed)
@@ -128,15 +129,15 @@ class Tracker:
         incidents that have changed in any way are news too.
         """
         if final:
-            news = [found for found in self.ranked() if found != self._told.get(found.id)]
-            return [self._tell(incident) for incident in news]
+            news = [found for found in self.ranked() if found != self._reported.get(found.id)]
+            return [self._report(incident) for incident in news]
         if self._sorter is not None:
             return []
         suspects = self._serious()
-        standing = self._standing_of(suspects)
-        if standing == self._standing:
+        fingerprint = self._fingerprint_of(suspects)
+        if fingerprint == self._fingerprint:
             return []
-        self._standing, self._ranked = standing, None
+        self._fingerprint, self._ranked = fingerprint, None
         news = [
             described(group, evidence, self._seen)
             for group, evidence in self._groups(suspects)
@@ -144,24 +145,24 @@ class Tracker:
         ]
         alerts = self._grouped_alerts(self._untimed)
         news += [found for found in alerts if self._is_news(found.id, found.severity)]
-        return [self._tell(incident) for incident in news]
+        return [self._report(incident) for incident in news]
 
-    def _standing_of(self, suspects: Peaks) -> list[object]:
+    def _fingerprint_of(self, suspects: Peaks) -> list[object]:
         """Something that changes when there may be news, and is far quicker to work out."""
-        standing: list[object] = [self._untimed.alerts]
+        fingerprint: list[object] = [self._untimed.alerts]
         for peaks in suspects.values():
             steps = np.floor((peaks["severity"] - self._threshold) / _WORSE * 2)
-            standing += zip(peaks["row"][steps >= 0], steps[steps >= 0], strict=True)
-        return standing
+            fingerprint += zip(peaks["row"][steps >= 0], steps[steps >= 0], strict=True)
+        return fingerprint
 
     def _is_news(self, name: str, severity: float) -> bool:
-        return name not in self._told or severity >= self._told[name].severity + _WORSE
+        return name not in self._reported or severity >= self._reported[name].severity + _WORSE
 
-    def _tell(self, incident: Incident) -> Incident:
-        replaced = [name for name in incident.parts if self._told.pop(name, None)]
-        self._told[incident.id] = incident
-        if len(self._told) > _MOST_TOLD:
-            del self._told[next(iter(self._told))]
+    def _report(self, incident: Incident) -> Incident:
+        replaced = [name for name in incident.parts if self._reported.pop(name, None)]
+        self._reported[incident.id] = incident
+        if len(self._reported) > _MOST_REPORTED:
+            del self._reported[next(iter(self._reported))]
         return replace(incident, replaces=tuple(name for name in replaced if name != incident.id))
 
     def _add_untimed(self, flows: Flows, alerts: pa.Table, placed: Rows | None) -> None:
@@ -206,8 +207,8 @@ class Tracker:
                 peaks = self._watcher.peaks(behaviour, block, behaviour.weight(block))
                 self._suspects.add(behaviour, peaks)
             self._evidence.add(block)
-            if (block["row"][-1] + 1) % (_TIDY_BLOCKS * BLOCK_ROWS) == 0:
-                self._evidence.retire(self._suspects.tidy(self._watcher.days))
+            if (block["row"][-1] + 1) % (_PRUNE_BLOCKS * BLOCK_ROWS) == 0:
+                self._evidence.retire(self._suspects.prune(self._watcher.days))
 
     def _serious(self) -> Peaks:
         self._catch_up()
@@ -245,8 +246,11 @@ class Tracker:
         return bool(share**behaviour.tail < 10 ** (self._threshold - group.severity))
 
     def _grouped_alerts(self, groups: untimed.AlertGroups) -> Iterator[Incident]:
-        """Beside flows that can be followed, a few alerts that cannot are scattered ones."""
-        least = untimed.BURST if self.followed and groups is self._untimed else 1
+        """A few alerts are scattered ones, unless the stream is too short to tell."""
+        if self.followed and groups is self._untimed:
+            least = untimed.BURST
+        else:
+            least = 1 if self.followed or self._flows < _FEW_FLOWS else CROWD
         for subject, alerts in groups.largest(MOST_OF_A_KIND, least):
             if self.allow is not None:
                 alerts = alerts[~np.asarray(self.allow("flow-alerts", untimed.ends(alerts)), bool)]

@@ -41,6 +41,12 @@ ATTACKS = {
         "port-scan",
         lambda r: attacks.port_scan(r, START, SERVER, inside(500 + np.arange(20)), 20),
     ),
+    "scattered scan that is answered": (
+        "port-scan",
+        lambda r: repeated(
+            r, START + np.arange(20), 3000 + np.arange(20), 0, 0, target=inside(500 + np.arange(20))
+        ),
+    ),
     "web sweep": ("host-scan", lambda r: attacks.host_scan(r, START, HOST, 443, gap=0.1)),
     "slow sweep": ("host-scan", lambda r: attacks.host_scan(r, START, HOST, hosts=120, gap=600)),
     "jitter": ("beacon", lambda r: attacks.beacon(r, START, HOST, SERVER, jitter=0.6)),

@@ -193,6 +193,12 @@ def test_without_addresses_alerts_are_grouped_by_family():
     assert grouped([{"family": "DoS"}]) == [(None, None, None, "DoS", 1)]
 
 
+def test_without_times_scattered_alerts_in_a_long_log_make_no_incident():
+    scattered = [alert(f"10.1.0.{n}", f"10.2.0.{n}", 80) for n in range(40)]
+    found = grouped(scattered + [alert(HOST, VICTIM, 80)] * 6)
+    assert found == [(HOST, VICTIM, "80", "scan", 6)]
+
+
 def test_without_times_a_large_group_outlasts_many_forged_sources(monkeypatch):
     monkeypatch.setattr(untimed, "MOST_GROUPS", 20)
     forged = [alert(f"10.1.0.{n}", f"10.2.0.{n}", 80) for n in range(200)]
