@@ -38,12 +38,14 @@ def params_from_format_1(config: Config, params: dict[str, Any]) -> dict[str, An
     """The arrays by name. Format 1 kept those of a `dnn` as Flax names and shapes them."""
     if not config.model or config.model["name"] != "dnn":
         return params
-    return {
-        name.replace("Dense_0", "hidden").replace("Dense", "hidden").replace("kernel", "weights"): (
-            np.atleast_2d(array).T
-        )
-        for name, array in params.items()
-    }
+    migrated = {}
+    for name, array in params.items():
+        if name.endswith((".kernel", ".bias")):  # the default detector has other arrays too
+            layer = name.replace("Dense_0", "hidden").replace("Dense", "hidden")
+            migrated[layer.replace("kernel", "weights")] = np.atleast_2d(array).T
+        else:
+            migrated[name] = array
+    return migrated
 
 
 def _log_odds(threshold: float, has_logits: bool, is_single: bool) -> float:

@@ -14,7 +14,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import jaxids
-from jaxids.detector.migration import from_format_1
+from jaxids.config.loading import load_config
+from jaxids.detector.migration import from_format_1, params_from_format_1
 
 SAVED = Path(__file__).parent / "saved"
 FOLDERS = sorted(index.parent for index in SAVED.rglob("detector.json"))
@@ -51,6 +52,17 @@ def test_a_migrated_threshold_passes_what_the_probability_passed(threshold):
     )["threshold"]
     logits = np.linspace(-30, 30, 200_001, dtype=np.float32)
     assert ((logits > migrated) == (jax.nn.sigmoid(logits) > threshold)).all()
+
+
+def test_only_the_network_of_a_default_detector_changes_its_layout():
+    shapes = {"network.Dense_0.kernel": (5, 3), "network.Dense_0.bias": (3,), "ramps.start": (5,)}
+    stored = {name: np.zeros(shape) for name, shape in shapes.items()}
+    migrated = params_from_format_1(load_config("default", {"model": "dnn"}), stored)
+    assert {name: array.shape for name, array in migrated.items()} == {
+        "network.hidden.weights": (3, 5),
+        "network.hidden.bias": (3, 1),
+        "ramps.start": (5,),
+    }
 
 
 def with_config(folder, copy, **changes):
