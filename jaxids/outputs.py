@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 Kind = Literal["alerts", "incidents", "report"]
+DETECTOR_INDEX = "detector.json"  # marks the folder of a saved detector
 REPORT_START = "<!DOCTYPE html>\n<!-- jaxids incident report -->"
 # The columns of a table of alerts, as first released and as added since. One with others, such as
 # an analyst's notes, is no longer ours to replace.

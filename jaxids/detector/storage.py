@@ -19,9 +19,9 @@ import safetensors.numpy
 from jaxids import __version__
 from jaxids.atomic import locked, writing_folder
 from jaxids.errors import InputError
+from jaxids.outputs import DETECTOR_INDEX as INDEX
 
 FORMAT = 2
-INDEX = "detector.json"
 ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.safetensors")
 
 Arrays = dict[str, dict[str, np.ndarray]]  # by group, and then by name

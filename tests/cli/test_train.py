@@ -167,3 +167,8 @@ def test_all_normal_covers_an_unlabelled_test_file(cli, tmp_path):
     options = "--all-normal", "--test", tmp_path / "later.csv", "--set", "training.evaluations=300"
     outcome = cli("train", tmp_path / "quiet.csv", "--out", tmp_path / "ids", *options, "--json")
     assert outcome.json["metrics"]["far"] < 0.05
+
+
+def test_a_detector_inside_the_folder_of_flows_is_not_read_as_flows(detector, flows):
+    detector.save(flows.parent / "ids")
+    assert len(jaxids.read(flows.parent)) == len(FRAME)

@@ -82,7 +82,7 @@ def contents(folder: Path) -> list[Path | Skipped]:
 def _walk(folder: Path) -> Iterator[Path]:
     """Each file once, and by its own name where a link leads to it as well.
 
-    Folders such as .git and Spark's _temporary are given, but not entered.
+    Folders such as .git, Spark's _temporary and a saved detector are given, but not entered.
     """
     seen = set(map(_identity, folder.resolve().parents))
     waiting = deque([folder])
@@ -91,7 +91,7 @@ def _walk(folder: Path) -> Iterator[Path]:
         if (identity := _identity(path)) in seen:
             continue
         seen.add(identity)
-        if not path.is_dir() or (path != folder and path.name[0] in "._"):
+        if not path.is_dir() or (path != folder and _is_closed(path)):
             yield path
             continue
         try:
@@ -102,6 +102,10 @@ def _walk(folder: Path) -> Iterator[Path]:
         last = {child for child in children if child.is_symlink() or _NO_DATA.match(child.name)}
         waiting.extendleft(child for child in reversed(children) if child not in last)
         waiting.extend(sorted(last))
+
+
+def _is_closed(folder: Path) -> bool:
+    return folder.name[0] in "._" or (folder / outputs.DETECTOR_INDEX).is_file()
 
 
 def _identity(path: Path) -> object:
