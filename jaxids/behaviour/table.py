@@ -100,6 +100,11 @@ def _tries_login(flows: Rows) -> np.ndarray:
     return flows["payload"] & flows["login"] & is_short
 
 
+def _tries_login_again(flows: Rows) -> np.ndarray:
+    """Many clients that each log in once are a busy server, and no guessing."""
+    return _tries_login(flows) & ~flows["first_try"]
+
+
 def _uploads(flows: Rows) -> np.ndarray:
     return flows["forward"] & (flows["sent"] > 2 * flows["received"] + 2000)
 
@@ -219,13 +224,13 @@ BEHAVIOURS = (
     Behaviour(
         "logins_from", "password-guessing", ("source", "port"), 6 * HOUR, floor=40, tail=2,
         involves=_tries_login,
-        weight=_tries_login,
+        weight=_tries_login_again,
         is_broad=True, sums_pairs=True,
     ),
     Behaviour(
         "logins_to", "password-guessing", _SAME_SERVICE, 6 * HOUR, floor=60, tail=2,
         involves=_tries_login,
-        weight=_tries_login,
+        weight=_tries_login_again,
         is_broad=True, sums_pairs=True,
     ),
     Behaviour(

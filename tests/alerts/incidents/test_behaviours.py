@@ -233,6 +233,12 @@ def test_random_arrivals_are_no_beacon_at_any_rate(find, random, count):
     assert "beacon" not in kinds(find(repeated(random, START + random.uniform(0, DAY, count), 443)))
 
 
+def test_many_clients_that_log_in_once_are_no_guessing(find, random):
+    clients = inside(1000 + np.arange(400))
+    logins = repeated(random, START + random.uniform(0, 6 * HOUR, 400), 22, source=clients)
+    assert not find(logins)
+
+
 def test_sources_in_step_are_one_incident(find, random):
     bots = [f"203.0.113.{n}" for n in range(20, 28)]
     [incident] = find(*(attacks.password_guessing(random, START, bot, VICTIM) for bot in bots))
