@@ -119,6 +119,7 @@ class Detection:
             has_baseline=self._has_baseline,
             allowed_incidents=follower.tracker.hidden if follower else 0,
             allowed_alerts=self._allowed_alerts,
+            unlisted=follower.tracker.unlisted if follower else 0,
             unfollowed=follower.unfollowed if follower else 0,
             skipped=self._skips.records,
             shifted=self._shift.columns() if self._shift else [],

@@ -26,6 +26,7 @@ class Findings:
         has_baseline: Whether hosts were compared with learnt habits, and not only with each other.
         allowed_incidents: How many incidents the allow list hid.
         allowed_alerts: How many flow alerts it hid.
+        unlisted: How many incidents were left off because their kind had too many in one day.
         unfollowed: How many flows lack the addresses or the time that a behaviour needs.
         skipped: The lines that gave no flow, by file and reason.
         shifted: The columns whose values lie far from normal training traffic.
@@ -42,6 +43,7 @@ class Findings:
     allowed_alerts: int
     skipped: tuple[Skipped, ...]
     shifted: list[Shifted]
+    unlisted: int = 0
     unfollowed: int = 0
     is_complete: bool = True
     alerts: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -66,6 +68,7 @@ class Findings:
             "budget": self.budget,
             "complete": self.is_complete,
             "incident_count": len(self.incidents),
+            "unlisted": self.unlisted,
             "incidents": [incident.as_dict() for incident in self.incidents],
         }
 

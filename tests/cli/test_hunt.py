@@ -105,3 +105,10 @@ def test_a_baseline_explains_habits_and_a_detector_without_one_still_detects(day
     assert known.incidents[0].source == "10.9.9.9" and scans(unknown.as_dict()["incidents"])
     assert len(known.incidents) < len(unknown.incidents)
     assert "no habits learnt" in str(unknown) and "no habits learnt" not in str(known)
+
+
+def test_incidents_that_are_left_off_the_list_are_counted():
+    from jaxids.alerts.findings import Findings
+
+    findings = Findings([], 9, None, 10, False, 0, 0, (), [], unlisted=55)
+    assert "55 more" in repr(findings) and findings.as_dict()["unlisted"] == 55

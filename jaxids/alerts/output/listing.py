@@ -52,6 +52,8 @@ def remarks(findings: "Findings") -> list[str]:
         if findings.alert_count is not None:
             hidden.append(_counted(findings.allowed_alerts, "flow alert"))
         said.append(f"The allow list hid {' and '.join(hidden)}.")
+    if findings.unlisted:
+        said.append(f"Left off, as their kind had many in one day: {findings.unlisted:,} more.")
     if findings.unfollowed:
         said.append(
             f"Behaviour such as a scan cannot be seen in {_counted(findings.unfollowed, 'flow')} "
