@@ -233,7 +233,7 @@ class State(NamedTuple):
     @property
     def elapsed(self) -> Array:
         """The share of the run that is over, from 0 to 1."""
-        return self.step.astype(self.population.dtype) / jnp.maximum(self.steps, 1)
+        return jnp.asarray(self.step, self.population.dtype) / jnp.maximum(self.steps, 1)
 
 
 class Optimizer(NamedTuple):
