@@ -8,4 +8,9 @@ OPTIONS = {"xla_backend_optimization_level": 0}
 if jax.__version_info__ < (0, 11):  # later versions have no such option
     OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
+FLAGS = " ".join(
+    f"--{name}={str(value).lower()}"
+    for name, value in (OPTIONS | {"xla_cpu_parallel_codegen_split_count": 1}).items()
+)
+
 quick_jit = partial(jax.jit, compiler_options=OPTIONS)

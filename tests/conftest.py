@@ -6,6 +6,11 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.compiling import FLAGS
+
+# Before JAX starts, and for the commands under test as well. The user's own flags win.
+os.environ["XLA_FLAGS"] = f"{FLAGS} {os.environ.get('XLA_FLAGS', '')}".strip()
+
 
 def folder_named_by(variable):
     if not os.environ.get(variable):
