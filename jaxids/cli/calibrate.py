@@ -5,7 +5,6 @@ from typing import Annotated
 from typer import Option
 
 from jaxids.cli import options
-from jaxids.cli.findings import Zone
 from jaxids.cli.output import note, note_left_out, print_json, say
 
 
@@ -17,7 +16,7 @@ def calibrate(
     label: options.Label = None,
     normal: options.Normal = None,
     all_normal: options.AllNormal = False,
-    zone: Zone = None,
+    zone: options.Zone = None,
     keep_all: Annotated[
         bool, Option("--keep-all", help="Take even a burst or a scan for normal traffic.")
     ] = False,

@@ -14,7 +14,7 @@ def detect(
     detector: options.DetectorFolder,
     data: options.Data,
     budget: findings.Budget = None,
-    allow: findings.Allow = None,
+    allow: options.Allow = None,
     report: options.Report = None,
     incidents: findings.Incidents = None,
     out: Annotated[
@@ -30,7 +30,7 @@ def detect(
     alerts_only: Annotated[
         bool, Option("--alerts-only", help="Look for no incidents, which is faster.")
     ] = False,
-    zone: findings.Zone = None,
+    zone: options.Zone = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:

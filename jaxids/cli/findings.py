@@ -23,16 +23,9 @@ if TYPE_CHECKING:
 Budget = Annotated[
     float | None, Option(metavar="N", help="How many false incidents a day you will read.")
 ]
-Allow = Annotated[
-    Path | None, Option(metavar="FILE", help="Hosts, networks, ports and kinds that are expected.")
-]
 Incidents = Annotated[
     Path | None,
     Option(metavar="FILE", help="Write incidents here as JSON Lines, as they open and worsen."),
-]
-Zone = Annotated[
-    str | None,
-    Option(metavar="NAME", help="The zone of times that name none, such as Europe/Prague."),
 ]
 
 SHIFTS_SHOWN = 8

@@ -6,10 +6,10 @@ from jaxids.cli import findings, options
 def hunt(
     data: options.Data,
     budget: findings.Budget = None,
-    allow: findings.Allow = None,
+    allow: options.Allow = None,
     report: options.Report = None,
     incidents: findings.Incidents = None,
-    zone: findings.Zone = None,
+    zone: options.Zone = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:

@@ -29,6 +29,13 @@ Far = Annotated[
     float | None,
     Option(metavar="RATE", help="The false-alarm rate to set the threshold for, such as 0.01."),
 ]
+Allow = Annotated[
+    Path | None, Option(metavar="FILE", help="Hosts, networks, ports and kinds that are expected.")
+]
+Zone = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The zone of times that name none, such as Europe/Prague."),
+]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides every random draw.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report here.")]

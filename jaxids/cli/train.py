@@ -1,7 +1,6 @@
 """`jaxids train`."""
 
 import os
-from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -11,12 +10,12 @@ import typer
 
 from jaxids.cli import cluster, options, signals
 from jaxids.cli.evaluate import print_metrics
-from jaxids.cli.findings import Allow, Zone
 from jaxids.cli.output import note, note_left_out, print_json, say
 from jaxids.cli.report import check_report, write_report
 from jaxids.errors import InputError
 
 if TYPE_CHECKING:
+    from jaxids.behaviour.allow import AllowList
     from jaxids.config.schema import Config
     from jaxids.data import Flows
     from jaxids.detector.detector import Detector
@@ -39,8 +38,8 @@ def train(
     label: options.Label = None,
     normal: options.Normal = None,
     all_normal: options.AllNormal = False,
-    allow: Allow = None,
-    zone: Zone = None,
+    allow: options.Allow = None,
+    zone: options.Zone = None,
     seed: options.Seed = 0,
     checkpoints: Annotated[
         Path | None,
@@ -108,7 +107,7 @@ def train(
             as_json,
             checkpoints,
             report,
-            allowed.lines,
+            allowed,
         )
 
 
@@ -149,14 +148,13 @@ def train_and_report(
     as_json: bool,
     checkpoints: Path | None = None,
     report: Path | None = None,
-    allow: Iterable[str] = (),
+    allow: "AllowList | None" = None,
     **about: Any,
 ) -> "Detector":
     """Train, save, test and print. `about` joins the JSON result."""
     import jax
 
     import jaxids
-    from jaxids.behaviour.allow import AllowList
     from jaxids.cli.progress import watching
     from jaxids.detector.training import Trainer
     from jaxids.scorers import Stages
@@ -167,7 +165,7 @@ def train_and_report(
     with watching() as watch:
         stages = Stages(watch, checkpoints or (out and beside(out)), temporary=not checkpoints)
         is_saved = out is not None and jax.process_index() == 0
-        trainer = Trainer(flows, config, seed, stages, allow=AllowList(allow), habits=is_saved)
+        trainer = Trainer(flows, config, seed, stages, allow=allow, habits=is_saved)
         try:
             if test is None:
                 detector, tested, test = trainer.train_and_hold_out()

@@ -69,17 +69,12 @@ def resolve(kind: str, spec: Any) -> Spec:
     return msgspec.to_builtins(_settings(kind, spec))
 
 
-def is_imported(spec: Spec) -> bool:
-    """Whether the component's own factory is code from outside jaxids."""
-    return is_import_path(spec.get("name"))
-
-
 def by_content(settings: Any) -> Any:
     """Settings in which an imported component stands by its source code and not by its path."""
     if not isinstance(settings, dict):
         return settings
     pinned = {key: by_content(value) for key, value in settings.items()}
-    if is_imported(settings):
+    if is_import_path(settings.get("name")):
         code = hashlib.sha256(source_of(settings["name"])).hexdigest()
         pinned["name"] = f"{code}:{settings['name'].rpartition(':')[2]}"
     return pinned
