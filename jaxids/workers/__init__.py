@@ -1,0 +1,8 @@
+"""Independent tasks done side by side, on this machine's cores or cards or on a cluster.
+
+Nothing here imports JAX until it is needed, so that a worker can start before its parent has.
+"""
+
+from jaxids.workers.pool import Lost, Workers
+
+__all__ = ["Lost", "Workers"]

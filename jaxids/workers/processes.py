@@ -1,0 +1,67 @@
+"""Workers on this machine: processes that talk to their parent through pipes and end with it."""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
+
+from jaxids.workers import inside, machine
+
+PARENT_CHECK_SECONDS = 0.2
+
+
+class Processes:
+    """Each has an executor to itself, since an executor that loses one process stops them all."""
+
+    settings = (*inside.SETTINGS, "jax_platforms", "jax_compilation_cache_dir")
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._executors: dict[int, ProcessPoolExecutor] = {}
+
+    def names(self) -> Sequence[int]:
+        return range(self.count)
+
+    def start_first(self, module: str) -> None:
+        self.submit(0, _import, module)
+
+    def submit(self, name: int, function: Callable, *arguments: Any) -> Future:
+        if name not in self._executors:
+            self._executors[name] = ProcessPoolExecutor(
+                1, initializer=_begin, initargs=(os.getpid(),), env=machine.environment_of(name)
+            )
+        return self._executors[name].submit(function, *arguments)
+
+    def discard(self, name: int) -> None:
+        if executor := self._executors.pop(name, None):
+            executor.shutdown(kill_workers=True)
+
+    def close(self) -> None:
+        for name in list(self._executors):
+            self.discard(name)
+
+
+def _begin(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to all; the parent decides
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    # loky would take compiled programs for a leak, and replace the worker at 300 MB of them.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    gc.set_threshold(100_000)  # as in a command: sweeping what JAX imports is slow
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(PARENT_CHECK_SECONDS)
+    os._exit(1)
+
+
+def _import(module: str) -> None:
+    importlib.import_module(module)

@@ -1,0 +1,61 @@
+"""Which waiting task a free worker takes.
+
+Tasks of one kind need the same compiled programs and take about as long. A worker keeps to its
+kind while that lasts, and then joins the kind with the most work left for each worker.
+"""
+
+import dataclasses
+import statistics
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable
+from typing import Any
+
+
+@dataclasses.dataclass
+class Order:
+    function: Callable[[Any, Any], Any]
+    task: Any
+    kind: Hashable
+    seconds: float  # a guess, until a task of its kind has been timed
+    number: int  # in the order of submission
+    losses: int = 0  # workers that were lost while they had it
+
+
+class Schedule:
+    def __init__(self) -> None:
+        self._waiting: dict[Hashable, deque[Order]] = {}
+        self._timings: dict[Hashable, deque[float]] = defaultdict(lambda: deque(maxlen=5))
+        self._kind_of: dict[Hashable, Hashable] = {}  # each worker's last
+
+    def __len__(self) -> int:
+        return sum(map(len, self._waiting.values()))
+
+    def add(self, order: Order) -> None:
+        self._waiting.setdefault(order.kind, deque()).append(order)
+
+    def timed(self, order: Order, seconds: float) -> None:
+        self._timings[order.kind].append(seconds)
+
+    def seconds_left(self) -> float:
+        return sum(map(self._seconds_left_of, self._waiting))
+
+    def take_oldest(self) -> Order:
+        return self._take(min(self._waiting, key=lambda kind: self._waiting[kind][0].number))
+
+    def take_for(self, worker: Hashable) -> Order:
+        if worker not in self._kind_of or self._kind_of[worker] not in self._waiting:
+            busy = list(self._kind_of.values())
+            self._kind_of[worker] = max(
+                self._waiting, key=lambda kind: self._seconds_left_of(kind) / (busy.count(kind) + 1)
+            )
+        return self._take(self._kind_of[worker])
+
+    def _take(self, kind: Hashable) -> Order:
+        order = self._waiting[kind].popleft()
+        if not self._waiting[kind]:
+            del self._waiting[kind]
+        return order
+
+    def _seconds_left_of(self, kind: Hashable) -> float:
+        waiting, timings = self._waiting[kind], self._timings[kind]
+        return len(waiting) * (statistics.median_low(timings) if timings else waiting[0].seconds)
