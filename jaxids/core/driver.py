@@ -1,7 +1,7 @@
 """`minimize`: the loop in compiled chunks, with Python in between to watch, stop and resume."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -11,6 +11,7 @@ from jax import Array, lax
 
 from jaxids.core import loop
 from jaxids.core.capacity import check_program
+from jaxids.core.host import HostProblem, Relay
 from jaxids.core.interrupts import holding_ctrl_c
 from jaxids.core.progress import Callback, Progress, restore
 from jaxids.core.protocols import Optimizer, Problem, Record, State
@@ -48,7 +49,7 @@ def minimize(
 
     Returns:
         The best point and how it was reached. After Ctrl-C it is the best so far, with
-        `interrupted` set.
+        `interrupted` set. If there is none yet, KeyboardInterrupt is raised.
 
     Raises:
         DivergenceError: The run blew up, or found no finite fitness.
@@ -61,15 +62,19 @@ def minimize(
         >>> result.position.round(2).tolist()
         [2.0, 2.0]
     """
+    if isinstance(problem, HostProblem):
+        return _minimize_on_host(problem, optimizer, key, evaluations, start, callbacks, resume)
     with holding_ctrl_c() as ctrl_c:
-        progress = _first_progress(problem, optimizer, key, evaluations, start)
+        steps = _plan(problem, optimizer, key, evaluations, start)
+        progress = _first_progress(problem, optimizer, key, steps, start)
         first = jax.device_get(progress.state.record)
         if resume is not None:
             progress = restore(progress, resume)
+        chunk = min(-(-steps // REPORTS), LONGEST_CHUNK)
         try:
             should_stop = resume is not None and _report(progress, callbacks)
             while progress.step < progress.steps and not should_stop:
-                progress = _next_chunk(problem, optimizer, key, progress)
+                progress = _next_chunk(problem, optimizer, key, progress, chunk)
                 progress = progress._replace(interrupted=ctrl_c.is_set())
                 if _has_run_away(problem, first, progress.state.record):
                     break
@@ -78,16 +83,57 @@ def minimize(
             ctrl_c.set()
         record, last_fitness = _conclude(problem, optimizer, progress.state)
         _check_not_diverged(problem, first, *jax.device_get((record, last_fitness)))
-    curves: tuple[Any, Any] = progress.history, progress.spent
-    return loop.Result(
-        record.position, record.fitness, record.evaluations, *curves, ctrl_c.is_set()
-    )
+    return _result(record, progress, ctrl_c.is_set())
 
 
-def _first_progress(
+def _minimize_on_host(
+    problem: HostProblem,
+    optimizer: Optimizer,
+    key: Array,
+    evaluations: int,
+    start: Array | None,
+    callbacks: Sequence[Callback],
+    resume: Sequence[np.ndarray] | None,
+) -> loop.Result:
+    """The same programs, a step at a time. One point may take long, so Ctrl-C is not put off."""
+    relay = Relay(problem, optimizer)
+    steps = _plan(relay.stand_in([]), optimizer, key, evaluations, start)
+    begin = partial(_first_progress, optimizer=optimizer, key=key, steps=steps, start=start)
+    advance = partial(_next_chunk, optimizer=optimizer, key=key, chunk=1)
+    restored = None if resume is None else restore(begin(relay.stand_in([])), resume)
+    progress, interrupted = restored, False
+    try:
+        progress = restored or relay.run(begin)
+        should_stop = _report(progress, callbacks)
+        while progress.step < steps and not should_stop:
+            progress = relay.run(partial(advance, progress=progress))
+            should_stop = _report(progress, callbacks)
+        record, _ = relay.run(partial(_conclude, optimizer=optimizer, state=progress.state))
+    except KeyboardInterrupt:
+        best = relay.best_so_far()
+        if progress:
+            _report(progress._replace(interrupted=True), callbacks)
+        if best is None or not np.isfinite(best.fitness):
+            raise
+        record, interrupted = best, True
+    if not np.isfinite(record.fitness):
+        cause = f"; the first failure was {problem.failure!r}" if problem.failure else ""
+        raise DivergenceError(f"the objective gave no finite value{cause}") from problem.failure
+    return _result(record, progress, interrupted)
+
+
+def _result(record: Record, progress: Progress | None, interrupted: bool) -> loop.Result:
+    """Without `progress`, the first population was cut short."""
+    curves: tuple[Any, Any] = np.array([record.fitness]), np.array([record.evaluations])
+    if progress:
+        curves = progress.history, progress.spent
+    return loop.Result(record.position, record.fitness, record.evaluations, *curves, interrupted)
+
+
+def _plan(
     problem: Problem, optimizer: Optimizer, key: Array, evaluations: int, start: Array | None
-) -> Progress:
-    """The run before its first step. Its programs are all sized up before any of them runs."""
+) -> int:
+    """How many steps the run takes. Its programs are all sized up before any of them runs."""
     steps = loop.steps_within(problem, optimizer, evaluations)
     beginning = _compiled(loop.initialize).trace(problem, optimizer, key, steps, start)
     check_program("this run", beginning)
@@ -97,7 +143,12 @@ def _first_progress(
     if steps:
         chunk = _compiled(_take_steps).trace(problem, optimizer, key, beginning.out_info, 0, 0)
         check_program("this run", chunk, repeats=steps)
+    return steps
 
+
+def _first_progress(
+    problem: Problem, optimizer: Optimizer, key: Array, steps: int, start: Array | None
+) -> Progress:
     def fitness_on_all_rows(state: State) -> float:
         return float(_conclude(problem, optimizer, state)[0].fitness)
 
@@ -107,8 +158,10 @@ def _first_progress(
     return Progress(state, history, spent, steps, scorer, checks={})
 
 
-def _next_chunk(problem: Problem, optimizer: Optimizer, key: Array, progress: Progress) -> Progress:
-    count = min(-(-progress.steps // REPORTS), LONGEST_CHUNK, progress.steps - progress.step)
+def _next_chunk(
+    problem: Problem, optimizer: Optimizer, key: Array, progress: Progress, chunk: int
+) -> Progress:
+    count = min(chunk, progress.steps - progress.step)
     state, history, spent = _compiled(_take_steps)(
         problem, optimizer, key, progress.state, progress.step, count
     )

@@ -11,17 +11,21 @@ STOP_SIGNALS = [number for number in signal.Signals if number.name[3:] in ("INT"
 
 
 @contextmanager
-def holding_ctrl_c() -> Iterator[threading.Event]:
-    """Inside, the first Ctrl-C only sets the event. A second raises KeyboardInterrupt as usual."""
+def holding_ctrl_c(raises: bool = False) -> Iterator[threading.Event]:
+    """Inside, the first Ctrl-C only sets the event. A second raises KeyboardInterrupt as usual.
+
+    With `raises` so does the first, and the event tells of one that the code inside has caught.
+    """
     pressed = threading.Event()
 
     def hold(handler: Callable, *arguments: object) -> None:
         try:
             handler(*arguments)
         except KeyboardInterrupt:
-            if pressed.is_set():
-                raise
+            is_second = pressed.is_set()
             pressed.set()
+            if is_second or raises:
+                raise
 
     with ExitStack() as on_exit:
         if threading.current_thread() is threading.main_thread():  # no other gets signals

@@ -1,0 +1,111 @@
+"""Any Python function of named settings. It need not be traceable, and may be slow or fail."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from jax.typing import ArrayLike
+
+from jaxids.core.host import HostProblem
+from jaxids.core.interrupts import holding_ctrl_c
+from jaxids.errors import InputError, choose
+from jaxids.problems.spaces import Choice, Settings, Space
+
+_log = logging.getLogger("jaxids")
+
+
+class Trial(NamedTuple):
+    """One try of some settings.
+
+    Attributes:
+        settings: By name.
+        value: What they scored, or None if the trial failed.
+        error: Why it failed.
+    """
+
+    settings: Settings
+    value: float | None
+    error: str | None = None
+
+
+class BlackBox(HostProblem):
+    def __init__(self, objective: Callable[[Settings], Any], space: Space) -> None:
+        self.objective, self.space = objective, space
+        self.lower, self.upper = space.lower, space.upper  # type: ignore[assignment]
+        self._trials: dict[tuple, Trial] = {}
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Every call of the objective so far, in order."""
+        return list(self._trials.values())
+
+    def settings(self, position: ArrayLike) -> Settings:
+        """The settings by name at a point, such as a result's `position`."""
+        return self.space.settings(position)
+
+    def position(self, settings: Mapping[str, Any]) -> np.ndarray:
+        """The point for some settings, as `start` takes it. Those left out take the middle."""
+        for name, value in settings.items():
+            if choose("setting", name, self.space.dimensions).share(value) is None:
+                raise InputError(f"{name} cannot be {value!r}, which is outside the space")
+        return self.space.position(settings)
+
+    def score(self, points: np.ndarray) -> Iterator[float]:
+        for settings in map(self.settings, points):
+            # A listed value may be anything, so it counts by identity.
+            key = tuple(
+                id(settings[name]) if isinstance(dimension, Choice) else settings[name]
+                for name, dimension in self.space.dimensions.items()
+            )
+            if key not in self._trials:
+                self._trials[key] = self._try(settings)
+            value = self._trials[key].value
+            yield math.nan if value is None else value
+
+    def _try(self, settings: Settings) -> Trial:
+        with holding_ctrl_c(raises=True) as ctrl_c:
+            try:
+                returned, failure = self.objective(dict(settings)), None
+            except Exception as error:  # whatever is wrong with these settings, others may do
+                returned, failure = math.nan, error
+        if ctrl_c.is_set():  # the objective caught it, and left its work half done
+            raise KeyboardInterrupt
+        if np.shape(returned) != () or not hasattr(returned, "__float__"):
+            raise InputError(f"the objective must return one number; got {returned!r}")
+        if math.isfinite(returned):
+            return Trial(settings, float(returned))
+        self.failure = self.failure or failure
+        cause = repr(failure) if failure else f"the objective returned {returned}"
+        if all(trial.error != cause for trial in self._trials.values()):
+            _log.warning("the settings %s failed, and count as the worst: %s", settings, cause)
+        return Trial(settings, None, cause)
+
+
+def black_box(objective: Callable[[Settings], Any], space: Mapping[str, Any]) -> BlackBox:
+    """The problem of finding the settings at which an ordinary Python function is lowest.
+
+    The objective is never called twice for the same settings, in this run or a later one. If it
+    raises an exception or returns NaN, that is logged and those settings count as the worst.
+
+    Args:
+        objective: Takes a dict of settings, and gives one number.
+        space: For each name, a list of values or a range from `jaxids.problems`: `real`,
+            `logarithmic`, `whole` or `whole_logarithmic`.
+
+    Returns:
+        A problem for `minimize`, with any optimizer that needs no gradient. Its `settings` and
+        `position` turn points into settings and back, and `trials` lists the calls so far.
+
+    Example:
+        >>> import jax, jaxids
+        >>> space = {"depth": jaxids.problems.whole(1, 9), "rule": ["gini", "entropy"]}
+        >>> problem = black_box(lambda given: abs(given["depth"] - 4) + len(given["rule"]), space)
+        >>> result = jaxids.minimize(problem, jaxids.optimizers.whale(), jax.random.key(0), 99)
+        >>> problem.settings(result.position)
+        {'depth': 4, 'rule': 'gini'}
+    """
+    if not callable(objective):
+        raise InputError(f"the objective must be a function of the settings; got {objective!r}")
+    return BlackBox(objective, Space(space))
