@@ -21,6 +21,7 @@ from .core import early_stopping as early_stopping
 from .core import evaluate as evaluate
 from .core import minimize as minimize
 from .core import run as run
+from .core.devices import use_cores as use_cores
 from .data import read as read
 from .data import simulate as simulate
 from .data.simulator import simulate_network as simulate_network

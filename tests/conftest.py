@@ -10,6 +10,7 @@ from tests.compiling import FLAGS
 
 # Before JAX starts, and for the commands under test as well. The user's own flags win.
 os.environ["XLA_FLAGS"] = f"{FLAGS} {os.environ.get('XLA_FLAGS', '')}".strip()
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "1")  # tests take the cores between them
 
 
 def folder_named_by(variable):

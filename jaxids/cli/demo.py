@@ -8,6 +8,7 @@ import typer
 
 from jaxids.cli import options
 from jaxids.cli.findings import print_findings
+from jaxids.cli.machine import use_whole_machine
 from jaxids.cli.output import note, say
 from jaxids.cli.report import check_report, unused_name
 from jaxids.cli.train import train_and_report
@@ -41,6 +42,7 @@ def demo(
     if report is None and os.access(".", os.W_OK):
         report = unused_name("jaxids-demo")
     check_report(report, overwrite)
+    use_whole_machine()
     chosen = load_config(config, parse_settings(settings or []))
     (note if as_json else say)(f"These {ROWS:,} flows are simulated: they are no real network's.")
     flows = jaxids.read(jaxids.simulate(ROWS, seed), keep=chosen.data.identifiers)

@@ -10,6 +10,7 @@ import typer
 
 from jaxids.cli import cluster, options, signals
 from jaxids.cli.evaluate import print_metrics
+from jaxids.cli.machine import use_whole_machine
 from jaxids.cli.output import note, note_left_out, print_json, say
 from jaxids.cli.report import check_report, write_report
 from jaxids.errors import InputError
@@ -72,6 +73,7 @@ def train(
     overwrite_detector = overwrite or (is_unfinished(out) and (checkpoints or beside(out)).exists())
     check_writable(out, overwrite_detector)
     check_report(report, overwrite)
+    use_whole_machine()
     guard: AbstractContextManager = nullcontext()
     if distributed or coordinator or share:
         checkpoints = checkpoints or beside(out)
@@ -154,14 +156,12 @@ def train_and_report(
     """Train, save, test and print. `about` joins the JSON result."""
     import jax
 
-    import jaxids
     from jaxids.cli.progress import watching
     from jaxids.detector.training import Trainer
     from jaxids.scorers import Stages
 
     if out:
         _check_can_be_saved(config)
-    jaxids.cache_compilations()
     with watching() as watch:
         stages = Stages(watch, checkpoints or (out and beside(out)), temporary=not checkpoints)
         is_saved = out is not None and jax.process_index() == 0

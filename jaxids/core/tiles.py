@@ -2,6 +2,10 @@
 
 Under `vmap` a population shares each tile, so a model written for one candidate becomes one
 matrix product. Working memory is one tile, whatever the number of rows or candidates.
+
+Tiles lie in stacks, and a device takes whole stacks. Each stack is summed alone, and then the
+stacks are added in order. On one CPU the rows alone decide the tiles and the stacks, so a sum and
+its gradient are rounded alike on any number of cores.
 """
 
 from collections.abc import Callable
@@ -11,13 +15,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh, NamedSharding
 
+from jaxids.core import devices
 from jaxids.core.precision import full_precision
 
 Tiles = Any  # a pytree of arrays shaped [tiles, ...], the first of them [tiles, rows, ...]
-ROWS = PartitionSpec("rows")
 ALIGNMENT = 64  # bytes; the CPU backend takes a buffer so aligned without copying it
+MOST_STACKS = 64  # on one CPU, and so the most cores that one sum can use
 
 
 class TileSize(NamedTuple):
@@ -25,27 +30,43 @@ class TileSize(NamedTuple):
     candidates: int
 
 
+class Stacks(NamedTuple):
+    """How tiles are divided among devices."""
+
+    used: int
+    height: int  # tiles in each
+    mesh: Mesh | None
+
+    @property
+    def tiles(self) -> int:
+        """With those of the spare stacks that make every device's number the same."""
+        return devices.rounded_up(self.used, self.mesh) * self.height
+
+
 def tile_size() -> TileSize:
     """A CPU wants a tile that stays in cache; an accelerator wants few, large launches."""
-    return TileSize(2048, 10) if jax.default_backend() == "cpu" else TileSize(16384, 64)
+    return TileSize(2048, 10) if devices.is_cpu() else TileSize(16384, 64)
 
 
 def row_mesh(rows: int) -> Mesh | None:
-    """Every device of every process, or None if there is one, or too few rows to share out."""
-    devices = jax.devices()
-    is_shared = len(devices) > 1 and (rows > tile_size().rows or jax.process_count() > 1)
-    return Mesh(np.array(devices), tuple(ROWS)) if is_shared else None
+    """The devices for a sum over so many rows, or None if one device is to do it."""
+    is_shared = rows > tile_size().rows or jax.process_count() > 1
+    return devices.all_devices() if is_shared else None
 
 
-def whole_shares(tiles: int, mesh: Mesh | None) -> int:
-    """`tiles` rounded up so that every device gets the same number."""
-    return tiles + -tiles % (mesh.size if mesh else 1)
+def stack(tiles: int, mesh: Mesh | None) -> Stacks:
+    """Stacks with room for so many tiles."""
+    if not devices.is_one_cpu():
+        count = mesh.size if mesh else 1
+        return Stacks(count, -(-tiles // count), mesh)
+    height = -(-tiles // MOST_STACKS)
+    return Stacks(-(-tiles // height), height, mesh)
 
 
-def tile_shape(rows: int, mesh: Mesh | None) -> tuple[int, int]:
-    """How many tiles hold `rows`, and the rows in each: rounded, so few shapes are compiled."""
-    count = whole_shares(-(-rows // tile_size().rows), mesh)
-    return count, rows if rows < 64 else 64 * -(-rows // (64 * count))
+def tile_shape(rows: int, mesh: Mesh | None) -> tuple[Stacks, int]:
+    """The stacks that hold `rows`, and the rows in a tile: rounded, so few shapes are compiled."""
+    stacks = stack(-(-rows // tile_size().rows), mesh)
+    return stacks, rows if rows < 64 else 64 * -(-rows // (64 * stacks.used * stacks.height))
 
 
 def place(
@@ -68,44 +89,52 @@ def place(
 
     if mesh is None:
         return jax.device_put(shard(None))
-    return jax.make_array_from_callback(shape, NamedSharding(mesh, ROWS), shard)
+    return jax.make_array_from_callback(shape, NamedSharding(mesh, devices.DIVIDED), shard)
 
 
 def tiled_sum(
-    term: Callable[[Array, Tiles], Array], population: Array, tiles: Tiles, mesh: Mesh | None
+    term: Callable[[Array, Tiles], Array], population: Array, tiles: Tiles, stacks: Stacks
 ) -> Array:
     """[P]: for each candidate, the sum over tiles of `term(candidate, tile)`."""
+    count, rows = jax.tree.leaves(tiles)[0].shape[:2]
 
-    def sum_for_group(group: Array, tiles: Tiles) -> Array:
-        def on_tile(tile: Tiles) -> Array:
-            if len(group) == 1:  # a batch axis of one would keep XLA from its plain products
-                return term(group[0], tile)[None]
-            return jax.vmap(term, (0, None))(group, tile)
+    def on_tile(group: Array, tile: Tiles) -> Array:
+        if len(group) == 1:  # a batch axis of one would keep XLA from its plain products
+            return term(group[0], tile)[None]
+        return jax.vmap(term, (0, None))(group, tile)
 
-        if len(jax.tree.leaves(tiles)[0]) == 1:
-            return on_tile(jax.tree.map(lambda leaf: leaf[0], tiles))
-        # The checkpoint keeps a gradient from storing the activations of every tile.
-        return lax.map(jax.checkpoint(on_tile, prevent_cse=False), tiles).sum(axis=0)
+    def on_stack(group: Array, tiles: Tiles) -> Array:
+        if stacks.height == 1:
+            return on_tile(group, _first(tiles))
+        return lax.map(_recomputed(lambda tile: on_tile(group, tile)), tiles).sum(axis=0)
 
-    def local_sum(population: Array, tiles: Tiles) -> Array:
-        # A short tile leaves room for more candidates.
-        rows = jax.tree.leaves(tiles)[0].shape[1]
-        count = -(-len(population) // (tile_size().candidates * max(tile_size().rows // rows, 1)))
+    def on_all(group: Array) -> Array:
         if count == 1:
-            return sum_for_group(population, tiles)
-        spare = -len(population) % count
-        groups = jnp.concatenate([population, population[:spare]])
-        groups = groups.reshape(count, -1, population.shape[1])
-        for_group = jax.checkpoint(lambda group: sum_for_group(group, tiles), prevent_cse=False)
-        return lax.map(for_group, groups).ravel()[: len(population)]
+            return on_tile(group, _first(tiles))
+        stacked = jax.tree.map(lambda leaf: leaf.reshape(-1, stacks.height, *leaf.shape[1:]), tiles)
+        # With a copy for each stack, the stacks' gradients too are added in order, at the end.
+        copies = jnp.broadcast_to(group, (stacks.used, *group.shape))
+        spare = [(0, count // stacks.height - stacks.used), (0, 0), (0, 0)]
+        copies = devices.on_every_device(jnp.pad(copies, spare, "edge"), stacks.mesh)
+        on_each = _recomputed(lambda pair: on_stack(*pair))
+        sums = devices.side_by_side(on_each, (copies, stacked), stacks.mesh)
+        return sums[: stacks.used].sum(axis=0)
 
+    # A short tile leaves room for more candidates.
+    most = tile_size().candidates * max(tile_size().rows // rows, 1)
     with full_precision():
-        if mesh is None:
-            return local_sum(population, tiles)
-        return jax.shard_map(
-            lambda *arguments: local_sum(*arguments)[None],
-            mesh=mesh,
-            in_specs=(PartitionSpec(), ROWS),
-            out_specs=ROWS,
-            check_vma=False,
-        )(population, tiles).sum(axis=0)
+        if len(population) <= most:
+            return on_all(population)
+        groups = -(-len(population) // most)
+        filled = jnp.concatenate([population, population[: -len(population) % groups]])
+        sums = lax.map(_recomputed(on_all), filled.reshape(groups, -1, population.shape[1]))
+        return sums.ravel()[: len(population)]
+
+
+def _first(tiles: Tiles) -> Tiles:
+    return jax.tree.map(lambda leaf: leaf[0], tiles)
+
+
+def _recomputed(function: Callable) -> Callable:
+    """Keeps the gradient of a loop from storing the activations of every turn."""
+    return jax.checkpoint(function, prevent_cse=False)

@@ -15,9 +15,10 @@ from jax.sharding import Mesh
 
 from jaxids.core import Model, Params, Problem, pytree, static
 from jaxids.core.capacity import check_memory
+from jaxids.core.devices import is_one_cpu
 from jaxids.core.precision import default_float
 from jaxids.core.settings import Count, convert, is_traced
-from jaxids.core.tiles import place, row_mesh, tile_shape, tiled_sum, whole_shares
+from jaxids.core.tiles import Stacks, place, row_mesh, stack, tile_shape, tiled_sum
 from jaxids.errors import InputError, choose
 from jaxids.problems.losses import LOSSES, Loss
 from jaxids.problems.sparsity import group_by_pattern
@@ -46,7 +47,7 @@ class Training(Problem):
     inputs: int = static()
     outputs: int = static()
     batch: int | None = static()
-    mesh: Mesh | None = static()
+    stacks: Stacks = static()
     runaway = RUNAWAY
 
     def params(self, position: Array | np.ndarray) -> Params:
@@ -78,8 +79,8 @@ class Training(Problem):
     def resample(self, key: Array) -> "Training":
         if self.batch is None:
             return self
-        mesh = row_mesh(self.batch) if self.mesh else None
-        shape = tile_shape(self.batch, mesh)
+        stacks, size = tile_shape(self.batch, self.stacks.mesh and row_mesh(self.batch))
+        shape = stacks.tiles, size
         # One draw where `randint` takes three, and fair to within rows / 2³².
         drawn = jax.random.bits(key, (self.batch,), jnp.uint32) % jnp.uint32(self.rows)
         drawn = jnp.pad(drawn, (0, math.prod(shape) - self.batch)).reshape(shape)
@@ -87,11 +88,11 @@ class Training(Problem):
         tiles = jax.tree.map(lambda leaf: leaf[where], self.tiles)
         is_drawn = np.arange(math.prod(shape)).reshape(shape) < self.batch
         tiles = tiles._replace(weight=tiles.weight * is_drawn)
-        return dataclasses.replace(self, tiles=tiles, rows=self.batch, batch=None, mesh=mesh)
+        return dataclasses.replace(self, tiles=tiles, rows=self.batch, batch=None, stacks=stacks)
 
     @jax.jit
     def fitness(self, population: Array) -> Array:
-        return tiled_sum(self._tile_loss, population, self.tiles, self.mesh) / self.rows
+        return tiled_sum(self._tile_loss, population, self.tiles, self.stacks) / self.rows
 
     def _tile_loss(self, position: Array, tile: Tile) -> Array:
         params = self.params(position)
@@ -152,13 +153,14 @@ def training(
     lower, upper = parameter_bounds(model, inputs, outputs)
 
     batch = batch if batch and batch < rows else None
-    mesh = row_mesh(rows)
+    # Cards need the room that sharing rows out gives them. Cores gain only by sharing each step.
+    mesh = row_mesh(batch if batch and is_one_cpu() else rows)
     if is_traced(x, y, weights):
-        tiles = _cut_traced(x, y, weights, mesh)
+        tiles, stacks = _cut_traced(x, y, weights, mesh)
     else:
-        tiles = _cut(x, y, weights, mesh, may_narrow=bool(model.narrow) and not batch)
+        tiles, stacks = _cut(x, y, weights, mesh, may_narrow=bool(model.narrow) and not batch)
     loss = choose("loss", loss, LOSSES) if isinstance(loss, str) else loss
-    return Training(lower, upper, tiles, rows, None, model, loss, inputs, outputs, batch, mesh)
+    return Training(lower, upper, tiles, rows, None, model, loss, inputs, outputs, batch, stacks)
 
 
 def outputs_for(classes: int) -> int:
@@ -219,13 +221,16 @@ def _relative(weights: Any, rows: int) -> Any:
     return weights / weights.mean()
 
 
-def _cut(x: Any, y: np.ndarray, weights: np.ndarray, mesh: Mesh | None, may_narrow: bool) -> Tile:
+def _cut(
+    x: Any, y: np.ndarray, weights: np.ndarray, mesh: Mesh | None, may_narrow: bool
+) -> tuple[Tile, Stacks]:
     """The rows as tiles, each made on the host and sent to the device that holds it."""
-    count, size = tile_shape(len(y), mesh)
-    may_narrow = may_narrow and count > 1 and isinstance(x, np.ndarray) and x.ndim == 2
+    size = tile_shape(len(y), mesh)[1]
+    may_narrow = may_narrow and len(y) > size and isinstance(x, np.ndarray) and x.ndim == 2
     grouping = group_by_pattern(x, size) if may_narrow else None
     rows, columns = grouping or (np.split(np.arange(len(y)), range(size, len(y), size)), None)
-    count = whole_shares(len(rows), mesh)
+    stacks = stack(len(rows), mesh)
+    count = stacks.tiles
 
     # A short tile repeats its rows, and a spare tile repeats another, at no weight.
     def gather(values: Any, tile: int) -> np.ndarray:
@@ -242,22 +247,25 @@ def _cut(x: Any, y: np.ndarray, weights: np.ndarray, mesh: Mesh | None, may_narr
         return gather(x, tile)[:, columns_of(tile)]
 
     width = x.shape[1:] if columns is None else columns.shape[1:]
-    return Tile(
+    tiles = Tile(
         place(inputs_of, (count, size, *width), default_float(), mesh),
         place(lambda tile: gather(y, tile), (count, size), np.int32, mesh),
         place(weights_of, (count, size), default_float(), mesh),
         None if columns is None else place(columns_of, (count, *width), np.int32, mesh),
     )
+    return tiles, stacks
 
 
-def _cut_traced(x: Any, y: Any, weights: Any, mesh: Mesh | None) -> Tile:
+def _cut_traced(x: Any, y: Any, weights: Any, mesh: Mesh | None) -> tuple[Tile, Stacks]:
     """The same tiles by JAX's own operations, for rows whose values the host cannot see."""
-    shape = tile_shape(len(y), mesh)
+    stacks, size = tile_shape(len(y), mesh)
+    shape = stacks.tiles, size
     slots = np.arange(math.prod(shape)).reshape(shape)
     rows, is_real = slots % len(y), slots < len(y)
-    return Tile(
+    tiles = Tile(
         jnp.asarray(x[rows.ravel()], default_float()).reshape(*shape, *x.shape[1:]),
         jnp.asarray(y[rows], jnp.int32),
         jnp.asarray(weights[rows] * is_real, default_float()),
         None,
     )
+    return tiles, stacks
