@@ -10,11 +10,11 @@ import msgspec
 from msgspec import Struct
 
 from jaxids.config.components import resolve
-from jaxids.config.objects import is_object, plain
-from jaxids.config.schema import Config, Settings
+from jaxids.config.objects import given, is_object, plain
+from jaxids.config.schema import Config, Settings, TrainingSettings
 from jaxids.core.settings import convert
 from jaxids.errors import InputError, choose
-from jaxids.problems.losses import LOSSES
+from jaxids.problems.losses import LOSSES, Loss, focal
 
 # A wheel holds the configs inside the package; a checkout has them beside it.
 _PACKAGE = Path(__file__).parents[1]
@@ -44,8 +44,14 @@ def load_config(source: ConfigSource, settings: Mapping[str, Any] | None = None)
     table.pop("method", None)
     config = checked(merge(table, overrides), Config)
     if not is_object(config.training.loss):
-        choose("training.loss", config.training.loss, LOSSES)
+        loss_of(config.training)  # which refuses an unknown one
     return config
+
+
+def loss_of(training: TrainingSettings) -> Loss:
+    if is_object(training.loss):
+        return given(training.loss)
+    return choose("training.loss", training.loss, LOSSES | {"focal": focal(training.gamma)})
 
 
 def parse_settings(pairs: Iterable[str]) -> Settings:

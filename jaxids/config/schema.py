@@ -10,6 +10,8 @@ from jaxids.data.encoder import Categories, Scaling
 
 Fraction = Annotated[float, Meta(gt=0, lt=1)]
 Settings = dict[str, Any]
+TrainOn = Literal["all", "normal"]
+ClassWeight = Literal["balanced", "square-root"] | dict[str, Annotated[float, Meta(gt=0, le=1e12)]]
 
 
 class Data(Struct, frozen=True):
@@ -20,6 +22,7 @@ class Data(Struct, frozen=True):
     behaviour: bool = False  # add counts of what each flow's hosts have been doing as features
     balance: Count | None = None  # train on as many normal rows as attacks, at most this many each
     holdout: Fraction = 0.2  # the share of rows tested on when no test rows are given
+    train_on: TrainOn = "all"  # with "normal", nothing is fitted on an attack
 
 
 class TrainingSettings(Struct, frozen=True):
@@ -28,6 +31,8 @@ class TrainingSettings(Struct, frozen=True):
     evaluations: Count = 20_000
     epochs: Count | None = None  # passes over the rows; if set, it decides the budget instead
     patience: Count | None = None  # stop after this many evaluations without gain
+    class_weight: ClassWeight | None = None  # a rule, or a weight for each class by name
+    gamma: NonNegative = 2.0  # of the focal loss
 
 
 class Finetune(Struct, frozen=True):

@@ -1,22 +1,63 @@
-"""Public datasets by name: found under JAXIDS_DATA, or downloaded to the cache and checked."""
+"""Public datasets by name: found under JAXIDS_DATA, or else downloaded if they have a mirror."""
 
 import os
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from jaxids.errors import InputError, choose
 
+MOST_DEPTH = 5  # folders below JAXIDS_DATA, as archives unpack into folders of their own
+
 
 @dataclass(frozen=True)
-class Dataset:
+class Mirrored:
+    """A dataset with an official pair of files, which can be downloaded."""
+
     url: str
     files: dict[str, tuple[str, str]]  # part -> (file name, SHA-256)
     credit: str
     terms: str
 
 
-DATASETS = {
-    "nsl-kdd": Dataset(
+@dataclass(frozen=True)
+class Published:
+    """A dataset that its users fetch from its makers, and that has no official test file."""
+
+    page: str
+    files: dict[str, list[str]]  # part -> file names; the name alone means the first part
+    credit: str
+
+
+def _netflow(file: str, credit: str) -> Published:
+    page = "https://staff.itee.uq.edu.au/marius/NIDS_datasets/"
+    return Published(page, {"all": [f"{file}.csv"]}, credit)
+
+
+_CIC_DAYS = {
+    day: [f"{stem}.pcap_ISCX.csv" for stem in stems]
+    for day, stems in {
+        "monday": ["Monday-WorkingHours"],
+        "tuesday": ["Tuesday-WorkingHours"],
+        "wednesday": ["Wednesday-workingHours"],
+        "thursday": [
+            "Thursday-WorkingHours-Morning-WebAttacks",
+            "Thursday-WorkingHours-Afternoon-Infilteration",
+        ],
+        "friday": [
+            "Friday-WorkingHours-Morning",
+            "Friday-WorkingHours-Afternoon-PortScan",
+            "Friday-WorkingHours-Afternoon-DDos",
+        ],
+    }.items()
+}
+_NETFLOW_1 = "Sarhan, Layeghy, Moustafa and Portmann, 2020"
+_NETFLOW_2 = "Sarhan, Layeghy and Portmann, 2022"
+_NETFLOW_3 = "Luay et al., 2025"
+
+DATASETS: dict[str, Mirrored | Published] = {
+    "nsl-kdd": Mirrored(
         url="https://raw.githubusercontent.com/jmnwong/NSL-KDD-Dataset/"
         "9d544d0eb9b87d7e2f43ff65733bdb644631d12f/",
         files={
@@ -40,7 +81,7 @@ DATASETS = {
         credit="Tavallaee, Bagheri, Lu and Ghorbani, 2009",
         terms="free to use with citation",
     ),
-    "unsw-nb15": Dataset(
+    "unsw-nb15": Mirrored(
         url="https://raw.githubusercontent.com/Nir-J/ML-Projects/"
         "44bbd02b9e70f74dd915218d5eb702f125341ffc/UNSW-Network_Packet_Classification/",
         files={
@@ -56,31 +97,114 @@ DATASETS = {
         credit="Moustafa and Slay, 2015",
         terms="free for academic research",
     ),
+    "cic-ids2017": Published(
+        "https://www.unb.ca/cic/datasets/ids-2017.html",
+        {"all": [file for files in _CIC_DAYS.values() for file in files]} | _CIC_DAYS,
+        "Sharafaldin, Lashkari and Ghorbani, 2018",
+    ),
+    "ton-iot": Published(
+        "https://research.unsw.edu.au/projects/toniot-datasets",
+        {
+            "train-test": ["train_test_network.csv"],
+            "all": [f"Network_dataset_{number}.csv" for number in range(1, 24)],
+        },
+        "Moustafa, 2021",
+    ),
+    "nf-unsw-nb15": _netflow("NF-UNSW-NB15", _NETFLOW_1),
+    "nf-unsw-nb15-v2": _netflow("NF-UNSW-NB15-v2", _NETFLOW_2),
+    "nf-unsw-nb15-v3": _netflow("NF-UNSW-NB15-v3", _NETFLOW_3),
+    "nf-ton-iot": _netflow("NF-ToN-IoT", _NETFLOW_1),
+    "nf-ton-iot-v2": _netflow("NF-ToN-IoT-v2", _NETFLOW_2),
+    "nf-ton-iot-v3": _netflow("NF-ToN-IoT-v3", _NETFLOW_3),
+    "nf-bot-iot": _netflow("NF-BoT-IoT", _NETFLOW_1),
+    "nf-bot-iot-v2": _netflow("NF-BoT-IoT-v2", _NETFLOW_2),
+    "nf-bot-iot-v3": _netflow("NF-BoT-IoT-v3", _NETFLOW_3),
+    "nf-cse-cic-ids2018": _netflow("NF-CSE-CIC-IDS2018", _NETFLOW_1),
+    "nf-cse-cic-ids2018-v2": _netflow("NF-CSE-CIC-IDS2018-v2", _NETFLOW_2),
+    "nf-cse-cic-ids2018-v3": _netflow("NF-CICIDS2018-v3", _NETFLOW_3),
+    "nf-uq-nids": _netflow("NF-UQ-NIDS", _NETFLOW_1),
+    "nf-uq-nids-v2": _netflow("NF-UQ-NIDS-v2", _NETFLOW_2),
 }
 
 
-def is_name(source: object) -> bool:
-    """Whether `source` names a dataset. A folder of the same name is written ./nsl-kdd."""
-    return isinstance(source, str) and source.partition(":")[0] in DATASETS
+def is_name(source: object, folder: Path = Path()) -> bool:
+    """Whether `source` names a dataset, and not a path in `folder`.
+
+    A path hides any name but an official pair's. A folder called nsl-kdd is written ./nsl-kdd.
+    """
+    if not isinstance(source, str):
+        return False
+    dataset = DATASETS.get(source.partition(":")[0])
+    return isinstance(dataset, Mirrored) or (dataset is not None and not (folder / source).exists())
 
 
 def official_test(source: object) -> str | None:
     """The name of the test file that belongs to `source`, if that names an official pair."""
     if isinstance(source, list | tuple) and len(source) == 1:
         source = source[0]
-    return f"{source}:test" if isinstance(source, str) and source in DATASETS else None
+    is_pair = isinstance(source, str) and isinstance(DATASETS.get(source), Mirrored)
+    return f"{source}:test" if is_pair else None
 
 
-def locate(name: str) -> Path:
-    """The file for a name such as "nsl-kdd" or "nsl-kdd:test", downloaded if need be."""
+def files_of(name: str) -> list[Path]:
+    """The files for a name such as "nsl-kdd:test" or "cic-ids2017", downloaded if need be."""
     title, _, part = name.partition(":")
     dataset = choose("dataset", title, DATASETS)
-    file, digest = choose(f"part of {title}", part or "train", dataset.files)
+    part = part or next(iter(dataset.files))
+    if isinstance(dataset, Published):
+        return _found(title, dataset, choose(f"part of {title}", part, dataset.files))
+    file, digest = choose(f"part of {title}", part, dataset.files)
     root = os.environ.get("JAXIDS_DATA")
     for path in (Path(root, title, file), Path(root, file)) if root else ():
         if path.is_file():
-            return path
-    return _download(title, dataset, file, digest)
+            return [path]
+    return [_download(title, dataset, file, digest)]
+
+
+def _found(title: str, dataset: Published, files: list[str]) -> list[Path]:
+    """The files, all from one folder. $JAXIDS_DATA/`title` is searched before the rest."""
+    if not (root := os.environ.get("JAXIDS_DATA")):
+        raise InputError(
+            f"{title} is read from under the folder JAXIDS_DATA, which is not set. Get "
+            f"{_listed(files)} from {dataset.page}, and unpack it there"
+        )
+    for top in (Path(root, title), Path(root)):
+        folders = _folders_with(files, top)
+        whole = [found for found in folders if len(found) == len(files)]
+        if len(whole) == 1:
+            return [whole[0][file] for file in files]
+        if whole:
+            raise InputError(
+                f"{title} is in {len(whole)} places, which may differ: "
+                f"{' and '.join(str(found[files[0]].parent) for found in whole)}. Give the path "
+                f"of one, or keep just that one in {Path(root, title)}"
+            )
+    nearest = max(folders, key=len, default={})
+    raise InputError(
+        f"{title} needs {_listed([file for file in files if file not in nearest])}. Get it from "
+        f"{dataset.page}, and unpack it anywhere under JAXIDS_DATA, which is {root}"
+    )
+
+
+def _folders_with(files: list[str], top: Path) -> list[dict[str, Path]]:
+    """What each folder under `top` has of these files, in any case and compressed or not."""
+    wanted = {file.lower(): file for file in files}
+    folders: dict[Path, dict[str, Path]] = defaultdict(dict)
+    for depth in range(MOST_DEPTH + 1):  # unlike `rglob`, this follows links
+        for path in sorted(top.glob("*/" * depth + "*.[cC][sS][vV]*")):
+            file = wanted.get(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name.lower()))
+            if file and path.is_file():
+                folders[path.parent.resolve()].setdefault(file, path)
+    return list(folders.values())
+
+
+def _listed(files: list[str]) -> str:
+    return files[0] if len(files) == 1 else f"{files[0]} and {len(files) - 1} more"
+
+
+def locate(name: str) -> Path:
+    (path,) = files_of(name)
+    return path
 
 
 class _Bar:
@@ -106,7 +230,7 @@ class _Bar:
             self.progress.stop()
 
 
-def _download(title: str, dataset: Dataset, file: str, digest: str) -> Path:
+def _download(title: str, dataset: Mirrored, file: str, digest: str) -> Path:
     import pooch
 
     cache = Path(pooch.os_cache("jaxids"), title)

@@ -1,5 +1,6 @@
 """Losses: the model, its parameters, x [rows, inputs] and classes [rows] give [rows]."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -41,4 +42,38 @@ def cross_entropy(model: Model, params: Params, x: Array, y: Array) -> Array:
     return -jnp.sum(targets * jax.nn.log_softmax(logits, axis=0), axis=0)
 
 
-LOSSES: dict[str, Loss] = {"mse": squared_error, "cross-entropy": cross_entropy}
+@functools.cache
+def focal(gamma: float) -> Loss:
+    """The focal loss of Lin et al. (2017): −(1 − p)^γ·log p, p being the true class's probability.
+
+    Rows that are already classified well count for little, which leaves the hard and rare ones.
+
+    Args:
+        gamma: γ, from 0, which gives the cross-entropy.
+
+    Returns:
+        The loss. The same γ gives the same function, so nothing compiles twice.
+
+    Example:
+        >>> import jaxids
+        >>> problem = jaxids.problems.training(jaxids.models.mlp(3), [[0], [1]], [0, 1], focal(1))
+    """
+
+    def focal_loss(model: Model, params: Params, x: Array, y: Array) -> Array:
+        entropy = cross_entropy(model, params, x, y)
+        wrong = jnp.maximum(-jnp.expm1(-entropy), FLOOR)  # at 0, a γ below 1 has no gradient
+        return wrong**gamma * entropy
+
+    return focal_loss
+
+
+def reconstruction_error(model: Model, params: Params, x: Array, y: Array | None = None) -> Array:
+    """For a model with an output for each input. The classes play no part."""
+    return jnp.mean((model.apply(params, x).T - x.T) ** 2, axis=0)
+
+
+LOSSES: dict[str, Loss] = {
+    "mse": squared_error,
+    "cross-entropy": cross_entropy,
+    "focal": focal(2.0),
+}

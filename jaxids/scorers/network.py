@@ -13,11 +13,13 @@ import numpy as np
 from jax import Array
 
 from jaxids.config.components import build
-from jaxids.config.objects import given, is_object
+from jaxids.config.loading import loss_of
+from jaxids.config.objects import is_object
 from jaxids.config.schema import Config
 from jaxids.core import Model, Params, cost_of
 from jaxids.data import splits
 from jaxids.errors import InputError
+from jaxids.problems.losses import Loss
 from jaxids.problems.structure import structure
 from jaxids.problems.training import Training, outputs_for, parameter_shapes, training
 from jaxids.scorers.protocol import Fitted, Rows, Scorer, filled
@@ -38,11 +40,17 @@ def log_ratio(attack: Array, normal: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Network(Scorer):
+class Trainable(Scorer):
+    """A scorer whose parameters are one model's, fitted by the config's optimizers."""
+
     model: Model
 
     has_budget = True
-    has_probability = True
+    takes_weights = True
+
+    def objective(self, model: Model, config: Config) -> tuple[Model, Loss]:
+        """The form in which `model` is trained, and its loss."""
+        raise NotImplementedError
 
     def check(self, config: Config) -> None:
         if config.optimizer is None:
@@ -59,12 +67,12 @@ class Network(Scorer):
         structure_key, training_key, tuning_key = jax.random.split(key, 3)
         model, start = self.model, None
         if config.structure:
-            start, hidden = _choose_nodes(model, rows, config, structure_key, stages)
+            start, hidden = self._choose_nodes(rows, config, structure_key, stages)
             pruned = config.model | {"hidden": hidden}
             config, model = msgspec.structs.replace(config, model=pruned), build("model", pruned)
 
         settings, optimizer = config.training, build("optimizer", config.optimizer)
-        problem = _problem(model, rows, slice(None), config, settings.batch)
+        problem = self._problem(model, rows, config, settings.batch)
         budget = settings.evaluations
         if settings.epochs:
             batches = -(-len(rows.targets) // (settings.batch or len(rows.targets)))
@@ -80,14 +88,58 @@ class Network(Scorer):
         )
 
         if (tuning := config.finetune) and not stages.interrupted:
-            problem = _problem(model, rows, slice(None), config, tuning.batch)
+            problem = self._problem(model, rows, config, tuning.batch)
             tuner = build("optimizer", tuning.optimizer)
             tuned = stages.minimize(
                 "fine-tuning", problem, tuner, tuning_key, tuning.evaluations, start=result.position
             )
             result = min(result, tuned, key=lambda outcome: float(outcome.fitness))
         params = jax.device_put(problem.params(np.asarray(result.position)))
-        return Fitted(params, float(result.fitness), str(settings.loss), config)
+        loss_name = settings.loss if rows.weights is None else f"weighted {settings.loss}"
+        return Fitted(params, float(result.fitness), loss_name, config, len(rows.targets))
+
+    def _problem(self, model: Model, rows: Rows, config: Config, batch: int | None) -> Training:
+        model, loss = self.objective(model, config)
+        # Skipping zero columns needs the whole matrix. Otherwise it is encoded tile by tile.
+        is_whole = model.narrow and not batch and jax.process_count() == 1
+        x, classes = rows.x[:] if is_whole else rows.x, max(rows.classes, 2)
+        return training(
+            model, x, rows.targets, loss, batch=batch, classes=classes, weights=rows.weights
+        )
+
+    def _choose_nodes(
+        self, rows: Rows, config: Config, key: Array, stages: Stages
+    ) -> tuple[Params, int]:
+        """The parameters of the network on the best hidden nodes, and how many those are."""
+        assert config.structure and config.optimizer
+        settings = config.structure
+        split_key, inner_key, outer_key = jax.random.split(key, 3)
+        kept, held = splits.holdout(rows.flows, settings.validation, splits.seed_of(split_key))
+        if not (len(kept) and len(held)):
+            raise InputError(
+                f"{len(rows.flows)} rows are too few to hold some out for a structure search"
+            )
+        problem = structure(
+            self._problem(self.model, rows.take(kept), config, config.training.batch),
+            self._problem(self.model, rows.take(held), config, None),
+            build("optimizer", config.optimizer),
+            inner_key,
+            settings.evaluations,
+            settings.beta,
+        )
+        outer = build("optimizer", settings.optimizer)
+        budget = cost_of(problem, outer, settings.steps)
+        result = stages.minimize("structure", problem, outer, outer_key, budget, is_on_curve=False)
+        stages.evaluations += problem.cost  # the winner is trained again, for its weights
+        return problem.pruned(result.position)
+
+
+@dataclass(frozen=True)
+class Network(Trainable):
+    has_probability = True
+
+    def objective(self, model: Model, config: Config) -> tuple[Model, Loss]:
+        return model, loss_of(config.training)
 
     def score(self, params: Params, x: Array) -> Array:
         outputs = self.model.uncapped(params, x).T
@@ -121,46 +173,3 @@ class Network(Scorer):
         # Smoother than the score, whose logarithm is steep where an output nears 0 or 1.
         outputs = self.model.uncapped(params, x).T
         return outputs[0] if len(outputs) == 1 else outputs[1:].max(axis=0) - outputs[0]
-
-
-def _problem(
-    model: Model, rows: Rows, chosen: np.ndarray | slice, config: Config, batch: int | None
-) -> Training:
-    x = rows.x.take(chosen)
-    # Skipping zero columns needs the whole matrix. Otherwise it is encoded tile by tile.
-    is_whole = model.narrow and not batch and jax.process_count() == 1
-    return training(
-        model,
-        x[:] if is_whole else x,
-        rows.targets[chosen],
-        given(config.training.loss),
-        batch=batch,
-        classes=rows.classes,
-    )
-
-
-def _choose_nodes(
-    model: Model, rows: Rows, config: Config, key: Array, stages: Stages
-) -> tuple[Params, int]:
-    """The parameters of the network on the best hidden nodes, and how many those are."""
-    assert config.structure and config.optimizer
-    settings = config.structure
-    split_key, inner_key, outer_key = jax.random.split(key, 3)
-    kept, held = splits.holdout(rows.flows, settings.validation, splits.seed_of(split_key))
-    if not (len(kept) and len(held)):
-        raise InputError(
-            f"{len(rows.flows)} rows are too few to hold some out for a structure search"
-        )
-    problem = structure(
-        _problem(model, rows, kept, config, config.training.batch),
-        _problem(model, rows, held, config, None),
-        build("optimizer", config.optimizer),
-        inner_key,
-        settings.evaluations,
-        settings.beta,
-    )
-    outer = build("optimizer", settings.optimizer)
-    budget = cost_of(problem, outer, settings.steps)
-    result = stages.minimize("structure", problem, outer, outer_key, budget, is_on_curve=False)
-    stages.evaluations += problem.cost  # the winner is trained again, for its weights
-    return problem.pruned(result.position)

@@ -29,6 +29,13 @@ class Rows(NamedTuple):
     targets: np.ndarray  # [rows]: each one's class, 0 being normal
     classes: int
     flows: Flows  # the same rows before encoding
+    weights: np.ndarray | None = None  # [rows]: how much each counts, unless all count alike
+
+    def take(self, chosen: np.ndarray) -> "Rows":
+        """Some of the rows, by position or by a mask."""
+        weights = None if self.weights is None else self.weights[chosen]
+        x, flows = self.x.take(chosen), self.flows.take(chosen)
+        return Rows(x, self.targets[chosen], self.classes, flows, weights)
 
 
 class Fitted(NamedTuple):
@@ -61,6 +68,7 @@ class Scorer:
     """
 
     needs_attacks = True  # False if it can learn from normal rows alone
+    takes_weights = False  # True if `fit` follows `rows.weights`
     has_budget = False  # True if an optimizer fits all of it, so that evaluations are its cost
     has_probability = False  # True if it defines `probability`
     can_be_saved = True  # False if what it learns is not arrays
@@ -98,6 +106,14 @@ class Scorer:
     def restore(self, arrays: dict[str, np.ndarray], inputs: int, classes: int) -> Params:
         """The parameters from the `named_arrays` that were saved. This suits a flat dict."""
         return arrays
+
+
+def check_anomaly_config(config: Config) -> None:
+    """For a scorer that only measures how unusual a row is, on a scale of its own."""
+    if config.far is None:
+        raise InputError("an anomaly score has no threshold of its own; set far, as 0.01 for 1%")
+    if config.classes == "families" and config.data.train_on != "normal":
+        raise InputError('an anomaly score cannot tell families apart; set classes = "binary"')
 
 
 def named_arrays(params: Params) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What a study's file can say, and the checked study that it gives."""
 
+import itertools
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from jaxids.config.loading import CONFIGS, checked, read_toml
 from jaxids.config.schema import Fraction, Settings
 from jaxids.core.settings import Count, convert
 from jaxids.errors import InputError, choose
+from jaxids.scorers import need_for_attacks
 from jaxids.studies.methods import budgets, grids
 from jaxids.studies.methods.entries import Budget, Entry, Method, Shared, expand
 from jaxids.studies.outcome import DEFAULT_FAR
@@ -106,6 +108,7 @@ def load_study(
         sources = [replace(s, rows=min(s.rows or QUICK_ROWS, QUICK_ROWS)) for s in sources]
         methods = [replace(m, recipe=budgets.shortened(m.recipe)) for m in methods]
     _check_evaluations(runs_each, methods)
+    _check_need_no_attacks(sources, methods)
     _check_distinct("datasets", [entry.name for entry in sources])
     _check_distinct("methods", [method.name for method in methods])
     return Study(name, _question(file, name, methods, quick), seeds, sources, methods)
@@ -131,6 +134,17 @@ def _check_evaluations(runs_each: int, methods: list[Method]) -> None:
             f"the study would take {total:,} evaluations, and at most {MOST_EVALUATIONS:,} are "
             "supported"
         )
+
+
+def _check_need_no_attacks(sources: list[Source], methods: list[Method]) -> None:
+    without_attacks = [source.name for source in sources if source.train_on == "normal"]
+    for name, method in itertools.product(without_attacks, methods):
+        if need := need_for_attacks(method.recipe):
+            raise InputError(
+                f'{name} has train_on = "normal", and the method {method.name!r} needs attacks: '
+                f"{need}. The configs default and autoencoder and the baselines isolation-forest, "
+                "nearest-neighbours and one-class-svm need none"
+            )
 
 
 def _read(source: str | os.PathLike | Mapping[str, Any]) -> tuple[str, Path, Settings]:

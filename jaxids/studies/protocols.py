@@ -16,7 +16,7 @@ import pandas as pd
 from msgspec import Meta, Struct
 
 from jaxids import behaviour
-from jaxids.config.schema import Config, Fraction
+from jaxids.config.schema import Config, Fraction, TrainOn
 from jaxids.core.settings import Count
 from jaxids.data import DATASETS, Flows, Schema, official_test, read, simulate, splits
 from jaxids.data.columns.names import find, lookup
@@ -47,11 +47,13 @@ class Source(Struct, frozen=True):
     normal: str | None = None
     drop: list[str] = []  # columns that no method sees
     columns: Literal["all", "shared"] = "all"  # "shared" keeps those that the test files have too
+    train_on: TrainOn = "all"  # with "normal", no method is given an attack to train on
 
     @property
     def split_by(self) -> tuple:
         """All that decides the splits, beside the rows and the seed."""
-        return self.protocol, self.share, self.folds, self.time, self.rows
+        causes = self.protocol, self.share, self.folds, self.time, self.rows
+        return causes if self.train_on == "all" else (*causes, self.train_on)
 
     @property
     def fewest_splits(self) -> int:
@@ -79,6 +81,11 @@ def settled(entry: Source, folder: Path) -> Source:
             f"the column data.time goes with the protocols time and rolling, and they with it; "
             f"{name} has {protocol}"
         )
+    if entry.train_on == "normal" and protocol == "leave-family-out":
+        raise InputError(
+            f'with train_on = "normal", every family is left out of {name} already; use the '
+            "protocol holdout, whose report has each family's recall"
+        )
     if entry.columns == "shared" and protocol != "official":
         raise InputError(f"shared columns are those that data.test has too, and {name} has none")
     return msgspec.structs.replace(
@@ -100,7 +107,8 @@ class StudyData:
         logs = self._read_logs(configs)
         kept = [self._labelled_rows(log) for log in logs]
         labelled = logs[0].take(kept[0])
-        if labelled.attack.all() or not labelled.attack.any():
+        may_lack_attacks = source.train_on == "normal" and source.test and not source.balance
+        if labelled.attack.all() or not (labelled.attack.any() or may_lack_attacks):
             raise InputError(f"{source.name} needs both normal rows and attacks to train on")
         if source.balance:
             kept[0] = kept[0][splits.balanced(labelled, source.balance, 0)]
@@ -157,6 +165,8 @@ class StudyData:
         }[str(source.protocol)]
         if source.balance:
             protocol = f"{len(self.flows) // 2:,} normal flows and as many attacks; {protocol}"
+        if source.train_on == "normal":
+            protocol += "; no attack is trained on"
         if source.rows and source.rows < len(self.flows):
             protocol += f"; training on a stratified sample of at most {source.rows:,}"
         dataset = DATASETS.get(source.source[0].partition(":")[0])
@@ -224,6 +234,8 @@ class StudyData:
                 yield from map(Split._make, splits.leave_family_out(flows, seed, share))
 
     def _sample(self, rows: np.ndarray, seed: int) -> np.ndarray:
+        if self.source.train_on == "normal":
+            rows = rows[~self.flows.attack[rows]]
         most = self.source.rows
         return rows[splits.sample(self.flows.take(rows), most, seed)] if most else rows
 
@@ -248,7 +260,7 @@ def _located(sources: str | list[str], folder: Path) -> list[str]:
     """A path that is not in `folder` may be under JAXIDS_DATA."""
 
     def locate(source: str) -> str:
-        if is_name(source) or source in (SIMULATED, "-"):
+        if is_name(source, folder) or source in (SIMULATED, "-"):
             return source
         roots = folder, Path(os.environ.get("JAXIDS_DATA") or folder)
         for path in (root / Path(source).expanduser() for root in roots):

@@ -185,6 +185,14 @@ def test_the_papers_studies_have_claims_and_enough_seeds(name):
             {"methods": [{"baseline": "random-forest", "set": {"n_estimators": 10**9}}]},
             "the most is",
         ),
+        (
+            {"data": [{"source": "simulated", "train_on": "normal"}]},
+            "'linear' needs attacks: it learns to tell labelled attacks",
+        ),
+        (
+            {"methods": [{"baseline": "one-class-svm", "set": {"select": "cfs"}}]},
+            "normal rows alone: the selector cfs",
+        ),
         ({"methods": [{"config": "icso-rnn"}]}, "31 evaluations are too few"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Ordinary classifiers, untuned, as configs: `jaxids.train` runs them like any other method.
+"""Ordinary estimators as configs: `jaxids.train` runs them like any other method.
 
 They see categories one-hot, and numbers standardised after a logarithm.
 """
@@ -10,10 +10,12 @@ from msgspec import Struct
 from jaxids.config.imports import is_import_path
 from jaxids.config.loading import load_config, nested
 from jaxids.config.schema import Config, Settings
+from jaxids.detector.calibration import DEFAULT_RATE
 from jaxids.errors import InputError, choose
+from jaxids.scorers.outliers import is_outlier_detector
 
 # These keys of a baseline's `set` change the config, and the others go to the estimator.
-OF_THE_CONFIG = ("select", "classes", "far", "data")
+OF_THE_CONFIG = ("select", "classes", "far", "data", "training.class_weight")
 INPUTS = {"categories": "one-hot", "scaling": "log-standard"}
 
 
@@ -36,6 +38,13 @@ BASELINES = {
     "lightgbm": Baseline(
         "lightgbm:LGBMClassifier", {"verbose": -1, "deterministic": True}, {"reg_lambda": 1.0}
     ),
+    "isolation-forest": Baseline(
+        "sklearn.ensemble:IsolationForest", {"n_estimators": 200, "max_samples": 1.0, "rows": 4_096}
+    ),
+    # These two compare each flow with the rows that they keep, so those are bounded.
+    "nearest-neighbours": Baseline("sklearn.neighbors:NearestNeighbors", {"rows": 10_000}),
+    # Its default ν of 0.5 takes half of the normal rows for outliers.
+    "one-class-svm": Baseline("sklearn.svm:OneClassSVM", {"nu": 0.05, "rows": 5_000}),
 }
 
 
@@ -44,7 +53,8 @@ def baseline(name: str, settings: Settings) -> Config:
     known = Baseline(name) if is_import_path(name) else choose("baseline", name, BASELINES)
     if name == "lightgbm" and not find_spec(name):
         raise InputError("the baseline lightgbm needs: pip install lightgbm")
-    of_config = {k: v for k, v in settings.items() if k.partition(".")[0] in OF_THE_CONFIG}
+    prefixes = tuple(f"{key}." for key in OF_THE_CONFIG)
+    of_config = {key: value for key, value in settings.items() if f"{key}.".startswith(prefixes)}
     own = known.settings | nested({k: v for k, v in settings.items() if k not in of_config})
     if settings.get("classes") == "families":
         own = known.for_families | own
@@ -55,7 +65,14 @@ def baseline(name: str, settings: Settings) -> Config:
         "rows": None if rows == "none" else rows,
         "settings": own,
     }
-    return load_config({"name": title_of(name), "scorer": scorer, "data": INPUTS}, of_config)
+    table: Settings = {"name": title_of(name), "scorer": scorer, "data": INPUTS}
+    if is_outlier_detector(known.estimator):
+        table |= {
+            "scorer": scorer | {"name": "outliers"},
+            "data": INPUTS | {"train_on": "normal"},
+            "far": DEFAULT_RATE,
+        }
+    return load_config(table, of_config)
 
 
 def title_of(name: str) -> str:

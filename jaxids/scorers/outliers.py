@@ -1,0 +1,69 @@
+"""The scorer that is a scikit-learn outlier detector, fitted on the normal rows alone."""
+
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from jaxids.config.schema import Config
+from jaxids.core.settings import Count
+from jaxids.data import splits
+from jaxids.errors import InputError
+from jaxids.scorers.estimator import Estimator, is_estimator, unfitted_estimator
+from jaxids.scorers.protocol import Fitted, Rows, Scorer, check_anomaly_config
+from jaxids.scorers.stages import Stages
+
+
+def outliers(
+    estimator: str, rows: Count | None = None, settings: dict[str, Any] | None = None
+) -> Scorer:
+    """A scikit-learn outlier detector, behind the same pipeline as any other scorer.
+
+    Args:
+        estimator: its class, such as "sklearn.ensemble:IsolationForest". Anything but
+            `NearestNeighbors` or a subclass of `BaseEstimator` and `OutlierMixin` is refused
+            without being called.
+        rows: train on a sample of at most this many normal rows.
+        settings: the estimator's own parameters.
+
+    Returns:
+        A scorer whose score is minus the estimator's `score_samples`, or the mean distance to
+        the nearest neighbours.
+
+    Example:
+        >>> scorer = {"name": "outliers", "estimator": "sklearn.neighbors:LocalOutlierFactor"}
+        >>> detector = jaxids.train(jaxids.simulate(2000), {"scorer": scorer}, far=0.01)
+    """
+    if not is_outlier_detector(estimator):
+        raise InputError(f"{estimator} was not called: it is no scikit-learn outlier detector")
+    settings = settings or {}
+    return Outliers(unfitted_estimator(estimator, settings), frozenset(settings), rows)
+
+
+def is_outlier_detector(path: str) -> bool:
+    from sklearn.base import OutlierMixin
+    from sklearn.neighbors import NearestNeighbors
+
+    return is_estimator(path, OutlierMixin, NearestNeighbors)
+
+
+class Outliers(Estimator):
+    needs_attacks = False
+
+    def check(self, config: Config) -> None:
+        super().check(config)
+        check_anomaly_config(config)
+
+    def fit(self, rows: Rows, config: Config, key: Array, stages: Stages) -> Fitted:
+        sample = rows.take(np.flatnonzero(rows.targets == 0)[: self.rows])
+        # Without `novelty`, the local outlier factor scores only the rows that it was fitted on.
+        estimator = self.fitted(sample, None, splits.seed_of(key) % 2**31, novelty=True)
+        return Fitted(estimator, rows=len(sample.targets))
+
+    def score(self, params: Any, x: Any) -> Any:
+        if hasattr(params, "score_samples"):
+            return -params.score_samples(x)
+        return params.kneighbors(x)[0].mean(axis=1)
+
+    def families(self, params: Any, x: Any) -> Any:
+        return np.zeros((len(x), 1))
