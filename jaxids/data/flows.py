@@ -41,6 +41,7 @@ class Flows:
     zone: str | None = None  # of the times that are written without one; UTC if None
     # The cells of features that are sets, for a detector that was trained on them in order.
     written: dict[str, Column] = field(default_factory=dict)
+    weights: np.ndarray | None = None  # how much each row counts in training, if that was given
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -86,6 +87,7 @@ class Flows:
             rows=self.rows[at],
             labels=labels,
             families=families,
+            weights=None if self.weights is None else self.weights[at],
         )
 
     def keep(self, names: Iterable[str]) -> "Flows":

@@ -70,7 +70,7 @@ def _parts(source: Any) -> Iterator[Any]:
             f"flows come from paths, a dataset name or a DataFrame, not {type(source).__name__}"
         )
     elif datasets.is_name(source):
-        yield datasets.locate(str(source))
+        yield from datasets.files_of(str(source))
     elif os.path.isdir(source):  # noqa: PTH112 - Path("") would mean the current folder
         yield from folders.contents(Path(source))
     elif str(source) == "-" or os.path.exists(source):  # noqa: PTH110
