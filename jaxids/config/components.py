@@ -82,8 +82,8 @@ def by_content(settings: Any) -> Any:
 
 def names_in(spec: Any) -> Iterator[str]:
     """Every text in a spec, since a setting too may name a component or a class."""
-    if isinstance(spec, dict):
-        for value in spec.values():
+    if isinstance(spec, dict | list | tuple):
+        for value in spec.values() if isinstance(spec, dict) else spec:
             yield from names_in(value)
     elif spec is not None:
         yield str(spec)

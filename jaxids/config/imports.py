@@ -45,7 +45,7 @@ def object_at(path: str) -> Any:
     """What `package.module:name` names. Nothing is called."""
     packages = path.partition(":")[0].split(".")
     # Importing alone runs some of these.
-    if packages[0] in sys.stdlib_module_names or "__main__" in packages:
+    if packages[0] in sys.stdlib_module_names or "__main__" in packages[1:]:
         raise InputError(f"{path} was not imported: it holds no component of a detector")
     return pkgutil.resolve_name(path)
 
