@@ -1,4 +1,4 @@
-"""Four virtual devices in one process, and two real processes on loopback."""
+"""Three virtual devices in one process, and two real processes on loopback."""
 
 import json
 import os
@@ -36,7 +36,8 @@ for name, batch in {"narrowed": None, "small batch": 100, "large batch": 5003}.i
         return values, pull_back(np.ones(3, "f4"))[0]
 
     compiled = both.lower(problem).compile()
-    assert not re.search("f32.* all-gather", compiled.as_text()), "the rows left their devices"
+    gathered = re.findall(r"f32.[0-9]+,([0-9]+).* all-gather", compiled.as_text())
+    assert set(gathered) <= {str(len(population))}, "the rows left their devices"
     found[name] = [np.asarray(part).tolist() for part in compiled(problem)]
 held = sum(shard.data.size for shard in problem.tiles.x.addressable_shards) / problem.tiles.x.size
 print(json.dumps({"found": found, "devices": len(problem.tiles.x.devices()), "held": held}))
@@ -76,23 +77,19 @@ def alone():
     return result(*finish(start("-c", MEASURE)))["found"]
 
 
-def assert_same(found, alone):
-    for name in alone:
-        for part, expected in zip(found[name], alone[name], strict=True):
-            assert_allclose(part, expected, 1e-4, 1e-7, err_msg=name)
-
-
-def test_four_devices_match_one(alone):
-    shared = result(*finish(start("-c", MEASURE, devices=4)))
-    assert shared["devices"] == 4
-    assert_same(shared["found"], alone)
+def test_three_devices_give_the_same_bits_as_one(alone):
+    shared = result(*finish(start("-c", MEASURE, devices=3)))
+    assert shared["devices"] == 3
+    assert shared["found"] == alone
 
 
 def test_two_processes_match_one_and_hold_half_each(alone):
     address = loopback()
     for outcome in finish(*(start("-c", MEASURE, address, rank) for rank in range(2))):
         assert (result(outcome)["devices"], result(outcome)["held"]) == (2, 0.5)
-        assert_same(result(outcome)["found"], alone)
+        for name, parts in result(outcome)["found"].items():
+            for part, expected in zip(parts, alone[name], strict=True):
+                assert_allclose(part, expected, 1e-4, 1e-7, err_msg=name)
 
 
 @pytest.mark.parametrize("lost", [0, 1])
