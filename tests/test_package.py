@@ -21,7 +21,6 @@ def test_every_name_in_the_stub_can_be_imported():
 
 @pytest.mark.parametrize("package", LIBRARY)
 def test_the_examples_in_docstrings(package):
-    pytest.importorskip("evosax")
     found = pkgutil.iter_modules(getattr(jaxids, package).__path__, f"jaxids.{package}.")
     results = [doctest.testmod(importlib.import_module(module.name)) for module in found]
     assert sum(result.attempted for result in results) > 0

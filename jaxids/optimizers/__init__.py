@@ -6,7 +6,12 @@ from jaxids.core import Optimizer
 from jaxids.optimizers.annealing import annealing, woa_sa
 from jaxids.optimizers.bee_colony import bee_colony
 from jaxids.optimizers.chicken_swarm import chicken_swarm, improved_chicken_swarm
+from jaxids.optimizers.cma_es import cma_es
+from jaxids.optimizers.differential_evolution import differential_evolution
+from jaxids.optimizers.genetic import genetic
 from jaxids.optimizers.gradient import gradient
+from jaxids.optimizers.grey_wolf import grey_wolf
+from jaxids.optimizers.particle_swarm import particle_swarm
 from jaxids.optimizers.strategies import evosax
 from jaxids.optimizers.whale import whale
 
@@ -18,6 +23,11 @@ OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     "whale": whale,
     "annealing": annealing,
     "woa_sa": woa_sa,
+    "grey_wolf": grey_wolf,
+    "particle_swarm": particle_swarm,
+    "differential_evolution": differential_evolution,
+    "genetic": genetic,
+    "cma_es": cma_es,
     "evosax": evosax,
 }
 
@@ -26,9 +36,14 @@ __all__ = [
     "annealing",
     "bee_colony",
     "chicken_swarm",
+    "cma_es",
+    "differential_evolution",
     "evosax",
+    "genetic",
     "gradient",
+    "grey_wolf",
     "improved_chicken_swarm",
+    "particle_swarm",
     "whale",
     "woa_sa",
 ]

@@ -2,12 +2,12 @@
 
 A chain proposes a neighbour and accepts it with probability min(1, exp(−ΔE/T)). T is the typical
 size of ΔE, measured on the way, times a factor that cools geometrically over the run, so the
-units of the fitness do not matter. Moves are symmetric: the problem's own if it has any (flips,
-for a mask), else Gaussian steps in a few coordinates. The evaluator keeps the best point seen.
+units of the fitness do not matter. The moves are those of `parts/mutation.py`.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, runtime_checkable
+from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,18 +15,10 @@ from jax import Array, lax
 
 from jaxids.core import Optimizer, Problem, Record, State, begin, evaluate
 from jaxids.core.settings import Count, Positive, Share, Whole, checked
-from jaxids.optimizers.coordinates import count_moved, count_slots
+from jaxids.optimizers.parts.mutation import mutate
 from jaxids.optimizers.whale import whale
 
 FORGETTING = 0.05  # the weight of the latest move in the typical ΔE
-SHORTEST = 0.01  # step sizes are log-uniform from this share of the longest, so none needs tuning
-
-
-@runtime_checkable
-class HasMoves(Protocol):
-    """A problem on which small steps would change nothing."""
-
-    def neighbour(self, key: Array, position: Array) -> Array: ...
 
 
 class Chain(NamedTuple):
@@ -65,11 +57,7 @@ def annealing(
     """
 
     def anneal(state: State, problem: Problem, chain: Chain) -> tuple[State, Chain]:
-        def propose(key: Array, position: Array) -> Array:
-            if isinstance(problem, HasMoves):
-                return problem.neighbour(key, position)
-            return gaussian_move(key, position, rate * problem_widths(problem), modification)
-
+        propose = partial(mutate, problem, rate=rate, modification=modification)
         key, walk_key, luck_key = jax.random.split(state.key, 3)
         draws = jax.random.split(walk_key, moves), jax.random.uniform(luck_key, (moves,))
         heat = temperature * cooling**state.elapsed
@@ -170,21 +158,3 @@ def _running_mean(typical: Array, size: Array) -> Array:
     earlier = jnp.where(typical > 0, typical, size)
     mean = earlier ** (1 - FORGETTING) * size**FORGETTING
     return jnp.where(jnp.isfinite(size) & (size > 0), mean, typical)
-
-
-def gaussian_move(key: Array, position: Array, deviations: Array, modification: float) -> Array:
-    """[D]: `position` after normal steps in the share `modification` of its coordinates."""
-    place_key, step_key = jax.random.split(key)
-    size = len(position)
-    moved = count_moved(modification, size)
-    slots = count_slots(moved, size)
-    uniform = jax.random.uniform(place_key, (slots + 1,))
-    coordinates = jnp.where(jnp.arange(slots) < moved, (uniform[1:] * size).astype(jnp.int32), size)
-    steps = SHORTEST ** uniform[0] * jax.random.normal(step_key, (slots,))
-    return position.at[coordinates].add(steps * deviations[coordinates])
-
-
-def problem_widths(problem: Problem) -> Array:
-    """[D]: the scale of each coordinate, which is the width of the box, or 1 where it is open."""
-    widths = problem.upper - problem.lower
-    return jnp.where(jnp.isfinite(widths) & (widths > 0), widths, 1)

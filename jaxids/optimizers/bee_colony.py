@@ -18,7 +18,7 @@ from msgspec import Meta
 from jaxids.core import Optimizer, Problem, State, begin, evaluate, keep_better
 from jaxids.core.loop import MAX_EVALUATIONS
 from jaxids.core.settings import Count, NonNegative, Positive, Share, checked
-from jaxids.optimizers.coordinates import count_moved, draw_uniform, stratified
+from jaxids.optimizers.parts.coordinates import count_moved, draw_uniform, stratified
 
 
 class Flights(NamedTuple):

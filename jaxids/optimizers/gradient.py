@@ -18,7 +18,12 @@ from jaxids.core import Optimizer, Problem, Remembered, State, begin, evaluate_g
 from jaxids.core.evaluation import GRADIENT_COST, note_distance
 from jaxids.core.precision import default_float
 from jaxids.core.settings import Count, Positive, checked
-from jaxids.optimizers.derivatives import Replacements, call_replacing, flat_at_zero, held_constant
+from jaxids.optimizers.parts.derivatives import (
+    Replacements,
+    call_replacing,
+    flat_at_zero,
+    held_constant,
+)
 
 RuleName = Literal[
     "sgd", "adam", "adamw", "adagrad", "adabelief", "lion", "nadam", "radam", "rmsprop", "lbfgs"

@@ -20,7 +20,7 @@ from jaxids.core import Optimizer, Problem, State, begin, evaluate
 from jaxids.core.capacity import check_memory
 from jaxids.core.settings import Count, Positive, checked
 from jaxids.errors import InputError, choose, unknown
-from jaxids.optimizers.annealing import problem_widths
+from jaxids.optimizers.parts.mutation import problem_widths
 
 # Fields of a strategy's state, as pairs of points and their fitness. It has the members that
 # newcomers compete with in the first pair of MEMBERS that it has, and its best in each of BESTS.
@@ -36,7 +36,7 @@ def evosax(
     parameters: dict[str, Any] | None = None,
     refresh: Count = 20,
 ) -> Optimizer:
-    """A strategy of evosax, which is an optional dependency.
+    """Any strategy of evosax.
 
     Args:
         strategy: evosax's name for one, or a callable that takes `population_size` and `solution`.
@@ -51,10 +51,8 @@ def evosax(
     Example:
         >>> cma = evosax("CMA_ES", population=24, parameters={"std_init": 0.5})
     """
-    try:
-        from evosax import algorithms
-    except ModuleNotFoundError as error:
-        raise InputError("this optimizer needs evosax: pip install evosax") from error
+    from evosax import algorithms  # slow to import, and most runs do without it
+
     named = isinstance(strategy, str)
     factory: Any = choose("strategy", str(strategy), algorithms.algorithms) if named else strategy
 

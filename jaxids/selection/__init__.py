@@ -6,6 +6,7 @@ from jaxids.selection.correlation import cfs
 from jaxids.selection.fuzzy import ifmi
 from jaxids.selection.ranking import gain_ratio, information_gain
 from jaxids.selection.selector import Selection, Selector
+from jaxids.selection.swarms import SWARMS
 from jaxids.selection.wrapper import Neighbours, random, whale_search, wrapper
 
 SELECTORS: dict[str, Callable[..., Selector]] = {
@@ -14,6 +15,7 @@ SELECTORS: dict[str, Callable[..., Selector]] = {
     "gain-ratio": gain_ratio,
     "cfs": cfs,
     "woa-sa": whale_search,
+    **SWARMS,
     "wrapper": wrapper,
     "random": random,
 }

@@ -203,6 +203,7 @@ def random(keep: Count = 13) -> Selector:
         kept = _draw(list(flows.features), keep, key)
         return Selection(kept, dict.fromkeys(kept, 0.0))
 
+    select.needs_attacks = False  # type: ignore[attr-defined]
     return select
 
 

@@ -28,6 +28,12 @@ CONTINUOUS = {
     "whale": {"spiral": 0.5},
     "annealing": {"temperature": 0.3, "cooling": 0.1, "modification": 0.3, "rate": 0.2},
     "woa_sa": {"temperature": 0.3},
+    "grey_wolf": {"rate": 0.3},
+    "particle_swarm": {"inertia": 0.4, "cognitive": 1.0, "social": 1.0}
+    | {"rate": 0.2, "mutation": 0.3, "modification": 0.3},
+    "differential_evolution": {"weight": 0.4, "crossover": 0.4, "adaptation": 0.1},
+    "genetic": {"likeness": 2.0, "modification": 0.3, "rate": 0.2},
+    "cma_es": {"spread": 0.1},
     "evosax": {"spread": 0.1},
 }
 
@@ -98,8 +104,6 @@ def test_vmap_over_datasets_equals_a_loop():
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
 def test_vmap_over_every_continuous_setting(name):
-    if name == "evosax":
-        pytest.importorskip("evosax")
     factory, settings = OPTIMIZERS[name], CONTINUOUS[name]
     assert set(settings) == {
         k for k, kind in factory.__annotations__.items() if "float" in str(kind)

@@ -6,13 +6,13 @@ import pytest
 
 from jaxids.core import cost_of, run
 from jaxids.models import MODELS, elman, gelenbe
-from jaxids.optimizers import OPTIMIZERS, evosax, gradient, whale
+from jaxids.optimizers import OPTIMIZERS, gradient, whale
 from jaxids.problems import feature_subset, function, structure, training
 from tests.lowering import assert_lowers
 
 KEY = jax.random.key(0)
 X, Y = np.random.default_rng(0).random((40, 3), "f4"), np.arange(40) % 2
-RULES = OPTIMIZERS | {"lbfgs": partial(gradient, "lbfgs"), "cma": partial(evosax, "CMA_ES")}
+RULES = OPTIMIZERS | {"lbfgs": partial(gradient, "lbfgs")}
 NETWORKS = MODELS | {"recurrent gelenbe": partial(gelenbe, recurrent=True)}
 
 
@@ -36,8 +36,6 @@ def test_every_model(name):
 
 @pytest.mark.parametrize("name", RULES)
 def test_every_optimizer(name):
-    if name in ("evosax", "cma"):
-        pytest.importorskip("evosax")
     assert products_in_a_run(function(lambda x: x @ x, [0, 0], 1), RULES[name]())
 
 

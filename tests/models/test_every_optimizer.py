@@ -33,8 +33,6 @@ def problem_for(model, classes):
 
 @pytest.mark.parametrize(("name", "model", "classes"), TRIALS)
 def test_the_loss_falls(name, model, classes):
-    if name == "evosax":
-        pytest.importorskip("evosax")
     problem, optimizer = problem_for(model, classes), OPTIMIZERS[name]()
     budget = cost_of(problem, optimizer, 100)
     train = quick_jit(lambda problem, key: run(problem, optimizer, key, budget))

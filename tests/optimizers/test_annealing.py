@@ -8,7 +8,8 @@ import pytest
 from jaxids.core import begin, minimize, run
 from jaxids.models import dnn
 from jaxids.optimizers import bee_colony, gradient, whale, woa_sa
-from jaxids.optimizers.annealing import FORGETTING, Chain, annealing, gaussian_move, walk
+from jaxids.optimizers.annealing import FORGETTING, Chain, annealing, walk
+from jaxids.optimizers.parts.mutation import gaussian_move
 from jaxids.problems import function, training
 
 KEY = jax.random.key(0)

@@ -31,6 +31,11 @@ SIZES = {
     "whale": ("whales", 1),
     "annealing": ("moves", 1),
     "woa_sa": ("whales", 1),
+    "grey_wolf": ("wolves", 3),
+    "particle_swarm": ("particles", 1),
+    "differential_evolution": ("population", 3),
+    "genetic": ("population", 2),
+    "cma_es": ("population", 4),
     "evosax": ("population", 4),
 }
 CHANGES = {"shift": {"shift": -64.0}, "scale": {"scale": 4.0}, "monotone": {"warp": 1.0}}
@@ -43,6 +48,11 @@ LAWS = {
     "whale": {"shift", "scale", "monotone"},
     "annealing": {"shift", "scale"},
     "woa_sa": {"shift", "scale"},
+    "grey_wolf": {"shift", "scale", "monotone"},
+    "particle_swarm": {"shift", "scale", "monotone"},
+    "differential_evolution": {"shift", "scale", "monotone"},
+    "genetic": {"shift", "scale", "monotone"},
+    "cma_es": {"shift", "scale", "monotone"},
     "evosax": {"shift", "scale", "monotone"},
 }
 SCORED = []
@@ -147,8 +157,6 @@ def points_scored(problem, optimizer, case):
 
 @functools.cache
 def build(name, more):
-    if name == "evosax":
-        pytest.importorskip("evosax")
     setting, least = SIZES[name]
     return OPTIMIZERS[name](**{setting: least + more})
 

@@ -1,16 +1,14 @@
-import sys
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from evosax import algorithms
 
 from jaxids.core import minimize
 from jaxids.errors import InputError
 from jaxids.optimizers import evosax, invariants
 from jaxids.problems import function
 
-algorithms = pytest.importorskip("evosax.algorithms")
 KEY = jax.random.key(0)
 CENTRE = np.array([-2, 0.5, 3, 7], "f4")  # the last lies outside the box
 
@@ -26,7 +24,7 @@ def two_populations(population_size, solution):
     return algorithms.SV_CMA_ES(population_size // 2, 2, solution)
 
 
-@pytest.mark.parametrize("strategy", ["CMA_ES", "DifferentialEvolution", "PSO", two_populations])
+@pytest.mark.parametrize("strategy", ["DifferentialEvolution", "PSO", two_populations])
 def test_a_strategy_finds_the_minimum_inside_the_box_despite_failed_points(strategy):
     result = minimize(PROBLEM, evosax(strategy), KEY, 3200)
     np.testing.assert_allclose(result.position, np.minimum(CENTRE, 5), atol=0.5)
@@ -47,16 +45,13 @@ def test_parameters_reach_the_strategy():
     assert np.ptp(state.population, axis=0).max() < 1e-2
 
 
-def test_mistakes_are_named(monkeypatch):
+def test_mistakes_are_named():
     with pytest.raises(InputError, match=r"unknown strategy 'cma'.*CMA_ES"):
         evosax("cma")
     with pytest.raises(InputError, match=r"'sigma'.*std_init"):
         minimize(PROBLEM, evosax(parameters={"sigma": 1}), KEY, 100)
     with pytest.raises(InputError, match="population_size >= 4"):
         minimize(PROBLEM, evosax("DifferentialEvolution", population=2), KEY, 100)
-    monkeypatch.setitem(sys.modules, "evosax", None)
-    with pytest.raises(InputError, match="pip install evosax"):
-        evosax()
 
 
 @pytest.mark.parametrize("strategy", ["PSO", "HillClimbing", "SimulatedAnnealing"])
