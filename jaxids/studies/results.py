@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jaxids.detector import metrics
 from jaxids.detector.metrics import Measure
@@ -49,6 +50,18 @@ class Question(Struct, frozen=True):
     claims: dict[str, dict[str, float]] = {}
     notes: list[str] = []
     quick: bool = False
+    groups: dict[str, list[str]] = {}  # methods that are tested and ranked only among each other
+    group: str = ""  # the one that this question is about
+
+    def within(self, group: str) -> "Question":
+        """The question for one group, whose first method is the reference unless it has ours."""
+        methods = self.groups[group]
+        reference = self.reference if self.reference in methods else methods[0]
+        return replace(self, reference=reference, groups={}, group=group)
+
+    def among(self, text: str) -> str:
+        """A title or a sentence, after the name of the group that it is about."""
+        return f"{self.group}: {text}" if self.group else text
 
     @property
     def measure(self) -> Measure:
@@ -182,15 +195,33 @@ class Results:
     missing: int = 0  # runs that other workers have still to do
 
     @cached_property
+    def groups(self) -> list["Results"]:
+        """Each group of methods as results of its own. Without groups, there is just one."""
+        return [
+            Results(
+                self.question.within(group),
+                self.data,
+                [record for record in self.records if record.method in methods],
+            )
+            for group, methods in self.question.groups.items()
+        ] or [self]
+
+    @cached_property
     def comparisons(self) -> list[Comparison]:
         return [
-            Comparison(self.question, about, [r for r in self.records if r.data == about.name])
+            Comparison(group.question, about, [r for r in group.records if r.data == about.name])
+            for group in self.groups
             for about in self.data
         ]
 
     @cached_property
     def ranking(self) -> statistics.Ranking | None:
-        """Over the datasets, of the methods that have the study's metric on every one."""
+        """Over the datasets, of the methods that have the study's metric on every one.
+
+        Where the study has `groups`, each of those has a ranking instead.
+        """
+        if self.question.groups:
+            return None
         if len(self.data) < 2 or not all(one.outcomes for one in self.comparisons):
             return None
         means = {

@@ -16,12 +16,15 @@ EQUAL_BUDGETS = 0.95  # a budget rounds down to whole steps
 
 def findings(results: Results) -> list[list[str]]:
     """A paragraph for each dataset, and one on all of them together if there are several."""
-    paragraphs = [*map(on_dataset, results.comparisons), across_datasets(results)]
+    paragraphs = []
+    for group in results.groups:
+        paragraphs += [*map(on_dataset, group.comparisons), across_datasets(group)]
     return [sentences for sentences in paragraphs if sentences]
 
 
 def on_dataset(comparison: Comparison) -> list[str]:
     where = comparison.about.where[0].upper() + comparison.about.where[1:]
+    where = comparison.question.among(where)
     if outcome := comparison.only_outcome:
         return _of_one_run(comparison, outcome, where)
     key, reference = comparison.question.metric, comparison.question.reference
@@ -172,8 +175,9 @@ def across_datasets(results: Results) -> list[str]:
     ranks = ranking.mean_ranks
     best = list(ranks.index[ranks == ranks.min()])
     verdict = "differ" if ranking.p <= results.question.level else "are not shown to differ"
+    where = results.question.among(f"Over the {len(results.data)} datasets")
     return [
-        f"Over the {len(results.data)} datasets, {_listed(best)} {'have' if best[1:] else 'has'} "
+        f"{where}, {_listed(best)} {'have' if best[1:] else 'has'} "
         f"the best mean rank by {results.metric_title}: {ranks.min():.2f}.",
         f"The methods' ranks {verdict} (Friedman's test, p = {ranking.p:.3g}).",
     ]

@@ -116,22 +116,33 @@ def write_run_report(
 
 
 def _parts(results: Results) -> list[Part]:
-    """Where there are several datasets, the names of files say whose they are."""
+    """Where there are several groups or datasets, the names of files say whose they are."""
     parts = []
-    if across := _sections(
-        {"Ranks": [figures.critical_difference(results), tables.ranks(results)]}
-    ):
-        parts.append(Part("Across the datasets", None, across))
+    for number, group in enumerate(results.groups, 1):
+        prefix = _prefix(number, group.question.group) if results.question.groups else ""
+        parts += _parts_of_group(group, prefix)
+    return parts
+
+
+def _prefix(number: int, name: str) -> str:
+    slug = re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-")
+    return f"{number}-{slug}-"
+
+
+def _parts_of_group(results: Results, group_prefix: str) -> list[Part]:
+    parts, among = [], results.question.among
+    ranks = [figures.critical_difference(results), tables.ranks(results)]
+    if across := _sections({"Ranks": ranks}, group_prefix):
+        parts.append(Part(among("Across the datasets"), None, across))
     for number, comparison in enumerate(results.comparisons, 1):
-        about, prefix = comparison.about, ""
+        about, prefix = comparison.about, group_prefix
         if len(results.data) > 1:
-            slug = re.sub(r"[^a-z0-9]+", "-", about.name.lower())[:40].strip("-")
-            prefix = f"{number}-{slug}-"
+            prefix += _prefix(number, about.name)
         if outcome := comparison.only_outcome:
             items = _of_one_run(comparison, outcome)
         else:
             items = _of_many_runs(comparison) if comparison.outcomes else {}
-        parts.append(Part(about.name, about, _sections(items, prefix)))
+        parts.append(Part(among(about.name), about, _sections(items, prefix)))
     return parts
 
 
