@@ -37,6 +37,14 @@ Zone = Annotated[
     Option(metavar="NAME", help="The zone of times that name none, such as Europe/Prague."),
 ]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides every random draw.")]
+Workers = Annotated[
+    int | None,
+    Option(min=1, metavar="N", help="The most processes; by default one for each core or card."),
+]
+Cluster = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Work on your Dask (tcp://HOST:PORT) or Ray (ray://) cluster."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report here.")]
 

@@ -10,8 +10,10 @@ from jaxids.cli.output import fail, note, print_json, print_table, say
 from jaxids.cli.train import INTERRUPTED
 
 if TYPE_CHECKING:
+    from jaxids.studies.plan import Study
     from jaxids.studies.report.exports import Cell
     from jaxids.studies.results import About, Results, StoredRun
+    from jaxids.workers import Workers
 
 
 def study(
@@ -32,20 +34,47 @@ def study(
         int | None, typer.Option(min=1, metavar="N", help="Use the seeds 0 to N − 1.")
     ] = None,
     share: Annotated[
-        str, typer.Option(metavar="K/N", help="Do the K-th of N parts, as one of N workers.")
+        str, typer.Option(metavar="K/N", help="Do the K-th of N parts, as one job of an array.")
     ] = "1/1",
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
     label: options.Label = None,
     normal: options.Normal = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare methods over paired seeds, and write a report."""
     part = options.parse_share(share)
-    import jaxids
-    from jaxids.studies import load_study, run_study
+    from jaxids.workers import Workers, compute_as_a_worker
+
+    with Workers(workers, cluster) as team:
+        team.warm_up("jaxids.studies.attempt", "sklearn.metrics")
+        import jaxids
+        from jaxids.studies import load_study
+
+        jaxids.cache_compilations()
+        compute_as_a_worker()
+        plan = load_study(name, data or (), quick=quick, seeds=seeds, label=label, normal=normal)
+        try:
+            results = _run(plan, out, part, team)
+            page = None if results.missing else _write_report(results, out)
+        except KeyboardInterrupt:
+            note(f"interrupted; the finished runs are in {out}, and the same command resumes")
+            raise typer.Exit(INTERRUPTED) from None
+    if results.missing:
+        note(f"{results.missing:,} runs are left to other jobs; the last writes the report")
+    if as_json:
+        print_json(_summary(results) | {"report": page})
+    elif page:
+        _print(results)
+        say(f"The report is {page}")
+    if results.failed:
+        fail(f"{len(results.failed):,} runs failed; the same command tries them again")
+
+
+def _run(plan: "Study", folder: str, share: tuple[int, int], team: "Workers") -> "Results":
+    from jaxids.studies.runner import run_on
     from jaxids.studies.statistics import too_few_seeds
 
-    jaxids.cache_compilations()
-    plan = load_study(name, data or (), quick=quick, seeds=seeds, label=label, normal=normal)
     question = plan.question
     if caution := too_few_seeds(plan.seeds, len(plan.methods) - 1, question.level):
         note(caution)
@@ -64,21 +93,7 @@ def study(
             result = f"{title} {value} in {outcome.seconds:.1f} s"
         note(f"[{done}/{total}] {run}: {record.method}: {result}")
 
-    try:
-        results = run_study(plan, out, part, finished, started)
-        page = None if results.missing else _write_report(results, out)
-    except KeyboardInterrupt:
-        note(f"interrupted; the finished runs are in {out}, and the same command resumes")
-        raise typer.Exit(INTERRUPTED) from None
-    if results.missing:
-        note(f"{results.missing:,} runs are left to other workers; the last writes the report")
-    if as_json:
-        print_json(_summary(results) | {"report": page})
-    elif page:
-        _print(results)
-        say(f"The report is {page}")
-    if results.failed:
-        fail(f"{len(results.failed):,} runs failed; the same command tries them again")
+    return run_on(team, plan, folder, share, finished, started)
 
 
 def _write_report(results: "Results", folder: str) -> str:

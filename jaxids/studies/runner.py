@@ -1,39 +1,25 @@
-"""Doing a study's runs, one after another, so that they reuse what has been compiled.
+"""Doing the runs that a study's folder lacks, and storing each as it finishes."""
 
-A run is `jaxids.train` with the seed on the seed's split, so it can be repeated alone.
-"""
-
-import dataclasses
-import functools
-import math
 import os
-import time
 from collections.abc import Callable
-from importlib.metadata import version
-from typing import Any
+from concurrent.futures import Executor
 
 import jax
 import msgspec
-import numpy as np
 
-from jaxids.config.components import Spec, build, by_content
-from jaxids.core import Callback
-from jaxids.data import Flows, splits
-from jaxids.detector import storage
-from jaxids.detector.training import train
 from jaxids.errors import InputError
-from jaxids.selection import Selection
-from jaxids.studies import memory
-from jaxids.studies.convergence import Convergence
+from jaxids.studies.attempt import Attempt, splits_of
+from jaxids.studies.dispatch import Dispatch
 from jaxids.studies.jobs import Job, jobs_of
 from jaxids.studies.migration import Format1
-from jaxids.studies.outcome import Chosen, Outcome, assess
 from jaxids.studies.plan import Study
-from jaxids.studies.protocols import Split, StudyData
+from jaxids.studies.protocols import StudyData
 from jaxids.studies.results import About, Results, StoredRun
-from jaxids.studies.store import INDEX, Store, file_for
+from jaxids.studies.store import INDEX, Store
+from jaxids.workers import Workers
 
 Finished = Callable[[StoredRun, int, int], None]  # a new record, runs finished and runs in all
+Started = Callable[[list[About]], None]
 
 
 def run_study(
@@ -41,19 +27,26 @@ def run_study(
     folder: str | os.PathLike,
     share: tuple[int, int] = (1, 1),
     finished: Finished | None = None,
-    started: Callable[[list[About]], None] | None = None,
+    started: Started | None = None,
+    *,
+    workers: int | None = None,
+    cluster: str | Executor | None = None,
 ) -> Results:
-    """Do the runs that `folder` lacks, and give all that it then holds.
+    """Do the runs that `folder` lacks, side by side, and give all that it then holds.
 
     A run that fails is recorded, and is tried again by the next call. Ctrl-C raises
-    KeyboardInterrupt and loses only the current run.
+    KeyboardInterrupt and loses only the runs in progress.
 
     Args:
         study: from `load_study`.
         folder: where the runs are stored. It is new, empty, or this study's own.
-        share: (k, n) does only the k-th of n parts, from 1, as one of n workers.
+        share: (k, n) does only the k-th of n parts, from 1, as one job of an array.
         finished: is called after each new run with its record, its number and the number of runs.
         started: is called with a description of each dataset, before the first run.
+        workers: the most processes to use. By default there is one for each core or card, and a
+            study of a few seconds starts none. With 1, this process does all the runs.
+        cluster: the address of a Dask or Ray cluster, or any `concurrent.futures` executor, to use
+            in place of this machine.
 
     Returns:
         The results, for `write_report`. Their `frame()` has a row for each run.
@@ -62,6 +55,19 @@ def run_study(
         >>> results = run_study(load_study("rnn-abc", ["simulated"], quick=True), "results")
         >>> results.frame().groupby("method")["f1"].mean()
     """
+    with Workers(workers, cluster) as team:
+        return run_on(team, study, folder, share, finished, started)
+
+
+def run_on(
+    workers: Workers,
+    study: Study,
+    folder: str | os.PathLike,
+    share: tuple[int, int],
+    finished: Finished | None,
+    started: Started | None,
+) -> Results:
+    """`run_study` on workers that the caller may have started early, and may use again."""
     part, parts = share
     if not 1 <= part <= parts:
         raise InputError(f"a share K/N needs K from 1 to N; got {part}/{parts}")
@@ -80,17 +86,19 @@ def run_study(
     def stored(job: Job) -> StoredRun | None:
         return store.read(job.file, StoredRun) or earlier.runs.get(job.file)
 
-    # Neighbouring jobs share a split and its selections, so a worker takes a stretch of them.
+    # Neighbouring jobs share a split and its selections, so a share is a stretch of them.
     own = jobs[len(jobs) * (part - 1) // parts : len(jobs) * part // parts]
-    splits_of = functools.lru_cache(maxsize=1)(StudyData.splits)
-    for number, job in enumerate(own, 1):
-        if (record := stored(job)) and record.outcome:
-            continue
-        record = _attempt(job, splits_of(job.dataset, job.seed), study.question.at_far, store)
+    lacking: dict[str, Job] = {}  # methods that differ only in name share a file
+    for job in own:
+        if not ((record := stored(job)) and record.outcome):
+            lacking.setdefault(job.file, job)
+    dispatch = Dispatch(list(lacking.values()), study.question.at_far, store, workers)
+    for number, (job, attempt) in enumerate(dispatch.attempts(), len(own) - len(lacking) + 1):
+        record = _record_of(job, attempt)
         store.write(job.file, record)
         if finished:
             finished(record, number, len(own))
-        memory.release_programs_if_many()
+    splits_of.cache_clear()
 
     records = [
         msgspec.structs.replace(record, data=job.dataset.source.name, method=job.method.name)
@@ -100,18 +108,7 @@ def run_study(
     return Results(study.question, about, records, missing=len(jobs) - len(records))
 
 
-@functools.cache
-def versions() -> dict[str, str]:
-    return storage.versions() | {name: version(name) for name in ("scikit-learn", "scipy")}
-
-
-def _attempt(job: Job, folds: list[Split], at_far: float, store: Store) -> StoredRun:
-    split = next(split for split in folds if split.fold == job.fold)
-    outcome, error = None, None
-    try:
-        outcome = _run(job, split, at_far, store)
-    except Exception as failure:  # whatever a user's component raises, the other runs go on
-        error = f"{type(failure).__name__}: {failure}".removeprefix("InputError: ")
+def _record_of(job: Job, attempt: Attempt) -> StoredRun:
     return StoredRun(
         data=job.dataset.source.name,
         method=job.method.name,
@@ -119,58 +116,7 @@ def _attempt(job: Job, folds: list[Split], at_far: float, store: Store) -> Store
         fold=job.fold,
         data_hash=job.dataset.hash,
         config=msgspec.to_builtins(job.method.recipe),
-        versions=versions(),
-        outcome=outcome,
-        error=error,
+        versions=attempt.versions,
+        outcome=attempt.outcome,
+        error=attempt.error,
     )
-
-
-def _run(job: Job, split: Split, at_far: float, store: Store) -> Outcome:
-    config = job.method.recipe
-    rows, test = job.dataset.rows_for(config, split)
-    selector = SharedSelector(config.select, store) if config.select else None
-    convergence = Convergence()
-    detector = train(rows, config, job.seed, habits=False, watch=convergence, selector=selector)
-    if detector.run.interrupted:
-        raise KeyboardInterrupt
-    outcome = assess(detector, test, at_far, selector.chosen if selector else None)
-    waited = convergence.own_seconds + (selector.waited if selector else 0)
-    return msgspec.structs.replace(
-        outcome,
-        seconds=outcome.seconds - waited,
-        convergence=convergence.points(),
-        is_convergence_on_all_rows=True,
-    )
-
-
-@dataclasses.dataclass
-class SharedSelector:
-    """A selector that searches once for the same rows and key, whichever model asks."""
-
-    spec: Spec
-    store: Store
-    chosen: Chosen | None = None
-    waited: float = 0.0
-
-    def __call__(
-        self,
-        flows: Flows,
-        targets: np.ndarray,
-        key: jax.Array,
-        *callbacks: Callback,
-        **resuming: Any,
-    ) -> Selection:
-        started = time.perf_counter()
-        # The rows' order counts too, as a selector may sample the first of them.
-        arrays = splits.fingerprints(flows), targets, jax.random.key_data(key)
-        rows = splits.content_hash(flows), [array.tolist() for array in arrays]
-        file = file_for("selections", by_content(self.spec), rows)
-        self.chosen = self.store.read(file, Chosen)
-        if self.chosen is None:
-            selection = build("selector", self.spec)(flows, targets, key, *callbacks, **resuming)
-            finite = [point for point in selection.history if math.isfinite(point[1])]
-            selection = dataclasses.replace(selection, history=finite)
-            self.chosen = Chosen(self.spec["name"], selection, time.perf_counter() - started)
-            self.store.write(file, self.chosen)
-        self.waited = time.perf_counter() - started
-        return self.chosen.selection

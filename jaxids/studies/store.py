@@ -1,6 +1,6 @@
 """A study's folder: a JSON file for each run and each selection, named by all that decides it.
 
-So a study resumes, gains seeds or methods, or is shared among workers without any lock, and a
+So a study resumes, gains seeds or methods, or is shared among jobs without any lock, and a
 changed setting, dataset or source file of the user's is never answered with an old result.
 """
 
@@ -17,6 +17,7 @@ from jaxids.errors import InputError
 
 FORMAT = 2
 INDEX = "study.json"
+SELECTIONS = "selections"
 Content = TypeVar("Content")
 
 
@@ -25,7 +26,7 @@ class Store:
         """Refuses a folder that holds anything but this study, in this format or an earlier one."""
         self.folder = Path(folder)
         check_writable(folder, overwrite=True)
-        # Listed first: another worker writes the index before anything else.
+        # Listed first: another job writes the index before anything else.
         is_used = any(self.folder.glob("[!.]*"))
         self.index = self.read_any(INDEX)  # as it was found
         if is_used and not self.index:
@@ -39,6 +40,11 @@ class Store:
         with suppress(msgspec.ValidationError):
             return msgspec.convert(stored, kind) if stored.get("format") == FORMAT else None
         return None
+
+    def read_all(self, subfolder: str, kind: type[Content]) -> dict[str, Content]:
+        """By name, the files of a subfolder that are whole."""
+        names = [f"{subfolder}/{path.name}" for path in (self.folder / subfolder).glob("*.json")]
+        return {name: content for name in names if (content := self.read(name, kind))}
 
     def read_any(self, name: str) -> dict[str, Any]:
         """A file of any format up to this one, as it stands. Empty if it is missing or damaged."""

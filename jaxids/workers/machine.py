@@ -59,6 +59,15 @@ def environment_of(worker: int) -> dict[str, str]:
     }
 
 
+def compute_as_a_worker() -> None:
+    """Make what this process computes itself round as it would in a worker, on any machine.
+
+    XLA splits a long sum by the number of its threads. This must come before any computation.
+    """
+    os.environ.setdefault("PJRT_NPROC", "1")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # leave the cards to workers
+
+
 def _free_in_cgroups() -> list[int]:
     """What a container or a Slurm job still allows, in either version of Linux's cgroups."""
     limits = []

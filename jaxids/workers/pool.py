@@ -17,7 +17,7 @@ from jaxids.workers import clusters, inside, machine
 from jaxids.workers.processes import Processes
 from jaxids.workers.schedule import Order, Schedule
 
-START_SECONDS = 2.0  # about what a process takes to import JAX and the rest
+START_SECONDS = 4.0  # about what a process takes to import its libraries and load its programs
 LONG = 60.0  # seconds, for a task that comes with no guess
 MOST_LOSSES = 2  # a task that has been lost with so many workers is given up
 LOOK_SECONDS = 1.0  # between looks for workers that have joined a cluster
@@ -75,10 +75,10 @@ class Workers:
             future.cancel()
         self._team.close()
 
-    def warm_up(self, module: str) -> None:
-        """Have a core that would idle start the first worker now, and import `module` there."""
+    def warm_up(self, *modules: str) -> None:
+        """Have a core that would idle start the first worker now, and import `modules` there."""
         if self._team is self._processes and (self._count or machine.usable_cores()) > 1:
-            self._processes.start_first(module)
+            self._processes.start_first(modules)
 
     def share(self, data: object) -> None:
         """Set the first argument of every task's function. It is sent once to each worker."""

@@ -30,8 +30,8 @@ class Processes:
     def names(self) -> Sequence[int]:
         return range(self.count)
 
-    def start_first(self, module: str) -> None:
-        self.submit(0, _import, module)
+    def start_first(self, modules: Sequence[str]) -> None:
+        self.submit(0, _import, modules)
 
     def submit(self, name: int, function: Callable, *arguments: Any) -> Future:
         if name not in self._executors:
@@ -63,5 +63,6 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _import(module: str) -> None:
-    importlib.import_module(module)
+def _import(modules: Sequence[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)

@@ -10,6 +10,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from typing import Any
 
+WARMING = 10.0  # seconds of the first task of a kind that may have gone into compiling
+
 
 @dataclasses.dataclass
 class Order:
@@ -58,4 +60,6 @@ class Schedule:
 
     def _seconds_left_of(self, kind: Hashable) -> float:
         waiting, timings = self._waiting[kind], self._timings[kind]
-        return len(waiting) * (statistics.median_low(timings) if timings else waiting[0].seconds)
+        if len(timings) > 1:
+            return len(waiting) * statistics.median_low(timings)
+        return len(waiting) * max([waiting[0].seconds, *(first - WARMING for first in timings)])

@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics
 
 import jaxids
-from jaxids.studies import load_study, runner
+from jaxids.studies import attempt, load_study
 
 
 def test_a_study_of_two_datasets_reports_what_failed(cli, home, tmp_path):
@@ -85,7 +85,7 @@ def test_a_signal_keeps_the_finished_runs(cli, home, tmp_path, monkeypatch, numb
         return jaxids.train(flows, config, seed, **options)
 
     (file := tmp_path / "mine.toml").write_text("[[methods]]\nbaseline = 'naive-bayes'\n")
-    monkeypatch.setattr(runner, "train", train)
+    monkeypatch.setattr(attempt, "train", train)
     status, _, err = cli("study", file, home / "train.csv", "--out", tmp_path / "out")
     assert (status, "the same command resumes" in err) == (130, True)
     assert len(list((tmp_path / "out/runs").iterdir())) == 2

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from jaxids.studies import load_study, migration, protocols, run_study, runner, write_report
+from jaxids.studies import attempt, load_study, migration, protocols, run_study, write_report
 from jaxids.studies.report import conclusions
 
 SAVED = Path(__file__).parent / "saved/format-1"
@@ -44,7 +44,7 @@ def resume(folder, monkeypatch):
         file.write_text(file.read_text().replace(old, new, 1))
         return run_study(load_study(file), folder / "results")
 
-    monkeypatch.setattr(runner, "train", train)
+    monkeypatch.setattr(attempt, "train", train)
     return opened
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import jaxids
 from jaxids.errors import InputError
-from jaxids.studies import load_study, memory, run_study, runner
+from jaxids.studies import attempt, load_study, memory, run_study
 from jaxids.studies.report import conclusions
 
 
@@ -66,7 +66,7 @@ def test_an_interrupted_run_stops_the_study_and_is_not_kept(table, tmp_path, mon
 
     study = load_study(table(seeds=3))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(runner, "train", train)
+        patch.setattr(attempt, "train", train)
         run_study(study, tmp_path)
     assert new_runs(study, tmp_path) == [("linear", 1), ("linear", 2)]
 

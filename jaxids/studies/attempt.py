@@ -1,0 +1,131 @@
+"""One run of a study, wherever it is done. It reads and writes no file of the study's.
+
+A run is `jaxids.train` with the seed on the seed's split, so it can be repeated alone.
+"""
+
+import dataclasses
+import functools
+import math
+import os
+import time
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import jax
+import msgspec
+import numpy as np
+
+from jaxids.config.components import Spec, build, by_content
+from jaxids.config.parcel import Parcel
+from jaxids.config.schema import Config
+from jaxids.core import Callback
+from jaxids.data import Flows, splits
+from jaxids.detector import storage
+from jaxids.detector.training import train
+from jaxids.selection import Selection
+from jaxids.studies import memory
+from jaxids.studies.convergence import Convergence
+from jaxids.studies.outcome import Chosen, Outcome, assess
+from jaxids.studies.protocols import StudyData
+from jaxids.studies.store import SELECTIONS, file_for
+
+Selections = dict[str, Chosen]  # by the file that stores each
+
+
+class Materials(NamedTuple):
+    """What all runs need, which each worker gets once."""
+
+    datasets: dict[str, StudyData]
+    parcel: Parcel
+    at_far: float
+    selections: Selections  # that were stored when the study began
+
+
+class Task(NamedTuple):
+    file: str  # which tells it from the others
+    data: str
+    seed: int
+    fold: str
+    config: Config
+    selections: Selections  # made since then, for runs on the same rows
+
+
+class Attempt(NamedTuple):
+    outcome: Outcome | None
+    error: str | None
+    selections: Selections  # that it used
+    versions: dict[str, str]
+    process: int
+
+
+def attempt(materials: Materials, task: Task) -> Attempt:
+    memory.release_programs_if_many()
+    outcome, error, selector = None, None, None
+    try:
+        config = materials.parcel.unpacked(task.config)
+        if config.select:
+            selector = SharedSelector(config.select, materials.selections | task.selections)
+        outcome = _run(materials, task._replace(config=config), selector)
+    except Exception as failure:  # whatever a user's component raises, the other runs go on
+        error = f"{type(failure).__name__}: {failure}".removeprefix("InputError: ")
+    return Attempt(outcome, error, selector.used if selector else {}, versions(), os.getpid())
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    return storage.versions() | {name: version(name) for name in ("scikit-learn", "scipy")}
+
+
+splits_of = functools.lru_cache(maxsize=1)(StudyData.splits)
+
+
+def _run(materials: Materials, task: Task, selector: "SharedSelector | None") -> Outcome:
+    dataset, config = materials.datasets[task.data], task.config
+    split = next(split for split in splits_of(dataset, task.seed) if split.fold == task.fold)
+    rows, test = dataset.rows_for(config, split)
+    convergence = Convergence()
+    detector = train(rows, config, task.seed, habits=False, watch=convergence, selector=selector)
+    if detector.run.interrupted:
+        raise KeyboardInterrupt
+    outcome = assess(detector, test, materials.at_far, selector.chosen if selector else None)
+    waited = convergence.own_seconds + (selector.waited if selector else 0)
+    return msgspec.structs.replace(
+        outcome,
+        seconds=outcome.seconds - waited,
+        convergence=convergence.points(),
+        is_convergence_on_all_rows=True,
+    )
+
+
+@dataclasses.dataclass
+class SharedSelector:
+    """A selector that searches once for the same rows and key, whichever model asks."""
+
+    spec: Spec
+    known: Selections
+    used: Selections = dataclasses.field(default_factory=dict)
+    chosen: Chosen | None = None
+    waited: float = 0.0
+
+    def __call__(
+        self,
+        flows: Flows,
+        targets: np.ndarray,
+        key: jax.Array,
+        *callbacks: Callback,
+        **resuming: Any,
+    ) -> Selection:
+        started = time.perf_counter()
+        # The rows' order counts too, as a selector may sample the first of them.
+        arrays = splits.fingerprints(flows), targets, jax.random.key_data(key)
+        rows = splits.content_hash(flows), [array.tolist() for array in arrays]
+        file = file_for(SELECTIONS, by_content(self.spec), rows)
+        self.chosen = self.known.get(file)
+        if self.chosen is None:
+            selection = build("selector", self.spec)(flows, targets, key, *callbacks, **resuming)
+            finite = [point for point in selection.history if math.isfinite(point[1])]
+            selection = dataclasses.replace(selection, history=finite)
+            self.chosen = Chosen(self.spec["name"], selection, time.perf_counter() - started)
+        self.used[file] = self.chosen
+        self.waited = time.perf_counter() - started
+        return self.chosen.selection
