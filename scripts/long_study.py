@@ -52,7 +52,7 @@ def main() -> None:
         flows.to_csv(folder / "flows.csv", index=False)
         (folder / "long.toml").write_text(STUDY.format(seeds=options.seeds, widths=widths))
         with subprocess.Popen(
-            [sys.executable, "-m", "jaxids", "study", "long.toml", "--out", "out"],
+            [sys.executable, "-m", "jaxids", "study", "long.toml", "--out", "out", "--workers=1"],
             cwd=folder,
             env=os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "compiled")},
             stdout=subprocess.DEVNULL,

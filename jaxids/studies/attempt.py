@@ -23,7 +23,6 @@ from jaxids.data import Flows, splits
 from jaxids.detector import storage
 from jaxids.detector.training import train
 from jaxids.selection import Selection
-from jaxids.studies import memory
 from jaxids.studies.convergence import Convergence
 from jaxids.studies.outcome import Chosen, Outcome, assess
 from jaxids.studies.protocols import StudyData
@@ -59,7 +58,6 @@ class Attempt(NamedTuple):
 
 
 def attempt(materials: Materials, task: Task) -> Attempt:
-    memory.release_programs_if_many()
     outcome, error, selector = None, None, None
     try:
         config = materials.parcel.unpacked(task.config)

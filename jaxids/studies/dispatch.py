@@ -130,4 +130,6 @@ def _view_of(job: Job) -> tuple:
 
 def _may_live_here(config: Config) -> bool:
     """Whether it names a script's or a module's object, which may work in this process alone."""
-    return any(not (name.startswith(LIBRARIES) or ".py:" in name) for name in own_components(config))
+    return any(
+        not (name.startswith(LIBRARIES) or ".py:" in name) for name in own_components(config)
+    )

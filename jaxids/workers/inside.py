@@ -5,7 +5,7 @@ Everything travels as cloudpickle's bytes, so a function from a script or a note
 
 import pickle
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -45,6 +45,13 @@ def values_of(settings: Sequence[str]) -> dict[str, Any]:
     return {name: jax.config.values[name] for name in settings}
 
 
+def run(function: Callable, shared: object, task: object) -> Any:
+    from jaxids.workers.programs import release_programs_if_many
+
+    release_programs_if_many()
+    return function(shared, task)
+
+
 def perform(name: str, packed: bytes | None, call: bytes) -> bytes:
     """Do a pickled (function, task) with the data called `name`. The answer is pickled too."""
     return cloudpickle.dumps(_answer(name, packed, call))
@@ -64,7 +71,7 @@ def _answer(name: str, packed: bytes | None, call: bytes) -> Any:
         _kept.pop(earlier, None)
     _adopt(settings)
     try:
-        return function(shared, task)
+        return run(function, shared, task)
     except Exception as error:
         error.add_note(f"In a worker:\n{traceback.format_exc()}")
         return Raised(error)

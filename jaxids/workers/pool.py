@@ -120,7 +120,7 @@ class Workers:
 
     def _do_here(self, order: Order) -> tuple[Any, Any]:
         started = time.perf_counter()
-        result = order.function(self._shared, order.task)
+        result = inside.run(order.function, self._shared, order.task)
         self._schedule.timed(order, time.perf_counter() - started)
         return order.task, result
 

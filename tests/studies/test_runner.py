@@ -10,8 +10,9 @@ import pytest
 
 import jaxids
 from jaxids.errors import InputError
-from jaxids.studies import attempt, load_study, memory, run_study
+from jaxids.studies import attempt, load_study, run_study
 from jaxids.studies.report import conclusions
+from jaxids.workers import programs
 
 
 def untimed(results):
@@ -193,16 +194,20 @@ def test_folds_are_averaged_within_a_seed(table, tmp_path):
 def test_compiled_programs_are_let_go_as_widths_vary(table, home, tmp_path, monkeypatch):
     grid = {"data.drop": [[], ["ttl"], ["ttl", "state"]]}
     study = load_study(
-        table(seeds=1, methods=[{"config": str(home / "linear.toml"), "grid": grid}])
+        table(
+            seeds=1,
+            methods=[{"config": str(home / "linear.toml"), "grid": grid}],
+            baselines=["naive-bayes"],
+        )
     )
     counts, clearings = [], []
     # Clearing the real caches would make every later test compile again.
-    monkeypatch.setattr(memory.jax, "clear_caches", lambda: clearings.append(len(counts)))
+    monkeypatch.setattr(programs.jax, "clear_caches", lambda: clearings.append(len(counts)))
 
     def finished(*_):
-        counts.append(memory.live_programs())
-        monkeypatch.setattr(memory, "MOST_PROGRAMS", counts[min(1, len(counts) - 1)])
-        monkeypatch.setattr(memory, "MOST_MAPS", 10**9)
+        counts.append(programs.live_programs())
+        monkeypatch.setattr(programs, "MOST_PROGRAMS", counts[min(1, len(counts) - 1)])
+        monkeypatch.setattr(programs, "MOST_MAPS", 10**9)
 
     assert not run_study(study, tmp_path, finished=finished).failed
     assert counts[2] > counts[1]

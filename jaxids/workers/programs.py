@@ -1,4 +1,4 @@
-"""Keeping a long study's compiled programs within bounds.
+"""Keeping the compiled programs of many tasks within bounds.
 
 JAX keeps every program that it has compiled, and each new width of a network needs new ones. On a
 CPU a program takes about a hundred memory maps, and Linux ends a process at 65,530 of them.
