@@ -61,7 +61,9 @@ class Workers:
             raise InputError(f"the number of workers must be 1 or more; got {count!r}")
         self._count = count
         self._processes = Processes()
-        self._team = self._processes if cluster is None else clusters.connect(cluster, count)
+        self._team: clusters.Team = self._processes
+        if cluster is not None:
+            self._team = clusters.connect(cluster, count)
         self._schedule = Schedule()
         self._sent: dict[Future, _Sent] = {}
         self._numbers = itertools.count()

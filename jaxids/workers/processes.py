@@ -7,8 +7,10 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from typing import Any
 
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
@@ -34,11 +36,14 @@ class Processes:
         self.submit(0, _import, modules)
 
     def submit(self, name: int, function: Callable, *arguments: Any) -> Future:
-        if name not in self._executors:
-            self._executors[name] = ProcessPoolExecutor(
+        if name in self._executors:
+            return self._executors[name].submit(function, *arguments)
+        with _off_the_working_folder():
+            self._executors[name] = executor = ProcessPoolExecutor(
                 1, initializer=_begin, initargs=(os.getpid(),), env=machine.environment_of(name)
             )
-        return self._executors[name].submit(function, *arguments)
+            with _deaf_to_ctrl_c():
+                return executor.submit(function, *arguments)  # which starts the process
 
     def discard(self, name: int) -> None:
         if executor := self._executors.pop(name, None):
@@ -49,8 +54,34 @@ class Processes:
             self.discard(name)
 
 
+@contextmanager
+def _off_the_working_folder() -> Iterator[None]:
+    """A Python that is started here takes no `random.py` among the user's files for its own."""
+    if os.environ.get("PYTHONSAFEPATH"):
+        yield
+        return
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        del os.environ["PYTHONSAFEPATH"]
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A terminal signals every process. One that is started here leaves that to its parent."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it later would unblock the signal
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+
+
 def _begin(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to all; the parent decides
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     # loky would take compiled programs for a leak, and replace the worker at 300 MB of them.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize

@@ -52,3 +52,11 @@ def table(home):
         } | changes
 
     return make
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_core():
+    """A study starts no worker unless its test asks for some: each takes seconds to start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOKY_MAX_CPU_COUNT", "1")
+        yield
