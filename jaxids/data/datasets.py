@@ -202,11 +202,6 @@ def _listed(files: list[str]) -> str:
     return files[0] if len(files) == 1 else f"{files[0]} and {len(files) - 1} more"
 
 
-def locate(name: str) -> Path:
-    (path,) = files_of(name)
-    return path
-
-
 class _Bar:
     """A progress bar on standard error, with the methods that pooch calls."""
 

@@ -58,6 +58,11 @@ class Study(Struct, frozen=True):
     data: list[Source]
     methods: list[Method]
 
+    @property
+    def comparisons(self) -> int:
+        """The most methods that are tested against one reference."""
+        return max(map(len, self.question.groups.values()), default=len(self.methods)) - 1
+
 
 def shipped_studies() -> dict[str, Path]:
     return {path.stem: path for path in sorted((CONFIGS / "studies").glob("*.toml"))}
@@ -200,6 +205,10 @@ def _question(file: StudyFile, name: str, methods: list[Method], quick: bool) ->
         claims={named("method", text): claims for text, claims in file.claims.items()},
         notes=file.notes,
         quick=quick,
+        groups={
+            group: [method.name for method in methods if method.group in (group, "")]
+            for group in dict.fromkeys(method.group for method in methods if method.group)
+        },
     )
 
 

@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import threading
 from dataclasses import replace
@@ -52,6 +53,46 @@ def test_a_failed_download_says_which_file_goes_where(mirror, monkeypatch):
     (mirror.parent / "nsl-kdd" / mirror.name).write_bytes(TEXT)
     monkeypatch.setenv("JAXIDS_DATA", str(mirror.parent))
     assert len(read("nsl-kdd")) == 30
+
+
+def test_a_published_set_is_found_where_its_archive_put_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXIDS_DATA", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=r"NF-ToN-IoT-v2\.csv\. Get it from https://staff\.itee"):
+        read("nf-ton-iot-v2")
+    (tmp_path / "archive/data").mkdir(parents=True)
+    (tmp_path / "archive/data/NF-TON-IOT-v2.csv.gz").write_bytes(gzip.compress(TEXT))
+    assert len(read("nf-ton-iot-v2")) == 30
+    assert official_test("nf-ton-iot-v2") is None
+
+    (tmp_path / "nf-ton-iot-v2").mkdir()  # a folder of the user's own hides the name
+    simulate(20).to_csv(tmp_path / "nf-ton-iot-v2/mine.csv", index=False)
+    assert len(read("nf-ton-iot-v2")) == 20
+    monkeypatch.delenv("JAXIDS_DATA")
+    with pytest.raises(InputError, match=r"JAXIDS_DATA, which is not set\. Get train_test_network"):
+        read("ton-iot")
+
+
+def test_the_files_of_a_set_come_whole_and_from_one_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXIDS_DATA", str(tmp_path))
+    morning, afternoon = DATASETS["cic-ids2017"].files["thursday"]
+
+    def put(folder, *files):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        for file in files:
+            (tmp_path / folder / file).write_bytes(TEXT)
+
+    put("short", morning)
+    put("long", afternoon)
+    with pytest.raises(InputError, match="needs Thursday-WorkingHours-Morning-WebAttacks"):
+        read("cic-ids2017:thursday")
+    put("long", morning)
+    assert len(read("cic-ids2017:thursday")) == 60
+    put("short", afternoon)
+    with pytest.raises(InputError, match=r"in 2 places, which may differ: .*long and .*short"):
+        read("cic-ids2017:thursday")
+    put("cic-ids2017", morning, afternoon)
+    assert len(read("cic-ids2017:thursday")) == 60
 
 
 def test_names():

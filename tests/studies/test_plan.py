@@ -1,6 +1,7 @@
 import pytest
 
 from jaxids.errors import InputError
+from jaxids.optimizers import OPTIMIZERS
 from jaxids.studies import load_study
 from jaxids.studies.methods.budgets import budget_of, has_budget
 from jaxids.studies.plan import shipped_studies
@@ -133,15 +134,28 @@ def test_other_data_keeps_the_protocol_where_it_can(table, home):
 
 
 @pytest.mark.parametrize("name", shipped_studies())
-def test_the_papers_studies_have_claims_and_enough_seeds(name):
+def test_the_shipped_studies_have_enough_seeds_and_the_papers_claims(name):
     from jaxids.studies.statistics import fewest_seeds
 
     study, quick = (load_study(name, ["simulated"], quick=quick) for quick in (False, True))
-    assert study.question.claims
-    assert study.seeds == 10 >= fewest_seeds(len(study.methods) - 1, study.question.level)
+    assert bool(study.question.claims) == (name in ("rnn-abc", "icso-rnn", "woa-sa"))
+    assert study.seeds >= fewest_seeds(study.comparisons, study.question.level)
     assert list(recipes(quick)) == list(recipes(study))
     for config in filter(has_budget, recipes(quick).values()):
         assert config.training.epochs or budget_of(config) <= 3_000
+
+
+def test_the_study_of_swarms_has_every_optimizer_at_equal_evaluations():
+    trainers, selectors = [], []
+    for method in load_study("swarms", ["simulated"]).methods:
+        config = method.recipe
+        if config.optimizer:
+            trainers.append((config.optimizer["name"], budget_of(config)))
+        elif config.select and "optimizer" in config.select:
+            selectors.append((config.select["optimizer"]["name"], config.select["evaluations"]))
+    names = OPTIMIZERS.keys() - {"evosax"}
+    assert set(trainers) == {(name, trainers[0][1]) for name in names}
+    assert set(selectors) == {(name, selectors[0][1]) for name in names - {"gradient"}}
 
 
 @pytest.mark.parametrize(

@@ -31,12 +31,14 @@ class Entry(Struct, frozen=True):
     set: Settings = {}
     grid: Settings = {}
     evaluations: Budget | None = None
+    group: str = ""
 
 
 class Method(Struct, frozen=True):
     name: str
     recipe: Config
     full_name: str  # with every setting of its grid; the study's file may use either
+    group: str = ""  # a method without one is compared in every group
 
 
 class Shared(NamedTuple):
@@ -111,7 +113,7 @@ def _is_asked_for_families(draft: Draft, method: Method) -> bool:
 
 def _method(draft: Draft, shared: Shared) -> Method:
     try:
-        return Method(draft.name, _recipe(draft, shared), draft.full_name)
+        return Method(draft.name, _recipe(draft, shared), draft.full_name, draft.entry.group)
     except InputError as error:
         raise InputError(f"in the method {draft.name!r}: {error}") from None
 
