@@ -16,8 +16,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from jaxids.errors import printable
+from jaxids.workers import Lost, Workers
 
 WIDTH = 9.0  # inches
+DRAWING_SECONDS = 0.3  # about, for one figure
 # Okabe and Ito's colours, which readers with any colour vision tell apart; grey for their yellow.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999999", "#222222")
 BLUE, RED, BLACK = COLOURS[0], COLOURS[1], COLOURS[-1]
@@ -48,30 +50,50 @@ class Figure(NamedTuple):
     name: str  # of its files
     caption: str
     svg: str
-    canvas: Any
-
-    def pdf(self) -> bytes:
-        with _styled():
-            self.canvas.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
-        return pdf.getvalue()
+    pdf: bytes | None
 
 
-def figure(draw: Callable[[Subject, Any], str | None]) -> Callable[[Subject], Figure | None]:
-    """`draw` fills a matplotlib figure and gives its caption, or None if it has nothing to show."""
+class Sketch(NamedTuple):
+    """A figure that is still to be drawn, which any worker can do."""
 
-    @functools.wraps(draw)
-    def rendered(subject: Subject) -> Figure | None:
+    name: str
+    draw: Callable[[Any, Any], str | None]
+    subject: Any
+
+    def drawn(self, with_pdf: bool) -> Figure | None:
         import matplotlib.figure
 
         with _styled():
             canvas = matplotlib.figure.Figure((WIDTH, 3.4), layout="constrained")
-            if (caption := draw(subject, canvas)) is None:
+            if (caption := self.draw(self.subject, canvas)) is None:
                 return None
             canvas.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None})
-        canvas.set_layout_engine("none")  # the PDF keeps this layout, which is slow to find
-        return Figure(draw.__name__, caption, svg.getvalue(), canvas)
+            if not with_pdf:
+                return Figure(self.name, caption, svg.getvalue(), None)
+            canvas.set_layout_engine("none")  # the PDF keeps this layout, which is slow to find
+            canvas.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+        return Figure(self.name, caption, svg.getvalue(), pdf.getvalue())
 
-    return rendered
+
+def figure(draw: Callable[[Subject, Any], str | None]) -> Callable[[Subject], Sketch]:
+    """`draw` fills a matplotlib figure and gives its caption, or None if it has nothing to show."""
+    return functools.partial(Sketch, draw.__name__, draw)
+
+
+def draw_all(sketches: list[Sketch], workers: Workers, with_pdf: bool) -> dict[str, Figure | None]:
+    """By name, side by side where workers are running."""
+    by_name = {sketch.name: sketch for sketch in sketches}
+    workers.share(by_name)
+    for name in by_name:
+        workers.submit(functools.partial(_drawn, with_pdf=with_pdf), name, seconds=DRAWING_SECONDS)
+    return {
+        name: by_name[name].drawn(with_pdf) if isinstance(result, Lost) else result
+        for name, result in workers.results()
+    }
+
+
+def _drawn(sketches: dict[str, Sketch], name: str, with_pdf: bool) -> Figure | None:
+    return sketches[name].drawn(with_pdf)
 
 
 def short_names(names: Iterable[str], width: int = 44) -> dict[str, str]:

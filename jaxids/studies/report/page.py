@@ -19,14 +19,15 @@ from jaxids.errors import printable
 from jaxids.studies.methods import grids
 from jaxids.studies.outcome import Outcome, assess
 from jaxids.studies.report import conclusions, figures, run_tables, tables, written
-from jaxids.studies.report.drawing import Figure
+from jaxids.studies.report.drawing import Figure, Sketch, draw_all
 from jaxids.studies.report.exports import Table, to_csv
 from jaxids.studies.results import About, Comparison, Question, Results, StoredRun
+from jaxids.workers import Workers
 
 PAGE = "report.html"
 
 
-Item = Table | Figure
+Item = Table | Sketch | Figure
 
 
 class Section(NamedTuple):
@@ -61,18 +62,20 @@ def write_report(results: Results, folder: str | os.PathLike) -> Path:
     return write_files(results, folder)[PAGE]
 
 
-def write_files(results: Results, folder: str | os.PathLike) -> dict[str, Path]:
+def write_files(
+    results: Results, folder: str | os.PathLike, workers: Workers | None = None
+) -> dict[str, Path]:
     """As `write_report`, but gives the path that each file's usual name ended up with."""
-    parts = _parts(results)
+    parts = _with_figures(_parts(results), workers or Workers(1), with_pdf=True)
     texts = {PAGE: _page(results, parts), "runs.csv": to_csv(results.frame())}
     pdfs = {}
     for item in (item for part in parts for section in part.sections for item in section.items):
         if isinstance(item, Table):
             texts[f"tables/{item.name}.csv"] = item.csv()
             texts[f"tables/{item.name}.tex"] = item.latex()
-        else:
+        elif isinstance(item, Figure) and item.pdf:
             texts[f"figures/{item.name}.svg"] = item.svg
-            pdfs[f"figures/{item.name}.pdf"] = item.pdf()
+            pdfs[f"figures/{item.name}.pdf"] = item.pdf
     files = {name: text.encode() for name, text in texts.items()} | pdfs
     return written.write_all(Path(folder), files)
 
@@ -110,7 +113,7 @@ def write_run_report(
         f"The detector “{name}” on {data}", detector.config.description, plotted=[name], notes=notes
     )
     results = Results(question, [about], [record])
-    page = _page(results, _parts(results))
+    page = _page(results, _with_figures(_parts(results), Workers(1), with_pdf=False))
     with writing_file(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
@@ -144,6 +147,21 @@ def _parts_of_group(results: Results, group_prefix: str) -> list[Part]:
             items = _of_many_runs(comparison) if comparison.outcomes else {}
         parts.append(Part(among(about.name), about, _sections(items, prefix)))
     return parts
+
+
+def _with_figures(parts: list[Part], workers: Workers, with_pdf: bool) -> list[Part]:
+    """The parts with their sketches drawn, less whatever then has nothing to show."""
+    items = [item for part in parts for section in part.sections for item in section.items]
+    drawn = draw_all([item for item in items if isinstance(item, Sketch)], workers, with_pdf)
+
+    def finished(items: list[Item]) -> list[Item | None]:
+        return [drawn[item.name] if isinstance(item, Sketch) else item for item in items]
+
+    parts = [
+        part._replace(sections=_sections({title: finished(own) for title, own in part.sections}))
+        for part in parts
+    ]
+    return [part for part in parts if part.about or part.sections]
 
 
 def _of_many_runs(comparison: Comparison) -> dict[str, Sequence[Item | None]]:
