@@ -16,6 +16,7 @@ from pyarrow import csv
 
 from jaxids.alerts.output.destinations import Format, Write
 from jaxids.alerts.table import COLUMNS
+from jaxids.data.columns.batch import text_bytes
 from jaxids.errors import InputError
 
 JSON_SUFFIXES = (".jsonl", ".json", ".ndjson", ".log", "")
@@ -23,15 +24,8 @@ _ROW_GROUP = 65_536
 _UNPRINTABLE = r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]"
 
 
-def _bytes(cells: pa.Array) -> np.ndarray:
-    """The text of all cells end to end, without a copy."""
-    _, offsets, data = cells.buffers()
-    ends = np.frombuffer(offsets, np.int32)[cells.offset :]
-    return np.frombuffer(data or b"", np.uint8)[ends[0] : ends[len(cells)]]
-
-
 def _printable(cells: pa.Array) -> pa.Array:
-    data = _bytes(cells)
+    data = text_bytes(cells)
     if ((data < ord(" ")) | (data > ord("~"))).any():
         return pc.replace_substring_regex(cells, _UNPRINTABLE, "\ufffd")
     return cells
@@ -45,7 +39,7 @@ def _join(*parts: pa.Array | str) -> pa.Array:
 def _escaped(cells: pa.Array) -> pa.Array:
     cells = _printable(cells)
     for mark in '\\"':
-        if (_bytes(cells) == ord(mark)).any():
+        if (text_bytes(cells) == ord(mark)).any():
             cells = pc.replace_substring(cells, mark, "\\" + mark)
     return cells
 
@@ -85,7 +79,7 @@ def eve_lines(alerts: pa.RecordBatch) -> np.ndarray:
     ids = [str(signature_id(name)) for name in families.dictionary.to_pylist()]
     reasons = pc.binary_join(_each(alerts["reasons"], _escaped), '","')
     reasons = pc.if_else(pc.equal(reasons, ""), "", _join('"', reasons, '"'))
-    return _bytes(
+    return text_bytes(
         _join(
             "{",
             member("timestamp"),

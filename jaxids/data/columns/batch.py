@@ -106,6 +106,13 @@ def text(column: Column) -> pa.Array | pa.ChunkedArray:
         return pa.array([None if value is None else str(value) for value in column.to_pylist()])
 
 
+def text_bytes(cells: pa.Array) -> np.ndarray:
+    """The text of all cells end to end, without a copy."""
+    _, offsets, data = cells.buffers()
+    ends = np.frombuffer(offsets, np.int32)[cells.offset :]
+    return np.frombuffer(data or b"", np.uint8)[ends[0] : ends[len(cells)]]
+
+
 def joined(parts: Sequence[Column]) -> Column:
     """The parts end to end, as text where their types differ by more than integer and float."""
     columns = [arrow(part) for part in parts]

@@ -1,6 +1,6 @@
 """JSON Lines, as Zeek and Suricata write them. Nested keys become names such as flow.age.
 
-Arrow parses a block whole, given the keys and types that earlier records had. A block with a new
+A block is parsed whole, given the keys and types that earlier records had. A block with a new
 key, another type or a damaged line is decoded line by line, which also teaches the next ones.
 """
 
@@ -16,16 +16,16 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
-from pyarrow import json as arrow_json
 
 from jaxids.data.columns import layouts, limits
 from jaxids.data.columns.batch import NO_FLOW, NO_JSON, Batch, Skipped, arrow, skip
 from jaxids.data.columns.names import lookup
-from jaxids.data.formats import headers, streams
+from jaxids.data.formats import headers, jsonblocks, streams
 from jaxids.data.formats.lines import Block, matching
 
 COUNTS = "byte|octet|packet|pkt"  # every exporter of flows has a name with one of these words
-_LESSON = 512  # records that are decoded one by one before Arrow is tried again
+_LESSON = 512  # records that are decoded one by one before a block is parsed whole
+_FEWEST_LINES = 128  # fewer are decoded sooner than a query starts
 _PATIENCE = 16_384  # records that may come before each needed key has been seen
 _STRANGERS = 20  # and before most of them have, since a program may first say that it has started
 _OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*(No matching flows\s*)?\]\s*$')
@@ -69,9 +69,13 @@ def batches(
         blocks = itertools.chain([head], blocks)
     readers: dict[str, _Reader] = defaultdict(lambda: _Reader(file, needed))
     for block in blocks:
-        for kind, records in _by_kind(block, file):
-            yield from records.skipped
-            yield from readers[kind].read(records)
+        if (columns := readers[""].unmarked(block)) is not None:
+            yield from block.skipped
+            yield from readers[""].add(columns, block.numbers)
+            continue
+        for kind, alike in _by_kind(block, file):
+            yield from alike.skipped
+            yield from readers[kind].read(alike)
     for reader in readers.values():
         yield from reader.released()
 
@@ -154,7 +158,8 @@ class _Reader:
 
     def __init__(self, file: str, needed: Sequence[str]) -> None:
         self.file, self.needed = file, needed
-        self.types: dict[tuple[str, ...], pa.DataType] = {}  # by the keys that lead to a value
+        self.types: jsonblocks.Types = {}
+        self.long: set[jsonblocks.Keys] = set()
         self.held: list[tuple[dict[str, Any], np.ndarray]] = []
 
     def read(self, block: Block) -> Iterator[Batch | Skipped]:
@@ -169,6 +174,14 @@ class _Reader:
         if columns is None:
             columns, numbers, skipped = self._decoded(block)
             yield from skipped
+        yield from self.add(columns, numbers)
+
+    def unmarked(self, block: Block) -> dict[str, Any] | None:
+        """The columns, if no key in them tells kinds of record apart. That saves a search."""
+        is_marked = any(name in _MARKS for path in self.types for name in path)
+        return None if is_marked else self._parsed(block)
+
+    def add(self, columns: dict[str, Any], numbers: np.ndarray) -> Iterator[Batch | Skipped]:
         if len(numbers):
             self.held.append((columns, numbers))
         if not self._awaits_keys():
@@ -202,24 +215,9 @@ class _Reader:
         return bool(missing) and rows < _PATIENCE
 
     def _parsed(self, block: Block) -> dict[str, Any] | None:
-        """The columns by Arrow, if each line is one object with known keys of known types."""
-        if not self.types or len(block) < 32 or not _is_one_object_a_line(block):
+        if not self.types or len(block) < _FEWEST_LINES:
             return None
-        with suppress(pa.ArrowException, TypeError):
-            table = arrow_json.read_json(
-                pa.BufferReader(block.text),
-                arrow_json.ReadOptions(block_size=limits.LINE_BYTES + 1),
-                arrow_json.ParseOptions(pa.schema(_nested(self.types)), False, "error"),
-            )
-            if b"\\" in block.text:
-                table.validate(full=True)  # an escape may stand for half a character
-            while any(map(pa.types.is_struct, table.schema.types)):
-                table = table.flatten()
-            names = table.column_names
-            is_filled = any(not column.null_count for column in table.columns)
-            if len(table) == len(block) and is_filled and len(set(names)) == len(names):
-                return dict(zip(names, table.combine_chunks().columns, strict=True))
-        return None
+        return jsonblocks.parsed(block, self.types, self.long)
 
     def _decoded(self, block: Block) -> tuple[dict[str, Any], np.ndarray, tuple[Skipped, ...]]:
         """The columns, the numbers of their lines, and a record of the other lines."""
@@ -244,6 +242,8 @@ class _Reader:
         for path in paths:
             name = ".".join(path)
             self.types[path] = _wider(self.types.get(path, pa.null()), columns[name].type)
+            if any(type(cell) is int and abs(cell) >= 2**53 for cell in cells[name]):
+                self.long.add(path)
         skipped = skip(self.file, NO_JSON, unreadable) + skip(self.file, _WRAPPED, wrapped)
         return columns, np.array(numbers, np.int64), skipped
 
@@ -255,16 +255,10 @@ def _are_strangers(batch: Batch) -> np.ndarray:
         return weights != 0
     for name in layout.features:  # a flow has a count, or else three other features
         column = batch.columns[batch.names.index(str(lookup(name, batch.names)))]
+        if re.search(COUNTS, name) and not arrow(column).null_count:
+            return np.zeros(len(batch.rows), bool)
         weights += np.asarray(arrow(column).is_valid()) * (3 if re.search(COUNTS, name) else 1)
     return weights < 3
-
-
-def _is_one_object_a_line(block: Block) -> bool:
-    """Arrow itself lets an object span lines."""
-    text = np.frombuffer(block.text, np.uint8)
-    ends = np.flatnonzero(text == ord("\n"))
-    starts = np.r_[0, ends[:-1] + 1]
-    return bool(np.all(text[starts] == ord("{")) and np.all(text[ends - 1] == ord("}")))
 
 
 def _record(line: bytes) -> dict[tuple[str, ...], Any] | None:
@@ -286,17 +280,6 @@ def _flat(record: dict[str, Any], path: tuple[str, ...]) -> dict[tuple[str, ...]
         else:
             flat[*path, name] = value
     return flat
-
-
-def _nested(types: dict[tuple[str, ...], pa.DataType]) -> list[tuple[str, pa.DataType]]:
-    """The fields that `_flat` would turn into these paths."""
-    groups: dict[str, dict[tuple[str, ...], pa.DataType]] = defaultdict(dict)
-    for path, kind in types.items():
-        groups[path[0]][path[1:]] = kind
-    return [
-        (name, group[()] if () in group else pa.struct(_nested(group)))
-        for name, group in groups.items()
-    ]
 
 
 def _column(cells: list[Any]) -> pa.Array:

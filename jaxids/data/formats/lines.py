@@ -55,8 +55,11 @@ class Block:
     @cached_property
     def lines(self) -> pa.Array:
         """The lines without their line feeds, as Arrow strings."""
-        whole = pa.array([self.text], pa.binary()).view(pa.string())
-        return pc.split_pattern(whole, "\n").values[: len(self)]
+        ends = np.flatnonzero(np.frombuffer(self.text, np.uint8) == ord("\n"))
+        offsets = np.r_[0, ends + 1].astype(np.int32)
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self.text)]
+        ended = pa.Array.from_buffers(pa.binary(), len(ends), buffers)
+        return pc.binary_slice(ended, 0, -1).view(pa.string())
 
     def top(self, count: int) -> list[str]:
         """The first `count` lines."""

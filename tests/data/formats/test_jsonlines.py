@@ -107,7 +107,14 @@ ODD_LINES = [
     '{"n": 1, "deep": {"ok": {}\n}}',
     "null",
     "{}",
+    "[1]",
     '{"n": "text"}',
+    '{"n": 1.5}',
+    '{"n": 9007199254740993}',
+    '{"n": null, "new": 1}',
+    '{"n": 1, "N": 2}',
+    '{"n": 1, "deep": {"new": "a:b"}}',
+    '{"n": 1, "id": 99999999999999999999}',
     '{"n": 0.5, "new": [1]}',
     '{"n": 1, "n": 2}',
     '{"n": 1, "when": "\\udc00"}',
@@ -116,7 +123,7 @@ ODD_LINES = [
 
 
 @pytest.mark.parametrize("odd", ODD_LINES, ids=range(len(ODD_LINES)))
-def test_arrow_reads_what_decoding_each_line_does(odd, saved, cells, monkeypatch):
+def test_a_block_parsed_whole_reads_as_each_line_does(odd, saved, cells, monkeypatch):
     record = {"id": 2**60 + 1, "when": "2024-03-05T10:00:00+01:00", "deep": {"ok": True}}
     usual = json_lines(record | {"n": n} for n in range(200))
     path = saved(usual + odd + "\n" + usual)
@@ -127,11 +134,30 @@ def test_arrow_reads_what_decoding_each_line_does(odd, saved, cells, monkeypatch
 
     by_line = reading()
     monkeypatch.setattr(jsonlines, "_LESSON", 32)
+    monkeypatch.setattr(jsonlines, "_FEWEST_LINES", 32)
     assert reading() == by_line
     assert by_line[0][-1] == {"id": str(2**60 + 1), "when": record["when"]} | {
         "deep.ok": "True",
         "n": "199",
     }
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", " : ")])
+def test_usual_records_are_not_decoded_line_by_line(separators, saved, cells, monkeypatch):
+    extras = {
+        "it's": None,
+        "a:b": 1,
+        "never": None,
+        "empty": [],
+        "hops": [{"as": 2**60 + 1}],
+        "at": {"x": 0.1},
+    }
+    records = [CONN[n % 3] | extras | ({"it's": 'a":b'} if n % 2 else {}) for n in range(300)]
+    path = saved("".join(json.dumps(record, separators=separators) + "\n" for record in records))
+    by_line, decoded, record = cells(path), [], jsonlines._record
+    monkeypatch.setattr(jsonlines, "_LESSON", 32)
+    monkeypatch.setattr(jsonlines, "_record", lambda line: decoded.append(line) or record(line))
+    assert cells(path) == by_line and len(decoded) == 32
 
 
 def test_a_key_that_the_first_records_lack_is_waited_for(saved, cells, monkeypatch):
