@@ -9,6 +9,7 @@ once on a short log, so jaxids finds its compiled code in the cache, as it does 
 """
 
 import argparse
+import compileall
 import json
 import sys
 import tempfile
@@ -170,6 +171,7 @@ def run(folder, program, name):
 
 
 def compare(folder, repeats):
+    compileall.compile_dir(Path(__file__).parents[1] / "jaxids", quiet=1)  # as installing it does
     programs = ["Polars and LightGBM", *MODES]
     for program in programs:
         run(folder, program, "short.log")

@@ -4,7 +4,7 @@ import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -28,7 +28,8 @@ from jaxids.errors import InputError
 if TYPE_CHECKING:  # a hunt has no detector, and does without JAX
     from jaxids.detector.detector import Detector
 
-MOST_THREADS = 3  # each holds a block and its alerts in memory
+MOST_THREADS = 8
+PARTS_AHEAD = 12  # that are read before the first is delivered, and wait in memory
 _NO_ALERTS = alerts.COLUMNS.empty_table()
 _log = logging.getLogger(__name__)
 
@@ -168,11 +169,11 @@ class Detection:
         if self.allow.lines:
             is_allowed = self.allow("flow-alerts", alerts.endpoints(flows, positions))
             attack[positions[is_allowed]] = False
-        suspects = flows.take(attack)
+        suspects = np.flatnonzero(attack)
         columns = np.zeros((len(suspects), 0), int)
         if self._reasons and len(suspects):
             columns = detector.reasons(flows, self._reasons, rows=attack)
-        reasons = alerts.worded(suspects, columns, detector.profile.usual)
+        reasons = alerts.worded(flows, suspects, columns, detector.profile.usual)
         rows = np.flatnonzero(attack | self._every_row)
         written = alerts.table(flows, rows, score, attack, family, reasons)
         return _Judged(flagged, written, len(suspects), len(positions) - len(suspects))
@@ -200,13 +201,22 @@ def _in_turn(judge: _Judge, parts: Iterator[Flows]) -> Iterator[_Scheduled]:
 
 def _ahead(judge: _Judge, parts: Iterator[Flows]) -> Iterator[_Scheduled]:
     """Judge on several threads, and unlike `Executor.map` read only a few parts ahead."""
-    threads = min(os.cpu_count() or 1, MOST_THREADS)
     coming: deque[_Scheduled] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    first: Future[_Judged] | None = None
+
+    def judge_after(earlier: Future[_Judged] | None, flows: Flows) -> _Judged:
+        if earlier:  # the first flows are judged alone, so that the scorer is compiled once
+            earlier.result()
+        return judge(flows)
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
         try:
             for flows in parts:
-                coming.append((flows, pool.submit(judge, flows).result))
-                if len(coming) > threads:
+                judged = pool.submit(judge_after, first, flows)
+                if first is None and len(flows):
+                    first = judged
+                coming.append((flows, judged.result))
+                if len(coming) > PARTS_AHEAD:
                     yield coming.popleft()
         except (Exception, KeyboardInterrupt):
             yield from coming  # the flows before a fault still count

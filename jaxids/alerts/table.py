@@ -111,12 +111,14 @@ def _protocols(protocols: pd.Categorical | None) -> pa.Array | None:
     return pa.array(names, pa.string()).take(protocols.codes)
 
 
-def worded(flows: Flows, positions: np.ndarray, usual: Callable[[str], str]) -> pa.ListArray:
-    """For each flow, its reasons as text, such as "src_bytes = 54540 (usually 0 to 1460)".
+def worded(
+    flows: Flows, rows: np.ndarray, positions: np.ndarray, usual: Callable[[str], str]
+) -> pa.ListArray:
+    """For each of `rows`, its reasons as text, such as "src_bytes = 54540 (usually 0 to 1460)".
 
-    `positions[flow, reason]` counts along the features, with -1 for no reason.
+    `positions[row, reason]` counts along the features, with -1 for no reason.
     """
-    rows, _ = np.nonzero(positions >= 0)
+    rows = rows[np.nonzero(positions >= 0)[0]]
     columns = positions[positions >= 0]
     order = np.argsort(columns, kind="stable")
     names, parts = list(flows.features), [pa.array([], pa.string())]

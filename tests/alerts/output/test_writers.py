@@ -25,7 +25,9 @@ FLOWS = read(
     )
 )
 ATTACK = np.array([True, True, False])
-REASONS = alerts.worded(FLOWS.take(ATTACK), np.array([[2, 1], [1, -1]]), lambda name: "less")
+REASONS = alerts.worded(
+    FLOWS, np.flatnonzero(ATTACK), np.array([[2, 1], [1, -1]]), lambda name: "less"
+)
 SCORES = np.array([0.75, 0.5, 0.25], np.float32)
 TABLE = alerts.table(
     FLOWS, np.arange(3), SCORES, ATTACK, np.array(["scan", ODD, "normal"]), REASONS
