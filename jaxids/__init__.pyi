@@ -33,5 +33,7 @@ from .detector.training import train as train
 from .errors import InputError as InputError
 from .scorers.checkpoint import Checkpoint as Checkpoint
 from .scorers.protocol import Scorer as Scorer
+from .tuning.result import Tuned as Tuned
+from .tuning.search import tune as tune
 
 __version__: str

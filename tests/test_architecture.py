@@ -9,6 +9,7 @@ PACKAGE = Path(__file__).parents[1] / "jaxids"
 ORDER = [
     "cli",
     "studies",
+    "tuning",
     "alerts",
     "detector",
     "scorers",

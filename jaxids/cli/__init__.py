@@ -19,6 +19,7 @@ from jaxids.cli import (
     select,
     study,
     train,
+    tune,
 )
 from jaxids.cli.output import fail, noting_the_log, open_streams, say
 from jaxids.cli.signals import interruptible
@@ -40,6 +41,7 @@ app.command()(hunt.hunt)
 app.command()(calibrate.calibrate)
 app.command()(evade.evade)
 app.command()(select.select)
+app.command()(tune.tune)
 app.command()(study.study)
 app.command("list")(catalogue.catalogue)
 

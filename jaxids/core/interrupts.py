@@ -34,3 +34,12 @@ def holding_ctrl_c(raises: bool = False) -> Iterator[threading.Event]:
                     on_exit.callback(signal.signal, number, handler)
                     signal.signal(number, partial(hold, handler))
         yield pressed
+
+
+@contextmanager
+def stopping_at_ctrl_c() -> Iterator[None]:
+    """Ctrl-C raises KeyboardInterrupt, even where a fit inside catches it and returns half done."""
+    with holding_ctrl_c(raises=True) as pressed:
+        yield
+    if pressed.is_set():
+        raise KeyboardInterrupt

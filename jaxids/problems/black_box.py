@@ -9,7 +9,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxids.core.host import HostProblem
-from jaxids.core.interrupts import holding_ctrl_c
+from jaxids.core.interrupts import stopping_at_ctrl_c
 from jaxids.errors import InputError, choose
 from jaxids.problems.spaces import Choice, Settings, Space
 
@@ -65,13 +65,11 @@ class BlackBox(HostProblem):
             yield math.nan if value is None else value
 
     def _try(self, settings: Settings) -> Trial:
-        with holding_ctrl_c(raises=True) as ctrl_c:
+        with stopping_at_ctrl_c():
             try:
                 returned, failure = self.objective(dict(settings)), None
             except Exception as error:  # whatever is wrong with these settings, others may do
                 returned, failure = math.nan, error
-        if ctrl_c.is_set():  # the objective caught it, and left its work half done
-            raise KeyboardInterrupt
         if np.shape(returned) != () or not hasattr(returned, "__float__"):
             raise InputError(f"the objective must return one number; got {returned!r}")
         if math.isfinite(returned):

@@ -154,7 +154,7 @@ def whole_logarithmic(low: Count, high: Count) -> Range:
     return Range(low, high, is_logarithmic=True, is_whole=True)
 
 
-def one_of(values: Sequence[Any]) -> Choice:
+def one_of(values: Sequence[Any] | np.ndarray) -> Choice:
     """One of a list. In a space, the plain list means the same.
 
     Args:

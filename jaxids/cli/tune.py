@@ -1,0 +1,194 @@
+"""`jaxids tune`."""
+
+import hashlib
+import os
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from jaxids.atomic import check_writable, writing_file
+from jaxids.cli import options, signals
+from jaxids.cli.output import note, note_left_out, print_json, print_table, say
+from jaxids.cli.train import INTERRUPTED, beside
+from jaxids.errors import InputError
+
+if TYPE_CHECKING:
+    from jaxids.problems.black_box import Trial
+    from jaxids.tuning.result import Tuned
+
+FACTS = "metric", "resumed", "training_rows", "validation_rows", "interrupted"
+LONGEST_CONFIG = 1 << 20  # characters
+
+
+def tune(
+    data: options.Data,
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The config to write; the same command resumes.")
+    ],
+    config: options.ConfigName = "default",
+    space: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUES|FILE",
+            help="What to search: model.hidden=16,32,64 or optimizer.rate=log:0.001..0.1 (also "
+            "real, whole and whole-log), or a TOML file of those. By default, sizes and rates.",
+        ),
+    ] = None,
+    trials: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Configs to train, the untuned one first.")
+    ] = 30,
+    metric: Annotated[
+        str, typer.Option(metavar="NAME", help="What to improve, such as auc or macro_f1.")
+    ] = "f1",
+    optimizer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="What searches, from `jaxids list`.")
+    ] = None,
+    optimizer_settings: Annotated[
+        list[str] | None,
+        typer.Option("--optimizer-set", metavar="KEY=VALUE", help="Change one of its settings."),
+    ] = None,
+    settings: options.Settings = None,
+    validation: Annotated[
+        float, typer.Option(metavar="SHARE", help="Of the training rows, to measure trials on.")
+    ] = 0.2,
+    rows: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Use a sample of the training rows.")
+    ] = None,
+    all_rows: Annotated[
+        bool, typer.Option("--all-rows", help="Spare none for `train` to test on; you have others.")
+    ] = False,
+    label: options.Label = None,
+    normal: options.Normal = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Search a config's settings on validation rows, and write the best config."""
+    from jaxids.workers import Workers, compute_as_a_worker
+
+    # More trials or workers go on with the same search. Any other change makes a new one.
+    search = repr([data, config, space, metric, optimizer, optimizer_settings, settings])
+    search += repr([validation, rows, all_rows, label, normal, seed])
+    check_writable(out.parent, overwrite=True)
+    _check_replaceable(out, search, overwrite)
+    with Workers(workers, cluster) as team:
+        team.warm_up("jaxids.tuning.trials")
+        import jaxids
+        from jaxids.config.loading import nested, parse_settings
+        from jaxids.data import official_test
+        from jaxids.data.summary import describe_columns
+        from jaxids.detector.training import settled, without_dropped
+        from jaxids.tuning.space import space_for
+
+        jaxids.cache_compilations()
+        compute_as_a_worker()
+        chosen = settled(config, parse_settings(settings or []), None)
+        searched = space_for(chosen, _joined(space) if space else None)
+        searcher = nested(parse_settings(optimizer_settings or []))
+        flows = jaxids.read(data, label=label, normal=normal, keep=chosen.data.identifiers)
+        note_left_out(flows)
+        for line in describe_columns(without_dropped(flows, chosen)):
+            note(line)
+        spares_test_rows = not (all_rows or official_test(data))
+        tuned = jaxids.tune(
+            flows,
+            chosen,
+            searched.dimensions,
+            trials=trials,
+            metric=metric,
+            optimizer=searcher | ({"name": optimizer} if optimizer else {}),
+            seed=seed,
+            validation=validation,
+            rows=rows,
+            spare_test_rows=spares_test_rows,
+            workers=team,
+            checkpoints=beside(out),
+            watch=partial(_note_trial, metric, trials),
+        )
+    with signals.uninterrupted():
+        _check_replaceable(out, search, overwrite)  # it may have been edited meanwhile
+        with writing_file(out) as draft:
+            draft.write_text(_signed(tuned.toml(), search), encoding="utf-8")
+    _print(tuned, out, as_json)
+    if spares_test_rows:
+        note(
+            f"no trial saw the rows that `jaxids train` tests on, given this data and --seed {seed}"
+        )
+    if tuned.interrupted:
+        note(f"interrupted; the finished trials are in {beside(out)}, and the same command resumes")
+        raise typer.Exit(INTERRUPTED)
+
+
+def _joined(parts: list[str]) -> dict[str, Any]:
+    """One space from files and KEY=VALUES pairs, of which the later win."""
+    from jaxids.config.loading import parse_settings
+    from jaxids.tuning.space import written
+
+    space: dict[str, Any] = {}
+    for part in parts:
+        if os.path.isfile(part):  # noqa: PTH113, as Path refuses a long name
+            space |= written(part)
+        elif all(part.partition("=")):
+            space |= parse_settings([part])
+        else:
+            raise InputError(
+                f"--space takes a file or KEY=VALUES, such as model.hidden=16,32; got {part!r}"
+            )
+    return space
+
+
+def _signed(text: str, search: str) -> str:
+    """A first line by which the same command knows its own file, unless that has been edited."""
+    digest = hashlib.sha256(f"{search}{text}".encode(errors="replace")).hexdigest()[:16]
+    return f"# Written by jaxids tune, {digest}\n{text}"
+
+
+def _check_replaceable(out: Path, search: str, overwrite: bool) -> None:
+    if out.is_dir():
+        raise InputError(f"{out} is a folder; --out takes a file, such as tuned.toml")
+    if out.exists() and not overwrite:
+        with out.open(encoding="utf-8", errors="replace") as file:
+            text = file.read(LONGEST_CONFIG)
+        if text != _signed(text.partition("\n")[2], search):
+            raise InputError(f"{out} already exists; choose another name, or ask for --overwrite")
+
+
+def _note_trial(metric: str, trials: int, number: int, trial: "Trial") -> None:
+    from jaxids.tuning.validation import MEASURES
+
+    tried = " ".join(f"{name}={_text(value)}" for name, value in trial.settings.items())
+    outcome = (
+        f"failed: {trial.error}"
+        if trial.error
+        else f"{metric} {MEASURES[metric].text(trial.value)}"
+    )
+    note(f"[{number}/{trials}] {tried}: {outcome}")
+
+
+def _text(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _print(tuned: "Tuned", out: Path, as_json: bool) -> None:
+    if as_json:
+        return print_json(
+            {fact: getattr(tuned, fact) for fact in FACTS}
+            | {"best": tuned.best._asdict(), "untuned": tuned.untuned._asdict()}
+            | {"trials": [trial._asdict() for trial in tuned.trials], "config": str(out)}
+        )
+    if tuned.resumed:
+        note(f"{tuned.resumed:,} finished trials were taken from {beside(out)}")
+    say(f"Tuned {tuned.config.name}: {tuned.summary}.")
+    untuned, best = tuned.untuned.settings, tuned.best.settings
+    lines = ((name, _text(untuned[name]), _text(best[name])) for name in best)
+    print_table(("setting", "untuned", "tuned"), lines)
+    say()
+    say(
+        f"Trials trained on {tuned.training_rows:,} rows, and the best was picked on "
+        f"{tuned.validation_rows:,} others, which flatters it."
+    )
+    say(f"`jaxids train --config {out}` measures it on test rows.")

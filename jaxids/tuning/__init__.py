@@ -1,0 +1,1 @@
+"""Searching a config's settings for those that do best on validation rows."""

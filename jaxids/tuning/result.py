@@ -1,0 +1,87 @@
+"""What tuning found, and the config file that it is written to."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import pandas as pd
+import tomli_w
+
+from jaxids.atomic import writing_file
+from jaxids.config.components import names_in
+from jaxids.config.objects import is_object
+from jaxids.config.schema import Config
+from jaxids.errors import InputError
+from jaxids.problems.black_box import Trial
+from jaxids.tuning.validation import MEASURES
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The result of `jaxids.tune`.
+
+    Attributes:
+        config: The best, as `jaxids.train` takes it.
+        metric: What the value of a trial is.
+        best: Its trial, with the `settings` by name and their `value` on the validation rows.
+        untuned: The trial of the config as it was given.
+        trials: All that finished, in the order in which the optimizer asked for them.
+        resumed: How many of them an earlier call had stored.
+        training_rows: How many each trial was given to train on.
+        validation_rows: How many it was measured on.
+        interrupted: Whether Ctrl-C ended the search.
+    """
+
+    config: Config
+    metric: str
+    best: Trial
+    untuned: Trial
+    trials: list[Trial]
+    resumed: int
+    training_rows: int
+    validation_rows: int
+    interrupted: bool
+
+    def __repr__(self) -> str:
+        return f"<Tuned {self.config.name}: {self.summary}>"
+
+    @property
+    def summary(self) -> str:
+        """What tuning gained, in words."""
+        measure = MEASURES[self.metric]
+        untuned = "not measured" if self.untuned.value is None else measure.text(self.untuned.value)
+        return (
+            f"validation {measure.title} {measure.text(self.best.value)} in the best of "
+            f"{len(self.trials):,} trials, and {untuned} untuned"
+        )
+
+    def frame(self) -> pd.DataFrame:
+        """A row for each trial, with its settings, its value and why it failed if it did."""
+        rows = [t.settings | {"value": t.value, "error": t.error} for t in self.trials]
+        return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="trial"))
+
+    def toml(self) -> str:
+        """The whole config, so that it means the same if the one that it came from changes."""
+        table = _without_nulls(msgspec.to_builtins(self.config))
+        if objects := list(filter(is_object, names_in(table))):
+            raise InputError(f"a config file cannot hold {objects[0]}; name it as file.py:function")
+        table["description"] = f"{table.pop('name')}, tuned: {self.summary}"
+        return tomli_w.dumps(table)
+
+    def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
+        """Write the config to a TOML file, which must be new unless `overwrite` is true."""
+        if os.path.lexists(path) and not overwrite:
+            raise InputError(f"{path} already exists; choose another name, or ask to overwrite it")
+        text = self.toml()
+        with writing_file(path) as draft:
+            draft.write_text(text, encoding="utf-8")
+
+
+def _without_nulls(table: dict[str, Any]) -> dict[str, Any]:
+    """TOML has no null, and a setting that is left out is unset."""
+    return {
+        key: _without_nulls(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value is not None
+    }
