@@ -2,6 +2,7 @@
 
 from jaxids.core.driver import DivergenceError, minimize
 from jaxids.core.evaluation import begin, evaluate, evaluate_gradient, keep_better
+from jaxids.core.front import Front
 from jaxids.core.loop import Result, cost_of, run, steps_within
 from jaxids.core.progress import Callback, Progress, early_stopping
 from jaxids.core.protocols import (
@@ -19,6 +20,7 @@ from jaxids.core.protocols import (
 __all__ = [
     "Callback",
     "DivergenceError",
+    "Front",
     "Model",
     "Optimizer",
     "Params",

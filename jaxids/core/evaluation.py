@@ -23,6 +23,7 @@ def evaluate(problem: Problem, record: Record, points: Array) -> tuple[Array, Ar
 
     Returns:
         The points inside the bounds, their fitness [P] with NaN as infinity, and the new record.
+        With several objectives the fitness is [P, objectives], and one NaN spoils them all.
 
     Example:
         >>> import jaxids
@@ -145,13 +146,19 @@ def _repair(problem: Problem, points: Array) -> Array:
 
 
 def _enter(record: Record, points: Array, fitness: Array, cost: int) -> tuple[Array, Record]:
-    if fitness.shape != points.shape[:1]:
-        raise InputError(f"a fitness must be one number a point; got shape {fitness.shape[1:]}")
-    fitness = jnp.where(jnp.isnan(fitness), jnp.inf, fitness).astype(record.fitness.dtype)
-    best = jnp.argmin(fitness)
-    is_better = fitness[best] < record.fitness
+    has_many = fitness.ndim == 2 and fitness.shape[1] > 1
+    if fitness.shape[:1] != points.shape[:1] or not (fitness.ndim == 1 or has_many):
+        raise InputError(
+            "a fitness must be one number a point, or a vector of several objectives; "
+            f"got shape {fitness.shape[1:]}"
+        )
+    has_failed = jnp.isnan(fitness).any(axis=1, keepdims=True) if has_many else jnp.isnan(fitness)
+    fitness = jnp.where(has_failed, jnp.inf, fitness).astype(record.fitness.dtype)
+    first_objective = fitness[:, 0] if has_many else fitness
+    best = jnp.argmin(first_objective)
+    is_better = first_objective[best] < record.fitness
     return fitness, record._replace(
         position=jnp.where(is_better, points[best], record.position),
-        fitness=jnp.where(is_better, fitness[best], record.fitness),
+        fitness=jnp.where(is_better, first_objective[best], record.fitness),
         evaluations=record.evaluations + cost * len(points),
     )

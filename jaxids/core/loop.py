@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxids.core.evaluation import evaluate, forget
+from jaxids.core.front import Front, front_of
 from jaxids.core.precision import full_precision, strongly_typed
 from jaxids.core.protocols import Optimizer, Problem, Record, Remembered, State
 from jaxids.errors import InputError
@@ -33,6 +34,9 @@ class Result(NamedTuple):
         interrupted: Whether Ctrl-C ended it. A caller with more to do should stop too.
         diverged: Whether it blew up, so that `position` is of no use. Only `run` returns such a
             result; `minimize` raises `DivergenceError`.
+        front: With several objectives, the points that no other member beats in all of them. The
+            fields above are then about the first objective. `run` repeats a point, so that there
+            are as many as members; `Front.distinct` drops the repeats.
     """
 
     position: Array
@@ -42,6 +46,7 @@ class Result(NamedTuple):
     spent: Array
     interrupted: bool = False
     diverged: Array | bool = False
+    front: Front | None = None
 
 
 def run(
@@ -87,6 +92,7 @@ def run(
         jnp.append(first.record.fitness, history),
         jnp.append(first.record.evaluations, spent),
         diverged=has_diverged(problem, first.record, record, last_fitness),
+        front=record.front,
     )
 
 
@@ -151,6 +157,11 @@ def initialize(
     batch = batch_at(problem, optimizer, key, 0) or problem
     with full_precision():
         state = strongly_typed(optimizer.init(jax.random.fold_in(key, 0), batch, steps, start))
+    if state.fitness.ndim > 1 and not optimizer.many_objectives:
+        raise InputError(
+            f"this optimizer needs one number a point, and got {state.fitness.shape[1]}; "
+            "sum them, or use nsga2"
+        )
     held = sum(map(len, _remembered_points(state)))
     if held != optimizer.remembers:
         raise InputError(f"this optimizer remembers {held} points, so it needs remembers={held}")
@@ -206,21 +217,26 @@ def closing_points(problem: Problem, optimizer: Optimizer) -> int:
     """How many points `conclude` scores."""
     if not optimizer.compares:
         return optimizer.population + optimizer.remembers
-    return 1 if problem.minibatched else 0
+    if not problem.minibatched:
+        return 0
+    return optimizer.population if optimizer.many_objectives else 1
 
 
 def conclude(problem: Problem, optimizer: Optimizer, state: State) -> tuple[Record, Array]:
     """The record on all rows, and the fitness where the search ended, which may be worse."""
     record = forget(state.record) if problem.minibatched else state.record
-    if not closing_points(problem, optimizer):
-        return record, record.fitness
-    if optimizer.compares:
-        points = record.position[None]
-    else:
-        points = jnp.concatenate([state.population, *_remembered_points(state)])
-    with full_precision():
-        _, fitness, record = evaluate(problem, record, points)
-    return record, fitness.min()
+    points, fitness, last_fitness = state.population, state.fitness, record.fitness
+    if closing_points(problem, optimizer):
+        if not optimizer.compares:
+            points = jnp.concatenate([points, *_remembered_points(state)])
+        elif not optimizer.many_objectives:
+            points = record.position[None]
+        with full_precision():
+            _, fitness, record = evaluate(problem, record, points)
+        last_fitness = fitness.min()
+    if fitness.ndim > 1:
+        return record._replace(front=front_of(points, fitness)), record.fitness
+    return record, last_fitness
 
 
 def has_diverged(problem: Problem, first: Record, last: Record, last_fitness: Array) -> Array:

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxids.core.front import Front
 from jaxids.core.precision import default_float, full_precision
 
 Params = Any  # a pytree of arrays
@@ -134,7 +135,7 @@ class Problem:
     runaway: ClassVar[float] = math.inf
 
     def fitness(self, population: Array) -> Array:
-        """[P, D] -> [P], lower being better."""
+        """[P, D] -> [P], lower being better; or [P, objectives] if there are several."""
         raise NotImplementedError
 
     def sample(self, key: Array, count: int) -> Array:
@@ -174,11 +175,12 @@ class Record(NamedTuple):
     """The evaluator's books. Optimizers read them, and only `core.evaluation` writes them.
 
     Attributes:
-        position: [D], the best point so far.
-        fitness: Its fitness.
+        position: [D], the best point so far. Of several objectives, the first decides.
+        fitness: Its fitness, in that objective.
         evaluations: How many have been spent.
         memory: What `Problem.recall` carries.
         farthest: The largest size of any coordinate that descent has proposed.
+        front: Set at the end of a run with several objectives.
     """
 
     position: Array
@@ -186,6 +188,7 @@ class Record(NamedTuple):
     evaluations: Array
     memory: Any
     farthest: Array
+    front: Front | None = None
 
 
 class Remembered(NamedTuple):
@@ -217,7 +220,7 @@ class State(NamedTuple):
         step: Steps taken.
         steps: Steps planned, for schedules.
         population: [P, D].
-        fitness: [P].
+        fitness: [P], or [P, objectives].
         record: The best so far, and the count.
         extra: Any pytree that the rule carries. A fitness in it belongs in a `Remembered`.
     """
@@ -250,6 +253,8 @@ class Optimizer(NamedTuple):
         compares: True if members keep their fitness, for newcomers to compete with. False if a
             step moves them on unscored, as in descent; the loop then scores them at the end.
         remembers: How many points the `Remembered` in `State.extra` hold between them.
+        many_objectives: Whether it takes a fitness of several numbers. The run's front is then
+            that of its last population.
 
     Example:
         >>> from jaxids.core import begin, evaluate
@@ -269,3 +274,4 @@ class Optimizer(NamedTuple):
     refresh: int = 20
     compares: bool = True
     remembers: int = 0
+    many_objectives: bool = False
