@@ -1,5 +1,6 @@
 """`jaxids detect` on a Zeek conn log, against a Polars and LightGBM script that writes its alerts.
 
+    pip install polars lightgbm
     python scripts/bench_detect.py [--rows 3000000] [--repeats 2] [--folder DIR]
 
 The log is simulated: successive days of one network with its attacks, in Zeek's tab form and as

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import union_categoricals
 
 from jaxids.data.columns import times
 from jaxids.data.columns.batch import Column, Skipped, arrow, joined, tally
@@ -18,7 +17,7 @@ from jaxids.data.columns.labels import NORMAL as NORMAL
 from jaxids.data.columns.layouts import LAYOUTS, Layout, identify
 from jaxids.data.columns.names import find, key
 from jaxids.data.columns.schema import Schema
-from jaxids.data.columns.values import as_column
+from jaxids.data.columns.values import as_column, categorical
 from jaxids.errors import InputError
 
 _UNFRAMED = ("label", "copy", "other", "note")
@@ -141,9 +140,13 @@ class Flows:
 
 
 def _end_to_end(parts: Sequence[Any]) -> Any:
-    if isinstance(parts[0], pd.Categorical):
-        return union_categoricals(parts, sort_categories=True)
-    return np.concatenate(parts)
+    if not isinstance(parts[0], pd.Categorical):
+        return np.concatenate(parts)
+    codes, names = [], list[str | None]()
+    for part in parts:  # pandas's own union takes as long for a part as it took to read it
+        codes.append(part.codes + np.int32(len(names) + 1))
+        names += [None, *part.categories.tolist()]
+    return categorical(np.concatenate(codes), names)
 
 
 def concatenate(parts: Sequence[Flows]) -> Flows:

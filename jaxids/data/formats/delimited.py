@@ -19,6 +19,7 @@ from jaxids.data.formats import decimals, headers, lines, sifting
 from jaxids.data.formats.headers import Header
 from jaxids.data.formats.lines import Block, matching
 
+_COLUMN_BYTES = 2048  # that Arrow converts at a time, at least, since each piece has its cost
 _NULLS = ["", "-", "?", "NA", "N/A", "null", "NULL", "(empty)"]
 _NUMBER = re.compile(r"-?((0|[1-9]\d*)([.,]\d*)?([eE][-+]?\d+)?|NaN|nan|Infinity|inf)")
 
@@ -54,6 +55,9 @@ class _Reader:
 
     def read(self, block: Block, is_last: bool) -> Iterator[Batch | Skipped]:
         block, self.held = self.held + block, lines.EMPTY
+        last = block.text.rfind(b"\n", 0, -1) + 1
+        if block.text.startswith(b"#close\t", last) and not self.header.quote:
+            block = Block(block.text[:last], block.numbers[:-1])  # so Zeek's logs need no sifting
         while len(block):
             rows = block.holding(self.header.rewrite(block.lines)) if self.header.rewrite else block
             if (table := self._parsed_if_plain(block, rows)) is not None:
@@ -89,7 +93,8 @@ class _Reader:
             csv.ReadOptions(
                 column_names=[str(position) for position in range(len(header.names))],
                 block_size=size,
-                use_threads=pa.cpu_count() > 2,  # with fewer, they only take from scoring
+                # A stream's blocks are small, and on two cores its scoring needs the other.
+                use_threads=pa.cpu_count() > 2 or len(rows.text) > 2 * lines.BLOCK_BYTES,
             ),
             csv.ParseOptions(delimiter=header.separator, quote_char=header.quote or False),
             csv.ConvertOptions(
@@ -113,8 +118,9 @@ class _Reader:
             return None
         if header.names[0].isdigit() and header.separator.join(header.names).encode() in rows.text:
             return None
+        size = max(2 * limits.LINE_BYTES, _COLUMN_BYTES * len(header.names))
         try:
-            table = self._parsed(rows, self._text_columns(rows), 2 * limits.LINE_BYTES)
+            table = self._parsed(rows, self._text_columns(rows), size)
         except pa.ArrowInvalid:
             return None
         has_numbers = any(values.is_numeric(c) and not c.null_count for c in table.columns)

@@ -38,9 +38,11 @@ def batches(
 ) -> Iterator[Batch | Skipped]:
     """The rows of the file at `path`, and a record of each line that is none."""
     file = streams.title(path)
+    if chunk_bytes is None:  # larger blocks suit a caller that keeps them all
+        chunk_bytes = lines.BLOCK_BYTES if lenient else 4 * lines.BLOCK_BYTES
     with streams.opened(path) as source:
         is_pipe = streams.is_pipe(source)
-        chunks = streams.chunks(source, file, chunk_bytes or lines.BLOCK_BYTES)
+        chunks = streams.chunks(source, file, chunk_bytes)
         first, chunks = streams.peek(chunks, 4)
         if not first:
             raise NotFlows(f"{file} is empty")
