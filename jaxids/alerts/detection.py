@@ -1,6 +1,7 @@
 """One run over a stream of flows: tables of flow alerts as they come, and what they add up to."""
 
 import logging
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ import pyarrow as pa
 
 from jaxids.alerts import table as alerts
 from jaxids.alerts.findings import Findings
-from jaxids.alerts.following import Follower, Tell, count_unfollowed, lacks_columns
+from jaxids.alerts.following import Follower, Tell, columns_of, count_unfollowed, lacks_columns
 from jaxids.alerts.incidents import Tracker
 from jaxids.alerts.shift import Shift
 from jaxids.alerts.skips import SkipLog
@@ -30,6 +31,7 @@ if TYPE_CHECKING:  # a hunt has no detector, and does without JAX
 
 MOST_THREADS = 8
 PARTS_AHEAD = 12  # that are read before the first is delivered, and wait in memory
+FEWEST_ROWS = 8192  # in a part of files, since each part costs as much as thousands of flows
 _NO_ALERTS = alerts.COLUMNS.empty_table()
 _log = logging.getLogger(__name__)
 
@@ -129,13 +131,17 @@ class Detection:
 
     def _parts(self, source: Any) -> Iterator[Flows]:
         if self.detector is None:
-            return stream(source, schema=None, zone=self._zone)
-        parts = self.detector.stream(source, self._zone)
-        if not self.detector.config.sequence:
-            return parts
-        if is_live(source):
-            _log.info("this detector reads sequences of flows, so it answers when the input ends")
-        return _all_at_once(parts)  # a host's window may reach back to any earlier row
+            parts = stream(source, schema=None, zone=self._zone)
+        else:
+            parts = self.detector.stream(source, self._zone)
+        if self.detector and self.detector.config.sequence:
+            if is_live(source):
+                _log.info(
+                    "this detector reads sequences of flows, so it answers when the input ends"
+                )
+            # A host's window may reach back to any earlier row.
+            return _gathered(parts, math.inf, kind=lambda flows: None)
+        return parts if is_live(source) else _gathered(parts, FEWEST_ROWS, kind=columns_of)
 
     def _take_in(self, flows: Flows, judged: _Judged, deliver: Callable[[pa.Table], None]) -> None:
         self._skips.add(flows.skipped)
@@ -224,12 +230,26 @@ def _ahead(judge: _Judge, parts: Iterator[Flows]) -> Iterator[_Scheduled]:
         yield from coming
 
 
-def _all_at_once(parts: Iterator[Flows]) -> Iterator[Flows]:
-    """One part of all that could be read, however the reading ended."""
-    read: list[Flows] = []
+def _gathered(
+    parts: Iterator[Flows], rows: float, kind: Callable[[Flows], object]
+) -> Iterator[Flows]:
+    """Parts of one `kind` joined until they have so many `rows`. No fault loses what was read."""
+    held: list[Flows] = []
+    count, last_kind = 0, None
     try:
         for flows in parts:
-            read.append(flows)
-    finally:
-        if read:
-            yield concatenate(read)
+            if count and len(flows) and kind(flows) != last_kind:
+                yield concatenate(held)
+                held, count = [], 0
+            held.append(flows)
+            if len(flows):
+                count, last_kind = count + len(flows), kind(flows)
+            if count >= rows:
+                yield concatenate(held)
+                held, count = [], 0
+    except (Exception, KeyboardInterrupt):
+        if held:
+            yield concatenate(held)
+        raise
+    if held:
+        yield concatenate(held)

@@ -1,8 +1,8 @@
 """Hands flows to a tracker of incidents, and passes its news on.
 
 The tracker works on a thread of its own, beside the reading and the scoring. A call of it costs as
-much as thousands of flows do, so small parts are gathered first: those of files until they are
-many, and those of a pipe for a short time.
+much as thousands of flows do, and a pipe may bring one flow at a time. So a pipe's flows are
+gathered for a short time, and hold up no flow alert.
 """
 
 import itertools
@@ -25,8 +25,7 @@ from jaxids.data.flows import concatenate
 ROWS_BETWEEN_NEWS = 500_000  # in files, where nobody waits
 SECONDS_BETWEEN_NEWS = 0.5  # on a pipe, at least
 _REST = 4  # after each round the thread rests this many times as long as it worked
-_ROUND_ROWS = 8192  # of files, at least
-_ROUNDS_AHEAD = 8  # that may wait in memory, since the tracker counts in bursts
+_PARTS_AHEAD = 8  # of files, that may wait in memory, since the tracker counts in bursts
 _LARGE_PART = 1000  # rows: followed at once, so that a fast pipe cannot fill the memory
 
 
@@ -50,7 +49,7 @@ class Follower:
         self._thread: Future | None = None  # that keeps up with a pipe
         self._rounds: deque[Future] = deque()  # of files
         self._tell: Tell | None = None
-        self._rows_waiting = self._rows_since_news = 0
+        self._rows_since_news = 0
         self._open: dict[str, Incident] = {}  # as last told, by id
 
     @contextmanager
@@ -68,11 +67,17 @@ class Follower:
             self._thread.result()
 
     def add(self, flows: Flows, alerts: pa.Table | None) -> None:
-        self._waiting.append((flows, alerts))
         if self._thread is None:
-            self._rows_waiting += len(flows)
-            self._work_ahead()
-        elif self._thread.done():
+            self._rows_since_news += len(flows)
+            self._rounds.append(self._pool.submit(self._follow, flows, alerts))
+            if len(self._rounds) > _PARTS_AHEAD:
+                self._rounds.popleft().result()
+            if self._tell and self._rows_since_news >= ROWS_BETWEEN_NEWS:
+                self._catch_up()
+                self._tell_news()
+            return
+        self._waiting.append((flows, alerts))
+        if self._thread.done():
             self._thread.result()  # raises what ended it, such as a full disk
         elif len(flows) >= _LARGE_PART:
             self._catch_up()
@@ -98,32 +103,19 @@ class Follower:
                 self._tell_news()
             worked = time.thread_time() - start
 
-    def _work_ahead(self) -> None:
-        if self._tell and self._rows_since_news + self._rows_waiting >= ROWS_BETWEEN_NEWS:
-            self._catch_up()
-            self._tell_news()
-        elif self._rows_waiting >= _ROUND_ROWS:
-            self._rounds.append(self._pool.submit(self._follow, self._gathered()))
-            if len(self._rounds) > _ROUNDS_AHEAD:
-                self._rounds.popleft().result()
-
     def _catch_up(self) -> None:
         with self._lock:
             while self._rounds:
                 self._rounds.popleft().result()
-            self._follow(self._gathered())
+            parts = [self._waiting.popleft() for _ in range(len(self._waiting))]
+            for _, alike in itertools.groupby(parts, lambda part: columns_of(part[0])):
+                flows, alerts = _joined(list(alike))
+                self._follow(flows, alerts)
+                self._rows_since_news += len(flows)
 
-    def _gathered(self) -> list[_Part]:
-        parts = [self._waiting.popleft() for _ in range(len(self._waiting))]
-        self._rows_waiting = 0
-        self._rows_since_news += sum(len(flows) for flows, _ in parts)
-        return parts
-
-    def _follow(self, parts: list[_Part]) -> None:
-        for _, alike in itertools.groupby(parts, _columns_of):
-            flows, alerts = _joined(list(alike))
-            self.tracker.add(flows, alerts)
-            self.unfollowed += count_unfollowed(flows)
+    def _follow(self, flows: Flows, alerts: pa.Table | None) -> None:
+        self.tracker.add(flows, alerts)
+        self.unfollowed += count_unfollowed(flows)
 
     def _tell_news(self) -> None:
         if not (self._tell and self._rows_since_news):
@@ -138,8 +130,8 @@ class Follower:
         self._tell(news)
 
 
-def _columns_of(part: _Part) -> object:
-    flows, _ = part
+def columns_of(flows: Flows) -> object:
+    """What parts must have in common to be joined without a change to their fields."""
     return flows.schema, list(flows.context)
 
 

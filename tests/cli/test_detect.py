@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import jaxids
+from jaxids.alerts import detection
 from jaxids.data import simulate
 from jaxids.data.formats import lines
 
@@ -40,6 +41,7 @@ def today(tmp_path):
 
 def test_alerts_are_the_rows_that_the_detector_flags(cli, folder, today, monkeypatch):
     monkeypatch.setattr(lines, "BLOCK_BYTES", 50_000)
+    monkeypatch.setattr(detection, "FEWEST_ROWS", 1)
     outcome = cli("detect", folder, today)
     found = pd.read_json(io.StringIO(outcome.out), lines=True)
     flagged = TODAY[jaxids.load(folder).predict(TODAY)]
@@ -50,6 +52,25 @@ def test_alerts_are_the_rows_that_the_detector_flags(cli, folder, today, monkeyp
     assert found["timestamp"].dt.tz_localize(None).tolist() == flagged["time"].tolist()
     assert found["reasons"].map(len).mean() > 1
     assert f"Flows: 1,500. Alerts: {len(flagged):,}." in outcome.err
+
+
+def test_small_files_are_judged_together_with_the_same_result(folder, tmp_path, monkeypatch):
+    for number in range(6):
+        part = TODAY[number * 250 :][:250]
+        part = part.drop(columns="src_port") if number == 3 else part
+        (tmp_path / f"{number}.csv").write_text(part.to_csv(index=False) + "a torn line\n")
+    detector, sizes, assess = jaxids.load(folder), [], jaxids.Detector.assess
+    monkeypatch.setattr(
+        jaxids.Detector,
+        "assess",
+        lambda self, flows: sizes.append(len(flows)) or assess(self, flows),
+    )
+    together = jaxids.detect(detector, tmp_path)
+    assert sorted(sizes) == [250, 500, 750]
+    monkeypatch.setattr(detection, "FEWEST_ROWS", 1)
+    apart = jaxids.detect(detector, tmp_path)
+    pd.testing.assert_frame_equal(together.alerts, apart.alerts)
+    assert together.as_dict() == apart.as_dict() and len(together.skipped) == 6
 
 
 def test_every_score_is_the_same_for_shuffled_and_extra_columns(cli, folder, today, tmp_path):
