@@ -236,8 +236,12 @@ class Fields:
         both, sent = self._numbers(what), self._numbers(f"{what}_sent")
         return None if both is None or sent is None else both - sent
 
+    @cached_property
+    def _states(self) -> pd.Categorical | None:
+        return self._categories("state")
+
     def _state_is(self, meaning: str) -> np.ndarray | None:
-        states = self._categories("state")
+        states = self._states
         if states is None:
             return None
         pattern = re.compile(KNOWN["states"][meaning])

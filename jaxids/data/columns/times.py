@@ -113,6 +113,8 @@ def _cells(column: Column) -> pa.Array:
 
 
 def _from_counts(counts: np.ndarray) -> np.ndarray:
+    if not (np.abs(counts) > _YEAR_5000).any():
+        return counts.astype(float)
     with np.errstate(divide="ignore", invalid="ignore"):
         steps = np.ceil(np.log10(np.abs(counts, dtype=float) / _YEAR_5000) / 3)
         return np.where(np.isinf(counts), np.nan, counts / 1000.0 ** np.clip(steps, 0, 3))

@@ -22,6 +22,7 @@ from jaxids.data.columns.names import KNOWN, field_of
 UNSET = "-"  # the category of a cell with no value
 MISSING = frozenset(["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "(empty)"])
 _MARKS_OF_UNSET = pa.array(MISSING)
+_LONGEST_MARK = max(map(len, MISSING))
 _WORDS = {"t": 1.0, "true": 1.0, "f": 0.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
 _DECIMAL = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
@@ -88,6 +89,8 @@ def is_numeric(column: Column) -> bool:
 def without_unset(column: Column) -> pa.Array | pa.ChunkedArray:
     """The column as text, with nulls for the usual marks of an unset cell."""
     cells = text(column)
+    if len(cells) > _SAMPLE and (pc.min(pc.binary_length(cells)).as_py() or 0) > _LONGEST_MARK:
+        return cells  # as ids and addresses are
     is_unset = pc.is_in(cells, _MARKS_OF_UNSET)
     return pc.if_else(is_unset, None, cells) if pc.any(is_unset).as_py() else cells
 
