@@ -30,6 +30,10 @@ def detect(
     alerts_only: Annotated[
         bool, Option("--alerts-only", help="Look for no incidents, which is faster.")
     ] = False,
+    share: Annotated[
+        str | None,
+        Option(metavar="K/N", help="Read only every N-th file, from the K-th, as one job of many."),
+    ] = None,
     zone: options.Zone = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
@@ -42,9 +46,15 @@ def detect(
     import jaxids
     from jaxids.alerts.detection import Detection
     from jaxids.alerts.output.destinations import STANDARD_OUTPUT, is_standard_output
+    from jaxids.data import sources
 
     if alerts_only and (incidents or report or budget is not None):
         raise InputError("--incidents, --report and --budget do not go with --alerts-only")
+    if share and not alerts_only:
+        raise InputError(
+            "--share needs --alerts-only, since incidents come from all flows together"
+        )
+    part = sources.share(data, *options.parse_share(share)) if share else None
     others = filter(None, [incidents, report])
     is_stdout_free = not (as_json or any(map(is_standard_output, others)))
     if not out and is_stdout_free and (every_row or alerts_only or not sys.stdout.isatty()):
@@ -57,14 +67,20 @@ def detect(
         as_json,
     )
     jaxids.cache_compilations()
+    trained = jaxids.load(detector)
+    if share and (trained.config.sequence or trained.config.data.behaviour):
+        raise InputError(
+            f"--share does not go with {detector}, which looks at hosts' earlier flows"
+        )
     run.carry_out(
         Detection(
-            jaxids.load(detector),
+            trained,
             budget=budget,
             allow=allow,
             zone=zone,
             every_row=every_row,
             reasons=reasons if out else 0,
             alerts_only=alerts_only,
-        )
+        ),
+        part,
     )

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jaxids.alerts.findings import Findings
     from jaxids.alerts.following import News
     from jaxids.alerts.output.destinations import Write
+    from jaxids.data.columns.batch import Skipped
     from jaxids.outputs import Kind
 
 Budget = Annotated[
@@ -61,8 +62,13 @@ class Run:
         self._is_stdout_taken = len(named) > len(self._files)
         self._writers: dict[Kind, Write] = {}
 
-    def carry_out(self, detection: "Detection") -> None:
-        """Whatever ends the run, what it has found is written and its totals are printed."""
+    def carry_out(
+        self, detection: "Detection", share: "list[Path | Skipped] | None" = None
+    ) -> None:
+        """Read the data, or only this `share` of it.
+
+        Whatever ends the run, what it has found is written and its totals are printed.
+        """
         from jaxids.alerts.output.destinations import writing
 
         with ExitStack() as stack:
@@ -75,7 +81,7 @@ class Run:
             write_alerts = self._writers.get("alerts", lambda alerts: None)
             tell = self._tell if self._is_live or "incidents" in self._writers else None
             try:
-                detection.run(self._data, write_alerts, tell, uninterrupted)
+                detection.run(share or self._data, write_alerts, tell, uninterrupted)
             except BaseException:
                 if detection.rows:
                     with uninterrupted():

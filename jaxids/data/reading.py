@@ -92,8 +92,10 @@ def named_batches(source: Any, schema: Schema | None, lenient: bool) -> Iterator
 
 def no_flows(source: Any, skipped: Iterable[Skipped]) -> InputError:
     parts = source if isinstance(source, list | tuple) else [source]
-    titles = ", ".join(_title(part) for part in parts) or "[]"
-    return InputError("; ".join([f"{titles} holds no flows", *map(str, tally(skipped)[:3])]))
+    titles = ", ".join(_title(part) for part in parts if not isinstance(part, Skipped))
+    return InputError(
+        "; ".join([f"{titles or '[]'} holds no flows", *map(str, tally(skipped)[:3])])
+    )
 
 
 def _title(source: Any) -> str:

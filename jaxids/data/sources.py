@@ -18,7 +18,7 @@ from jaxids.data.formats.captures import metering
 from jaxids.data.formats.streams import STANDARD_INPUT
 from jaxids.errors import InputError
 
-__all__ = ["STANDARD_INPUT", "batches", "is_live"]
+__all__ = ["STANDARD_INPUT", "batches", "is_live", "share"]
 
 
 def batches(
@@ -56,11 +56,33 @@ def is_live(source: Any) -> bool:
     return path.exists() and not (path.is_file() or path.is_dir())
 
 
+def share(source: Any, number: int, count: int) -> list[Path | Skipped]:
+    """The `number`-th of `count` shares of the files of `source`, as a source itself.
+
+    Files are dealt out in turn. The parts of a capture stay together, and the first share has the
+    record of what a folder holds besides.
+    """
+    if is_live(source):
+        raise InputError("a pipe cannot be shared out; name files or folders")
+    parts = list(_parts(source))
+    paths = [part for part in parts if isinstance(part, Path)]
+    hands = [list(hand) for _, hand in itertools.groupby(paths, key=_recording)]
+    if number > len(hands):
+        raise InputError(f"share {number}/{count} has no file; ask for at most {len(hands)} shares")
+    notes = [part for part in parts if isinstance(part, Skipped) and number == 1]
+    return [*notes, *itertools.chain.from_iterable(hands[number - 1 :: count])]
+
+
+def _recording(path: Path) -> object:
+    """What the files that must be read together have in common."""
+    return metering.series(path) if metering.is_capture(path) else path
+
+
 def _parts(source: Any) -> Iterator[Any]:
     """The DataFrames and paths in `source`, and a record of what its folders hold besides."""
     if isinstance(source, np.ndarray) and source.ndim == 2:
         yield pd.DataFrame(source, copy=False)
-    elif isinstance(source, pd.DataFrame):
+    elif isinstance(source, pd.DataFrame | Skipped):
         yield source
     elif isinstance(source, list | tuple):
         for part in source:

@@ -73,6 +73,19 @@ def test_small_files_are_judged_together_with_the_same_result(folder, tmp_path, 
     assert together.as_dict() == apart.as_dict() and len(together.skipped) == 6
 
 
+def test_shares_read_each_file_once_and_give_the_alerts_of_the_whole(cli, folder, tmp_path):
+    for number in range(5):
+        TODAY[number * 300 :][:300].to_csv(tmp_path / f"{number}.csv", index=False)
+    (tmp_path / "README").write_text("These are today's flows.")
+    arguments = "detect", folder, tmp_path, "--alerts-only"
+    whole, first, second = (cli(*arguments, "--share", share) for share in ("1/1", "1/2", "2/2"))
+    assert whole.out == cli(*arguments).out
+    assert sorted((first.out + second.out).splitlines()) == sorted(whole.out.splitlines())
+    assert "Flows: 900." in first.err and "README" in first.err and "README" not in second.err
+    assert "at most 5 shares" in cli(*arguments, "--share", "6/6").err
+    assert "needs --alerts-only" in cli("detect", folder, tmp_path, "--share", "1/2").err
+
+
 def test_every_score_is_the_same_for_shuffled_and_extra_columns(cli, folder, today, tmp_path):
     other = TODAY.iloc[:, ::-1].rename(columns=str.upper).assign(extra=3, LABEL="unclear")
     other.to_csv(today, sep=";", decimal=",")

@@ -41,16 +41,21 @@ def is_capture(path: Path) -> bool:
         return next(streams.chunks(source, streams.title(path), 64)).startswith(packets.MAGIC)
 
 
+def series(path: Path) -> tuple[Path, str]:
+    """What the parts of one capture have in common."""
+    return path.parent, streams.series(path)
+
+
 def batches(paths: list[Path]) -> Iterator[Batch | Skipped]:
     """The flows of these captures. Parts of one, as `tcpdump -C` cuts them, are metered as one."""
     if importlib.util.find_spec("nfstream") is None:
         file = streams.title(paths[0])
         raise InputError(f"{file} is a packet capture; to read one, pip install nfstream")
-    for _, series in itertools.groupby(paths, key=lambda path: (path.parent, streams.series(path))):
+    for _, alike in itertools.groupby(paths, key=series):
         with tempfile.TemporaryDirectory() as scratch:
             captures = [
                 packets.survey(_unpacked(path, Path(scratch, str(number))), streams.title(path))
-                for number, path in enumerate(series)
+                for number, path in enumerate(alike)
             ]
             for parts in _consecutive(captures):
                 yield from _flows(parts, Path(scratch, "copy"), is_alone=len(paths) == 1)
