@@ -127,7 +127,9 @@ def _result(record: Record, progress: Progress | None, interrupted: bool) -> loo
     curves: tuple[Any, Any] = np.array([record.fitness]), np.array([record.evaluations])
     if progress:
         curves = progress.history, progress.spent
-    return loop.Result(record.position, record.fitness, record.evaluations, *curves, interrupted)
+    found = record.position, record.fitness, record.evaluations
+    front = record.front.distinct() if record.front else None
+    return loop.Result(*found, *curves, interrupted, front=front)
 
 
 def _plan(
