@@ -30,6 +30,9 @@ _PATIENCE = 16_384  # records that may come before each needed key has been seen
 _STRANGERS = 20  # and before most of them have, since a program may first say that it has started
 _OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*(No matching flows\s*)?\]\s*$')
 _NUMBER = re.compile(r'[:,\[]\s*"?-?[\d.]+"?\s*[],}]')
+# What JSON forbids but programs write, and DuckDB takes: a comma too many, NaN and infinities.
+_LAX = re.compile(rb'"(\\.|[^"\\])*+"?|,(?=\s*+[]}])|(?i:nan|infinity|inf)')  # or a string, to pass
+_MENDED = {b",": b"", b"nan": b"NaN", b"inf": b"Infinity", b"infinity": b"Infinity"}
 _KEY_BYTES = 100
 _WRAPPED = "a list of records under a key; `jq -c '.[][]'` puts each on a line"
 _DEEPEST = 20  # levels of nesting
@@ -265,7 +268,8 @@ def _record(line: bytes) -> dict[tuple[str, ...], Any] | None:
     try:
         try:
             record = msgspec.json.decode(line)
-        except msgspec.DecodeError:  # Python's own writer leaves NaN and Infinity in
+        except msgspec.DecodeError:
+            line = _LAX.sub(lambda found: _MENDED.get(found[0].lower(), found[0]), line)
             record = json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode())
         return _flat(record, ()) if isinstance(record, dict) else None
     except (ValueError, RecursionError):

@@ -110,6 +110,8 @@ ODD_LINES = [
     "[1]",
     '{"n": "text"}',
     '{"n": 1.5}',
+    '{"n": 1, "when": "inf,}", }',
+    '{"n": 1, "x": -inf}',
     '{"n": 9007199254740993}',
     '{"n": null, "new": 1}',
     '{"n": 1, "N": 2}',
@@ -124,7 +126,7 @@ ODD_LINES = [
 
 @pytest.mark.parametrize("odd", ODD_LINES, ids=range(len(ODD_LINES)))
 def test_a_block_parsed_whole_reads_as_each_line_does(odd, saved, cells, monkeypatch):
-    record = {"id": 2**60 + 1, "when": "2024-03-05T10:00:00+01:00", "deep": {"ok": True}}
+    record = {"id": 2**60 + 1, "when": "2024-03-05T10:00:00+01:00", "deep": {"ok": True}, "x": 0.5}
     usual = json_lines(record | {"n": n} for n in range(200))
     path = saved(usual + odd + "\n" + usual)
 
@@ -139,6 +141,7 @@ def test_a_block_parsed_whole_reads_as_each_line_does(odd, saved, cells, monkeyp
     assert by_line[0][-1] == {"id": str(2**60 + 1), "when": record["when"]} | {
         "deep.ok": "True",
         "n": "199",
+        "x": "0.5",
     }
 
 
