@@ -31,7 +31,7 @@ if TYPE_CHECKING:  # a hunt has no detector, and does without JAX
 
 MOST_THREADS = 8
 PARTS_AHEAD = 12  # that are read before the first is delivered, and wait in memory
-FEWEST_ROWS = 8192  # in a part of files, since each part costs as much as thousands of flows
+PART_BYTES = 3 << 20  # of files, at least, since each part costs as much as thousands of flows
 _NO_ALERTS = alerts.COLUMNS.empty_table()
 _log = logging.getLogger(__name__)
 
@@ -141,7 +141,7 @@ class Detection:
                 )
             # A host's window may reach back to any earlier row.
             return _gathered(parts, math.inf, kind=lambda flows: None)
-        return parts if is_live(source) else _gathered(parts, FEWEST_ROWS, kind=columns_of)
+        return parts if is_live(source) else _gathered(parts, PART_BYTES, kind=columns_of)
 
     def _take_in(self, flows: Flows, judged: _Judged, deliver: Callable[[pa.Table], None]) -> None:
         self._skips.add(flows.skipped)
@@ -231,22 +231,23 @@ def _ahead(judge: _Judge, parts: Iterator[Flows]) -> Iterator[_Scheduled]:
 
 
 def _gathered(
-    parts: Iterator[Flows], rows: float, kind: Callable[[Flows], object]
+    parts: Iterator[Flows], size: float, kind: Callable[[Flows], object]
 ) -> Iterator[Flows]:
-    """Parts of one `kind` joined until they have so many `rows`. No fault loses what was read."""
+    """Parts of one `kind` joined until they take `size` bytes. No fault loses what was read."""
     held: list[Flows] = []
-    count, last_kind = 0, None
+    taken, last_kind = 0, None
     try:
         for flows in parts:
-            if count and len(flows) and kind(flows) != last_kind:
+            if taken and len(flows) and kind(flows) != last_kind:
                 yield concatenate(held)
-                held, count = [], 0
+                held, taken = [], 0
             held.append(flows)
             if len(flows):
-                count, last_kind = count + len(flows), kind(flows)
-            if count >= rows:
+                columns = (flows.rows, *flows.features.values(), *flows.context.values())
+                taken, last_kind = taken + sum(column.nbytes for column in columns), kind(flows)
+            if taken >= size:
                 yield concatenate(held)
-                held, count = [], 0
+                held, taken = [], 0
     except (Exception, KeyboardInterrupt):
         if held:
             yield concatenate(held)

@@ -41,7 +41,7 @@ def today(tmp_path):
 
 def test_alerts_are_the_rows_that_the_detector_flags(cli, folder, today, monkeypatch):
     monkeypatch.setattr(lines, "BLOCK_BYTES", 50_000)
-    monkeypatch.setattr(detection, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(detection, "PART_BYTES", 1)
     outcome = cli("detect", folder, today)
     found = pd.read_json(io.StringIO(outcome.out), lines=True)
     flagged = TODAY[jaxids.load(folder).predict(TODAY)]
@@ -67,7 +67,7 @@ def test_small_files_are_judged_together_with_the_same_result(folder, tmp_path, 
     )
     together = jaxids.detect(detector, tmp_path)
     assert sorted(sizes) == [250, 500, 750]
-    monkeypatch.setattr(detection, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(detection, "PART_BYTES", 1)
     apart = jaxids.detect(detector, tmp_path)
     pd.testing.assert_frame_equal(together.alerts, apart.alerts)
     assert together.as_dict() == apart.as_dict() and len(together.skipped) == 6

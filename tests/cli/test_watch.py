@@ -98,7 +98,7 @@ def test_cuts_and_delays_change_nothing(cli, name, folder, damaged, tmp_path, mo
 def test_an_incident_that_leaves_the_list_is_withdrawn(cli, tmp_path, monkeypatch):
     """The first host to poll a server stands out, until all the others do the same."""
     monkeypatch.setattr(following, "ROWS_BETWEEN_NEWS", 1)
-    monkeypatch.setattr(detection, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(detection, "PART_BYTES", 1)
     polls = {"time": 1.7e9 + 60 * np.arange(100), "dest_port": 443, "proto": "tcp", "bytes": 500}
     hosts = [
         pd.DataFrame(polls).assign(src_ip=f"10.0.0.{n}", dest_ip=f"192.0.2.{n}") for n in range(200)

@@ -20,6 +20,7 @@ import pyarrow.compute as pc
 from jaxids.data.columns.batch import text_bytes
 from jaxids.data.formats.lines import Block
 
+_PIECE = 2048  # lines that one of DuckDB's threads takes at a time
 Keys = tuple[str, ...]  # that lead to a value
 Types = dict[Keys, pa.DataType]
 
@@ -54,7 +55,7 @@ def _engine(process: int) -> tuple[ThreadPoolExecutor, Any]:
     """DuckDB, with a thread of its own: on the main one, it would take Ctrl-C for an error."""
     import duckdb
 
-    return ThreadPoolExecutor(1), duckdb.connect(config={"threads": 1})
+    return ThreadPoolExecutor(1), duckdb.connect(config={"threads": min(pa.cpu_count(), 8)})
 
 
 def _records(lines: pa.Array, kind: pa.StructType) -> pa.StructArray:
@@ -65,7 +66,8 @@ def _records(lines: pa.Array, kind: pa.StructType) -> pa.StructArray:
     record = duckdb.FunctionExpression("from_json", duckdb.ColumnExpression("line"), structure)
 
     def query() -> pa.Table:
-        return database.from_arrow(pa.table({"line": lines})).select(record).to_arrow_table()
+        pieces = pa.Table.from_batches(pa.table({"line": lines}).to_batches(_PIECE))
+        return database.from_arrow(pieces).select(record).to_arrow_table()
 
     return thread.submit(query).result().column(0).combine_chunks()
 

@@ -256,11 +256,11 @@ def _are_strangers(batch: Batch) -> np.ndarray:
     layout, weights = layouts.identify(batch.names), np.zeros(len(batch.rows), np.int16)
     if not layout.sparse:
         return weights != 0
-    for name in layout.features:  # a flow has a count, or else three other features
+    for name in reversed(layout.features):  # a flow has a count, or else three other features
         column = batch.columns[batch.names.index(str(lookup(name, batch.names)))]
-        if re.search(COUNTS, name) and not arrow(column).null_count:
-            return np.zeros(len(batch.rows), bool)
         weights += np.asarray(arrow(column).is_valid()) * (3 if re.search(COUNTS, name) else 1)
+        if (weights >= 3).all():
+            break
     return weights < 3
 
 
