@@ -32,9 +32,10 @@ from jaxids.detector.detector import Detector, Run, has_counts
 from jaxids.detector.evasion import check_additions, with_disguises
 from jaxids.detector.profile import Profile
 from jaxids.errors import InputError
-from jaxids.scorers import Fitted, Rows, Stages, scorer_for
+from jaxids.scorers import Fitted, Rows, Stages, need_for_attacks, scorer_for
 from jaxids.scorers.inputs import Inputs
 from jaxids.scorers.stages import Watch
+from jaxids.scorers.weights import row_weights
 
 if TYPE_CHECKING:
     from jaxids.selection import Selection, Selector
@@ -193,6 +194,9 @@ class Trainer:
     def _fit(self, flows: Flows) -> Detector:
         config = self.config
         split_key, balance_key, selection_key, scorer_key = jax.random.split(self._next_key(), 4)
+        if config.data.train_on == "normal":
+            self._check_classes(flows)
+            flows = flows.take(~flows.attack)
         rows, held = self._split(flows, split_key, balance_key)
         seen = flows.take(rows)
         self._check_classes(seen)
@@ -206,7 +210,10 @@ class Trainer:
 
         encoder = Encoder.fit(seen, config.data.categories, config.data.scaling)
         x = Inputs.of(flows, encoder, config.sequence)
-        training = Rows(x.take(rows), targets, len(classes), seen)
+        weights = row_weights(config.training.class_weight, classes, targets, seen.weights)
+        if weights is not None and not self.scorer.takes_weights:
+            raise InputError(f"the scorer of {config.name} takes no weights for its rows")
+        training = Rows(x.take(rows), targets, len(classes), seen, weights)
         fitted = self.scorer.fit(training, config, scorer_key, self.stages)
 
         with self.stages.finishing():
@@ -277,7 +284,7 @@ class Trainer:
 
     def _check_classes(self, flows: Flows) -> None:
         attack, config = flows.attack, self.config
-        needs_attacks = self.scorer.needs_attacks or config.select or config.data.balance
+        needs_attacks = need_for_attacks(config)
         if attack.all() or (needs_attacks and not attack.any()):
             needed = "both normal rows and attacks" if needs_attacks else "normal rows"
             found = "attacks" if attack.any() else "normal"

@@ -6,10 +6,9 @@ import pandas as pd
 from jax import Array
 
 from jaxids.config.components import build
-from jaxids.config.objects import given
+from jaxids.config.loading import loss_of
 from jaxids.config.schema import Config, JointSettings
 from jaxids.core import Model, Params
-from jaxids.problems.losses import LOSSES
 from jaxids.scorers.joint import mixture, ramps, rarity, trees
 from jaxids.scorers.joint.contrast import contrast
 from jaxids.scorers.joint.parts import Parts
@@ -60,6 +59,13 @@ def _evenly(rows: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:
     return rows[np.sort(np.argsort(place_in_class, kind="stable")[:most])]
 
 
+def _weights(rows: Rows, chosen: np.ndarray) -> np.ndarray:
+    """How much each of the chosen rows counts, with a mean of 1."""
+    if rows.weights is None:
+        return np.ones(len(chosen))
+    return rows.weights[chosen] / rows.weights[chosen].mean()
+
+
 def _known_attacks(
     rows: Rows,
     normal: np.ndarray,
@@ -72,7 +78,9 @@ def _known_attacks(
     chosen = np.r_[normal[:MOST_ROWS], _evenly(attacks, labels, MOST_ROWS)]
     is_attack = rows.targets[chosen] > 0
     # The classes weigh the same, so that the odds mean the same at any imbalance.
-    weights = 0.5 / np.where(is_attack, is_attack.mean(), 1 - is_attack.mean())
+    weights = _weights(rows, chosen)
+    attack_share = np.average(is_attack, weights=weights)
+    weights = 0.5 * weights / np.where(is_attack, attack_share, 1 - attack_share)
     data = trees.binned(rows.x[chosen])
     return trees.boost(key, data, is_attack, weights, settings.trees, settings.rate, stages)
 
@@ -92,7 +100,7 @@ def _families(
     is_swapped = np.asarray(jax.random.bernoulli(blend_key, 0.5, (MOST_NAMING_ROWS, x.shape[1])))
     blends = np.where(is_swapped[: len(x)], rows.x[donors], x)
     data, targets = trees.binned(np.r_[x, blends]), np.pad(rows.targets[chosen], (0, len(blends)))
-    weights = np.where(targets, 1, BLEND_WEIGHT)
+    weights = np.r_[_weights(rows, chosen), np.full(len(blends), BLEND_WEIGHT)]
     forests = [
         trees.boost(key, data, targets == family, weights, NAMING_TREES, NAMING_RATE, stages)
         for family, key in enumerate(forest_keys, 1)
@@ -106,7 +114,7 @@ def _network(
     assert config.joint and config.optimizer
     training = config.training
     swap_key, training_key = jax.random.split(key)
-    loss = LOSSES.get(training.loss) or given(training.loss)
+    loss = loss_of(training)
     problem = contrast(model, x, owners, swap_key, config.joint.swapped, loss, training.batch)
     optimizer = build("optimizer", config.optimizer)
     result = stages.minimize(

@@ -31,6 +31,7 @@ class Joint(Scorer):
     network: Model
 
     needs_attacks = False
+    takes_weights = True  # in the trees
 
     def check(self, config: Config) -> None:
         if config.optimizer is None or config.joint is None:
