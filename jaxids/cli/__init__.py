@@ -66,6 +66,9 @@ def main() -> None:
     # a third of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Once it has freed a block this large, glibc reuses smaller ones. Otherwise it returns each
+    # to the system, and faulting their pages in again takes a fifth of the time of reading.
+    bytes(30 << 20)
     open_streams()
     try:
         with interruptible(), noting_the_log():
