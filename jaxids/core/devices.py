@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxids.core.settings import Count, checked
+from jaxids.core.settings import Count, checked, is_traced
 from jaxids.errors import InputError
 
 DIVIDED, WHOLE = PartitionSpec("devices"), PartitionSpec()  # along an array's first axis
@@ -22,7 +22,7 @@ def use_cores(count: Count | None = None) -> None:
 
     JAX takes a whole CPU for one device, and keeps few of its cores busy. Call this before any
     computation. Every command does; in Python it is left to the caller, because it changes JAX's
-    settings. The number of devices changes no result.
+    settings. The number of devices changes no draw, and the order of no sum.
 
     Args:
         count: How many. By default all that this process may use, unless a number was set
@@ -58,9 +58,9 @@ def is_one_cpu() -> bool:
     return is_cpu() and jax.process_count() == 1
 
 
-def all_devices() -> Mesh | None:
-    """Every device of every process, or None if there is only one."""
-    return Mesh(np.array(jax.devices()), tuple(DIVIDED)) if jax.device_count() > 1 else None
+def all_devices() -> Mesh:
+    """Every device of every process. One alone runs the same program as several, to round alike."""
+    return Mesh(np.array(jax.devices()), tuple(DIVIDED))
 
 
 def rounded_up(count: int, mesh: Mesh | None) -> int:
@@ -68,24 +68,46 @@ def rounded_up(count: int, mesh: Mesh | None) -> int:
     return count + -count % (mesh.size if mesh else 1)
 
 
-def side_by_side(function: Callable[[Any], Any], items: Any, mesh: Mesh | None) -> Any:
-    """`lax.map`, with the items divided among the devices. Each device gets all the results."""
-    if mesh is None:
-        return lax.map(function, items)
-    count = len(jax.tree.leaves(items)[0])
-    spare = np.arange(count, rounded_up(count, mesh)) % count
-    if len(spare):
-        items = jax.tree.map(lambda leaf: jnp.concatenate([leaf, leaf[spare]]), items)
+def side_by_side(
+    function: Callable[..., Array], items: Any, count: int, mesh: Mesh, *shared: Any
+) -> Array:
+    """`function(item, *shared)` for the first `count` items, which the devices divide between them.
+
+    Each device gets all the results. A gradient recomputes each item's work, and stores none of it.
+    """
+    room, work = rounded_up(count, mesh), recomputed(function)
+
+    def filled(leaf: Array) -> Array:
+        return jnp.pad(leaf, [(0, room - len(leaf))] + [(0, 0)] * (leaf.ndim - 1))
+
+    def on_device(own: tuple[Array, Any], shared: tuple) -> Array:
+        def unless_spare(pair: tuple[Array, Any]) -> Array:
+            # XLA compiles a branch apart from the loop, whose length then changes no rounding.
+            number, item = pair
+            result = jax.eval_shape(work, item, *shared)
+            blank = jnp.zeros(result.shape, result.dtype)
+            return lax.cond(number < count, work, lambda *_: blank, item, *shared)
+
+        return lax.map(recomputed(unless_spare), own)
+
     results = jax.shard_map(
-        lambda own: lax.map(function, own),
-        mesh=mesh,
-        in_specs=(DIVIDED,),
-        out_specs=DIVIDED,
-        check_vma=False,
-    )(items)
-    return jax.tree.map(lambda leaf: leaf[:count], on_every_device(results, mesh))
+        on_device, mesh=mesh, in_specs=(DIVIDED, WHOLE), out_specs=DIVIDED, check_vma=False
+    )((jnp.arange(room), jax.tree.map(filled, items)), shared)
+    return on_every_device(results, mesh)[:count]
+
+
+def recomputed(function: Callable) -> Callable:
+    """Keeps the gradient of a loop from storing the activations of every turn."""
+    return jax.checkpoint(function, prevent_cse=False)
 
 
 def on_every_device(arrays: Any, mesh: Mesh | None) -> Any:
     """Within a compiled function: the arrays, and their gradients, whole on each device."""
     return lax.with_sharding_constraint(arrays, NamedSharding(mesh, WHOLE)) if mesh else arrays
+
+
+def for_every_core(arrays: Any) -> Any:
+    """The arrays on all devices of one CPU. Coming from NumPy, they stay one copy in memory."""
+    if is_traced(*jax.tree.leaves(arrays)):
+        return arrays
+    return jax.device_put(jax.tree.map(np.asarray, arrays), NamedSharding(all_devices(), WHOLE))

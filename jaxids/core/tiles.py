@@ -106,19 +106,20 @@ def tiled_sum(
     def on_stack(group: Array, tiles: Tiles) -> Array:
         if stacks.height == 1:
             return on_tile(group, _first(tiles))
-        return lax.map(_recomputed(lambda tile: on_tile(group, tile)), tiles).sum(axis=0)
+        return lax.map(devices.recomputed(lambda tile: on_tile(group, tile)), tiles).sum(axis=0)
 
     def on_all(group: Array) -> Array:
         if count == 1:
             return on_tile(group, _first(tiles))
         stacked = jax.tree.map(lambda leaf: leaf.reshape(-1, stacks.height, *leaf.shape[1:]), tiles)
-        # With a copy for each stack, the stacks' gradients too are added in order, at the end.
-        copies = jnp.broadcast_to(group, (stacks.used, *group.shape))
-        spare = [(0, count // stacks.height - stacks.used), (0, 0), (0, 0)]
-        copies = devices.on_every_device(jnp.pad(copies, spare, "edge"), stacks.mesh)
-        on_each = _recomputed(lambda pair: on_stack(*pair))
-        sums = devices.side_by_side(on_each, (copies, stacked), stacks.mesh)
-        return sums[: stacks.used].sum(axis=0)
+        copies = devices.on_every_device(_copies(group, count // stacks.height), stacks.mesh)
+        if stacks.mesh is None:
+            sums = lax.map(devices.recomputed(lambda pair: on_stack(*pair)), (copies, stacked))
+        else:
+            sums = devices.side_by_side(
+                lambda pair: on_stack(*pair), (copies, stacked), stacks.used, stacks.mesh
+            )
+        return _added_in_pairs(sums)
 
     # A short tile leaves room for more candidates.
     most = tile_size().candidates * max(tile_size().rows // rows, 1)
@@ -127,14 +128,26 @@ def tiled_sum(
             return on_all(population)
         groups = -(-len(population) // most)
         filled = jnp.concatenate([population, population[: -len(population) % groups]])
-        sums = lax.map(_recomputed(on_all), filled.reshape(groups, -1, population.shape[1]))
+        sums = lax.map(devices.recomputed(on_all), filled.reshape(groups, -1, population.shape[1]))
         return sums.ravel()[: len(population)]
+
+
+def _added_in_pairs(values: Array) -> Array:
+    """The sum along the first axis. XLA's own would take an order that suits its threads."""
+    while len(values) > 1:
+        half = 2 ** ((len(values) - 1).bit_length() - 1)
+        paired = len(values) - half
+        values = jnp.concatenate([values[:paired] + values[half:], values[paired:half]])
+    return values[0]
+
+
+def _copies(values: Array, count: int) -> Array:
+    """One for each stack, made by doubling, so that their gradients too are added in pairs."""
+    copies = values[None]
+    while len(copies) < count:
+        copies = jnp.concatenate([copies, copies[: count - len(copies)]])
+    return copies
 
 
 def _first(tiles: Tiles) -> Tiles:
     return jax.tree.map(lambda leaf: leaf[0], tiles)
-
-
-def _recomputed(function: Callable) -> Callable:
-    """Keeps the gradient of a loop from storing the activations of every turn."""
-    return jax.checkpoint(function, prevent_cse=False)

@@ -69,7 +69,7 @@ def gelenbe(
             params = jax.tree.map(lambda p: jnp.exp(LOG_RANGE * (p - 1)), params)
         first, *later = params["layers"]
         # Dividing the weights by the input rates is far less work than dividing the rows.
-        incoming = first / jnp.maximum(1, _outgoing(first))[:, None]
+        incoming = first * (1 / jnp.maximum(1, _outgoing(first)))[:, None]
         q = jnp.where(x < 0, 0, jnp.where(x > 1, 1, x)).T
         for depth, outgoing in enumerate(later):
             signals, rate = _signals(incoming, q), _outgoing(outgoing)[:, None] + TINY

@@ -1,8 +1,8 @@
 """Which hidden nodes to keep: each candidate is a mask, scored by training the network under it.
 
 Masks on a network of the full size keep every shape fixed, so the inner searches of a whole
-population are one compiled program. They share one key, and so their starting points and
-minibatches: masks differ in fitness by their nodes and not by their luck.
+population are one compiled program, and the cores divide them between them. They share one key, and
+so their starting points and minibatches: masks differ in fitness by their nodes and not by luck.
 """
 
 import dataclasses
@@ -12,7 +12,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxids.core import Optimizer, Params, Problem, cost_of, pytree, run, static, steps_within
+from jaxids.core import (
+    Optimizer,
+    Params,
+    Problem,
+    cost_of,
+    devices,
+    pytree,
+    run,
+    static,
+    steps_within,
+)
 from jaxids.errors import InputError
 from jaxids.problems.training import Training
 
@@ -38,25 +48,37 @@ class Structure(Problem):
         return (position > 0.5) | (jnp.arange(len(position)) == jnp.argmax(position))
 
     def fitness(self, population: Array) -> Array:
-        return jax.vmap(lambda position: self._trial(position)[0])(population)
+        masks = jax.vmap(self.mask)(population).astype(population.dtype)
+        return jax.vmap(self._judged)(masks, self._trained(masks))
 
     def pruned(self, position: Array) -> tuple[Params, int]:
         """The network that earned `position` its fitness, cut down to its nodes; and how many."""
-        _, params, mask = jax.jit(Structure._trial)(self, position)
+        mask = np.asarray(self.mask(position), position.dtype)
+        (weights,) = np.asarray(jax.jit(Structure._trained)(self, mask[None]))
         nodes = np.flatnonzero(mask)
         assert self.train.model.prune
-        cut = self.train.model.prune(jax.device_get(params), nodes, np.float32(1))  # type: ignore[arg-type]
+        cut = self.train.model.prune(self.train.params(weights), nodes, np.float32(1))  # type: ignore[arg-type]
         return cut, len(nodes)
 
-    def _trial(self, position: Array) -> tuple[Array, Params, Array]:
-        mask = self.mask(position)
-        train, valid = (
-            dataclasses.replace(rows, gains=mask.astype(position.dtype))
-            for rows in (self.train, self.valid)
-        )
-        weights = run(train, self.inner, self.key, self.budget).position
-        fitness = valid.fitness(weights[None])[0] + self.beta * mask.mean()
-        return fitness, train.params(weights), mask
+    def _trained(self, masks: Array) -> Array:
+        """[masks, D]: the weights that the inner search finds under each."""
+
+        def train(mask: Array, rows: Training, key: Array) -> Array:
+            return run(dataclasses.replace(rows, gains=mask), self.inner, key, self.budget).position
+
+        shared = self.train, self.key
+        if _shares_masks(self.train):
+            return devices.side_by_side(train, masks, len(masks), devices.all_devices(), *shared)
+        return jax.vmap(train, (0, None, None))(masks, *shared)
+
+    def _judged(self, mask: Array, weights: Array) -> Array:
+        loss = dataclasses.replace(self.valid, gains=mask).fitness(weights[None])[0]
+        return loss + self.beta * mask.mean()
+
+
+def _shares_masks(train: Training) -> bool:
+    """Whether the cores take a mask each, as one training is too little work to divide."""
+    return devices.is_one_cpu() and train.stacks.mesh is None
 
 
 def structure(
@@ -86,5 +108,7 @@ def structure(
     """
     if train.model.prune is None:
         raise InputError("this model has no `prune`, which a structure search needs; use elman")
+    if _shares_masks(train):
+        train = dataclasses.replace(train, tiles=devices.for_every_core(train.tiles))
     lower, upper = (jax.device_put(np.full(train.model.hidden, b, np.float32)) for b in (0, 1))
     return Structure(lower, upper, train, valid, key, beta, inner, evaluations)

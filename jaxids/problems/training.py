@@ -92,7 +92,8 @@ class Training(Problem):
 
     @jax.jit
     def fitness(self, population: Array) -> Array:
-        return tiled_sum(self._tile_loss, population, self.tiles, self.stacks) / self.rows
+        # XLA turns a division by one number into this product in some programs, and not in others.
+        return tiled_sum(self._tile_loss, population, self.tiles, self.stacks) * (1 / self.rows)
 
     def _tile_loss(self, position: Array, tile: Tile) -> Array:
         params = self.params(position)
