@@ -17,7 +17,7 @@ from jax import Array, lax
 
 from jaxids.core import Problem, pytree, static
 from jaxids.errors import InputError
-from jaxids.problems.distances import LARGEST, Reference, arrange
+from jaxids.problems.distances import LARGEST, Queries, Reference, arrange, arrange_queries
 from jaxids.problems.neighbours import classify
 
 EMPTY = 2.0  # the fitness of the empty subset; every other is at most 1
@@ -35,7 +35,7 @@ class FeatureSubset(Problem):
     lower: Array
     upper: Array
     reference: Reference
-    queries: Array  # [rows, inputs]
+    queries: Queries
     classes: Array  # [rows], of the queries
     owners: Array  # [inputs], the feature that each belongs to
     penalty: Array
@@ -156,7 +156,7 @@ def feature_subset(
         lower=put(np.zeros(len(sizes), np.float32)),
         upper=put(np.ones(len(sizes), np.float32)),
         reference=arrange(x, classes[: len(y)]),
-        queries=put(x_valid),
+        queries=arrange_queries(x_valid, classes[len(y) :]),
         classes=put(classes[len(y) :]),
         owners=put(owners),
         penalty=put(np.float32(penalty)),

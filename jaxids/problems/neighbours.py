@@ -1,37 +1,42 @@
-"""Exact k-nearest-neighbour verdicts on a subset of columns, without the distance matrix.
+"""Exact k-nearest-neighbour verdicts on a subset of columns, from few of the distances.
 
-The reference rows lie in blocks, and the blocks in groups of one class each. Each query stops at
-the first of three steps that leaves no doubt about its verdict:
+Queries go in tiles of like ones. Each stops at the first of three steps that leaves no doubt:
 
-1. One matrix product, reduced as it is made, gives the distance to the nearest row of each block
-   and group. Most of the k votes are known if that many groups of one class beat all others.
+1. A sweep visits groups of rows, a few at a time, until the box around every other group is too
+   far away to matter. A visit is one matrix product, reduced to the nearest row of each block. The
+   expected class wins if most of k rows of that class are nearer than any row of another.
 2. The k nearest rows lie in the k nearest blocks of the k nearest groups, so those are searched,
    with one more to spare.
 3. The product expands |q − r|², which in float32 cannot order near-duplicates, and flows have
-   many. If its rounding could hide a nearer row of another class, all distances are computed
-   again from differences.
+   many. If its rounding could hide a nearer row of another class, both steps are done again with
+   distances from differences.
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxids.core import devices
 from jaxids.problems.distances import (
     GROUP,
+    Queries,
     Reference,
     Subset,
+    box_distances,
     exact_distances,
     expanded_distances,
+    in_use,
     keep_columns,
     row_distances,
+    to_front,
 )
 
-SCREENED, SEARCHED, RECOMPUTED = 640, 256, 16  # queries that take each step together
-ALIGNMENT = 32  # a tile of queries is a multiple of this, for whole vector registers
+VISITED = 8  # groups at a time
+REVISITED = 16  # queries that take step 2 or 3 together; it divides a tile
 
 
 class Verdicts(NamedTuple):
@@ -41,96 +46,141 @@ class Verdicts(NamedTuple):
     is_unsure: Array
 
 
-class Screening(NamedTuple):
-    """What step 1 has measured for a tile of queries."""
+class Metric(NamedTuple):
+    """How a sweep measures."""
 
-    queries: Array
-    norms: Array  # [queries], |q|²
-    to_blocks: Array  # [groups, GROUP, queries], the distance to a block's nearest row, less |q|²
-    to_groups: Array  # [groups, queries], the distance to a group's nearest row
+    distances: Callable[[Array], Array]  # from some groups' numbers to [blocks, queries]
+    error: Callable[[Array], Array]  # [queries]: the most by which rows so near may be mismeasured
 
 
-def classify(reference: Reference, queries: Array, mask: Array, k: int, most: int) -> Array:
+class Sweep(NamedTuple):
+    """What has been measured for some queries. The last axis of every array is theirs."""
+
+    wanted: Array  # [groups]: above 0 if the next visit should take it, and higher if sooner
+    is_visited: Array  # [groups]
+    to_blocks: Array  # [groups, GROUP, queries], the distance to a block's nearest row if visited
+    to_some: Array  # [k, queries], the distances to so many different rows
+    to_expected: Array  # [k // 2 + 1, queries], the same for rows of the expected class
+    to_other: Array  # [queries], the distance to the nearest row of another class
+    is_won: Array  # [queries], by the expected class
+
+
+def classify(reference: Reference, queries: Queries, mask: Array, k: int, most: int) -> Array:
     """The commonest class among each query's k nearest rows, the lowest if votes tie.
 
     Only the columns in `mask` count, of which there are at most `most`. Under `vmap` every width
     would run, so go through many masks with `lax.map`.
     """
-    subset, queries = keep_columns(reference, queries, mask, most)
-    count = len(queries)
-    tiles = _divide_up(count, SCREENED)
-    tile_size = _divide_up(count, tiles * ALIGNMENT) * ALIGNMENT
-    queries = jnp.pad(queries, ((0, tiles * tile_size - count), (0, 0)), mode="edge")
 
-    def screen_and_search(tile: Array) -> Verdicts:
-        screening, verdicts = _screen(subset, k, tile)
-        return _revisit(partial(_search, subset, k, screening), min(SEARCHED, len(tile)), verdicts)
+    def on_tile(tile: tuple[Array, Array], subset: Subset) -> Array:
+        rows, expected = to_front(tile[0], subset.kept), tile[1]
+        error = partial(subset.rounding_error, (rows**2).sum(1))
+        used = in_use(rows)
+        metric = Metric(partial(expanded_distances, subset, rows, used), error)
+        to_boxes = box_distances(subset, rows, used)
+        sweep = _sweep(subset, k, metric, to_boxes, expected)
+        search = partial(_search, subset, k, sweep, rows)
+        verdicts = _revisit(search, Verdicts(expected, ~sweep.is_won))
+        return _revisit(partial(_recompute, subset, k, rows, to_boxes, expected), verdicts).classes
 
-    by_tile = lax.map(screen_and_search, queries.reshape(tiles, tile_size, -1))
-    verdicts = jax.tree.map(jnp.ravel, by_tile)
-    return _revisit(partial(_recompute, subset, k, queries), RECOMPUTED, verdicts).classes[:count]
-
-
-def _screen(subset: Subset, k: int, queries: Array) -> tuple[Screening, Verdicts]:
-    """Step 1: the nearest group's class wins if most votes are sure to be of that class."""
-    norms = (queries**2).sum(1)
-    to_blocks = subset.narrowed(expanded_distances, queries).reshape(-1, GROUP, len(queries))
-    to_groups = to_blocks.min(1) + norms
-
-    classes = subset.classes[:, None].astype(jnp.float32)
-    nearest_class = _least(jnp.where(to_groups == _least(to_groups), classes, jnp.inf))
-    to_other_class = _least(jnp.where(classes == nearest_class, jnp.inf, to_groups))
-    margin = 2 * subset.rounding_error(norms, to_other_class)
-    sure_votes = (to_groups < to_other_class - margin).sum(0)
-
-    verdicts = Verdicts(nearest_class.astype(subset.classes.dtype), sure_votes <= k // 2)
-    return Screening(queries, norms, to_blocks, to_groups), verdicts
+    subset, tiles = keep_columns(reference, mask, most), (queries.rows, queries.expected)
+    classes = devices.side_by_side(on_tile, tiles, len(queries.rows), devices.all_devices(), subset)
+    return classes.ravel()[queries.places]
 
 
-def _search(subset: Subset, k: int, screening: Screening, which: Array) -> Verdicts:
+def _sweep(subset: Subset, k: int, metric: Metric, to_boxes: Array, expected: Array) -> Sweep:
+    """Step 1. A query that is not won has seen every group that holds one of its k nearest."""
+    is_expected = subset.classes[:, None] == expected
+    # A query's nearest boxes come first, as they tell it how little else it needs.
+    urgency = jnp.where(to_boxes == _least(to_boxes), 8.0, 1.0)
+
+    def visit(sweep: Sweep) -> Sweep:
+        groups = lax.top_k(sweep.wanted, min(VISITED, len(to_boxes)))[1]
+        found = metric.distances(groups).reshape(len(groups), GROUP, -1)
+        new = jnp.where(sweep.is_visited[groups, None, None], jnp.inf, found)
+        is_own = is_expected[groups, None]
+        to_some = _nearer(sweep.to_some, new)
+        to_expected = _nearer(sweep.to_expected, jnp.where(is_own, new, jnp.inf))
+        to_other = jnp.minimum(sweep.to_other, _least(jnp.where(is_own, jnp.inf, new)).min(0))
+
+        to_majority, to_last_voter = to_expected.max(0), to_some.max(0)
+        is_won = to_majority + 2 * metric.error(to_majority) < to_other
+        radius = jnp.where(is_won, to_majority, to_last_voter)
+        is_visited = sweep.is_visited.at[groups].set(True)
+        is_needed = (to_boxes <= radius + metric.error(radius)) & ~(is_won & is_expected)
+        wanted = jnp.where(is_visited, -1, (is_needed * urgency).sum(1))
+        to_blocks = sweep.to_blocks.at[groups].set(found, unique_indices=True)
+        return Sweep(wanted, is_visited, to_blocks, to_some, to_expected, to_other, is_won)
+
+    def far(*shape: int) -> Array:
+        return jnp.full((*shape, len(expected)), jnp.inf, to_boxes.dtype)
+
+    start = Sweep(
+        wanted=(urgency * (1 + is_expected)).sum(1),
+        is_visited=jnp.zeros(len(to_boxes), bool),
+        to_blocks=far(len(to_boxes), GROUP),
+        to_some=far(k),
+        to_expected=far(k // 2 + 1),
+        to_other=far(),
+        is_won=jnp.zeros(len(expected), bool),
+    )
+    return lax.while_loop(lambda sweep: sweep.wanted.max() > 0, visit, start)
+
+
+def _nearer(to_rows: Array, to_blocks: Array) -> Array:
+    """`to_rows` [n, queries] once the blocks [..., queries] are dealt out among the n."""
+    count, queries = to_rows.shape
+    to_blocks = to_blocks.reshape(-1, queries)
+    dealt = jnp.pad(to_blocks, ((0, -len(to_blocks) % count), (0, 0)), constant_values=jnp.inf)
+    return jnp.minimum(to_rows, _least(dealt.reshape(-1, count, queries)))
+
+
+def _search(subset: Subset, k: int, sweep: Sweep, queries: Array, which: Array) -> Verdicts:
     """Step 2, for the queries numbered `which`."""
-    norms, to_groups = screening.norms[which], screening.to_groups.T[which]
+    queries = queries[which]
+    to_all_blocks = jnp.take(sweep.to_blocks, which, axis=2, mode="clip")
+    to_groups = to_all_blocks.min(1).T
     near_groups = lax.top_k(-to_groups, min(k + 1, to_groups.shape[1]))[1]
-    to_blocks = screening.to_blocks[near_groups, :, which[:, None]] + norms[:, None, None]
+    each = jnp.arange(len(which))[:, None]
+    to_blocks = to_all_blocks[near_groups, :, each]
     ranks, blocks, _ = _nearest(to_blocks, k + 1)
     groups = jnp.take_along_axis(near_groups, ranks, axis=1)
-    to_rows = subset.narrowed(row_distances, screening.queries[which], groups * GROUP + blocks)
+    to_rows = row_distances(subset, queries, groups * GROUP + blocks)
     winners, to_last_voter = _vote(to_rows, subset.classes[groups], k)
 
     # Could a block that was not searched hold a voter? One of the winning class changes nothing.
-    each = jnp.arange(len(which))[:, None]
     to_unsearched_blocks = to_blocks.at[each, ranks, blocks].set(jnp.inf)
     to_unsearched = to_groups.at[each, near_groups].set(to_unsearched_blocks.min(2))
     to_other_class = jnp.where(subset.classes == winners[:, None], jnp.inf, to_unsearched).min(1)
-    at_least = jnp.maximum(to_other_class - subset.rounding_error(norms, to_last_voter), 0)
-    return Verdicts(winners, at_least < to_last_voter)
+    error = subset.rounding_error((queries**2).sum(1), to_last_voter)
+    return Verdicts(winners, jnp.maximum(to_other_class - error, 0) < to_last_voter)
 
 
-def _recompute(subset: Subset, k: int, queries: Array, which: Array) -> Verdicts:
+def _recompute(
+    subset: Subset, k: int, queries: Array, to_boxes: Array, expected: Array, which: Array
+) -> Verdicts:
     """Step 3, for the queries numbered `which`. It leaves no doubt."""
-    to_blocks = subset.narrowed(exact_distances, queries[which])
-    groups, blocks, _ = _nearest(to_blocks.T.reshape(len(which), -1, GROUP), k)
-    width = subset.rows.shape[-1]
-    to_rows = row_distances(width, subset.rows, queries[which], groups * GROUP + blocks)
-    winners, _ = _vote(to_rows, subset.classes[groups], k)
-    return Verdicts(winners, jnp.zeros(len(which), bool))
+    queries, expected = queries[which], expected[which]
+    metric = Metric(partial(exact_distances, subset, queries, in_use(queries)), jnp.zeros_like)
+    sweep = _sweep(subset, k, metric, to_boxes[:, which], expected)
+    winners = _search(subset, k, sweep, queries, jnp.arange(len(which))).classes
+    return Verdicts(jnp.where(sweep.is_won, expected, winners), jnp.zeros(len(which), bool))
 
 
-def _revisit(step: Callable[[Array], Verdicts], size: int, verdicts: Verdicts) -> Verdicts:
-    """The verdicts once the unsure queries have been put through `step`, `size` at a time."""
+def _revisit(step: Callable[[Array], Verdicts], verdicts: Verdicts) -> Verdicts:
+    """The verdicts once the unsure queries have been put through `step`, a few at a time."""
     count = len(verdicts.is_unsure)
     # The last turn is filled up with a number past the end, whose verdicts are dropped.
-    (waiting,) = jnp.nonzero(
-        verdicts.is_unsure, size=_divide_up(count, size) * size, fill_value=count
-    )
+    (waiting,) = jnp.nonzero(verdicts.is_unsure, size=count, fill_value=count)
 
     def take_turn(turn: Array, verdicts: Verdicts) -> Verdicts:
-        which = waiting.reshape(-1, size)[turn]
+        which = waiting.reshape(-1, REVISITED)[turn]
         return jax.tree.map(
             lambda old, new: old.at[which].set(new, mode="drop"), verdicts, step(which)
         )
 
-    return lax.fori_loop(0, _divide_up(verdicts.is_unsure.sum(), size), take_turn, verdicts)
+    turns = -(-verdicts.is_unsure.sum() // REVISITED)
+    return lax.fori_loop(0, turns, take_turn, verdicts)
 
 
 def _nearest(distances: Array, k: int) -> tuple[Array, Array, Array]:
@@ -154,8 +204,3 @@ def _vote(distances: Array, classes: Array, k: int) -> tuple[Array, Array]:
 def _least(values: Array) -> Array:
     """The minimum down each column. Fused with what made `values`, it would not be vectorised."""
     return lax.optimization_barrier(values).min(0)
-
-
-def _divide_up(count: Any, size: int) -> Any:
-    """How many parts of `size` it takes to hold `count`."""
-    return -(-count // size)

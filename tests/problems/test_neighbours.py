@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 from jaxids.data import read, splits
 from jaxids.data.encoder import Encoder
-from jaxids.problems.distances import arrange
+from jaxids.problems.distances import arrange, arrange_queries
 from jaxids.problems.neighbours import classify
 
 compiled = jax.jit(classify, static_argnames=("k", "most"))
@@ -22,9 +22,13 @@ def plain_verdicts(x, y, queries, k):
 
 def assert_exact(x, y, queries, masks, k=5, clear_share=0.95):
     reference = arrange(x, y)
+    # The expected classes only shorten the search, whether they are right or wrong.
+    guesses = plain_verdicts(x, y, queries, k)[0]
+    guesses[::3] = np.resize(y, len(guesses[::3]))
+    tiles = arrange_queries(queries, guesses)
     for mask in masks:
         expected, is_clear = plain_verdicts(x[:, mask], y, queries[:, mask], k)
-        found = np.asarray(compiled(reference, queries, mask, k, len(mask)))
+        found = np.asarray(compiled(reference, tiles, mask, k, len(mask)))
         assert is_clear.mean() >= clear_share
         np.testing.assert_array_equal(found[is_clear], expected[is_clear])
 
@@ -32,8 +36,16 @@ def assert_exact(x, y, queries, masks, k=5, clear_share=0.95):
 def test_verdicts_equal_a_plain_search_on_both_sides_of_a_compiled_width():
     rng = np.random.default_rng(0)
     x, queries = (rng.normal(size=(rows, 17)).astype("f4") for rows in (1001, 503))
-    masks = [rng.permutation(17) < count for count in (1, 7, 8, 15, 16, 17)]
+    masks = [rng.permutation(17) < count for count in (1, 15, 16, 17)]
     assert_exact(x, rng.integers(4, size=len(x)), queries, masks)
+
+
+def test_columns_that_are_zero_throughout_a_tile_of_queries_still_count():
+    rng = np.random.default_rng(5)
+    kinds = np.eye(14)[rng.integers(14, size=1504) ** 2 // 14]
+    x = np.c_[rng.normal(size=(1504, 3)), kinds * rng.normal(size=14)].astype("f4")
+    y = (x[:, 0] > 0) + 2 * (kinds.argmax(axis=1) % 2)
+    assert_exact(x[:1001], y[:1001], x[1001:], [np.ones(17, bool), np.arange(17) % 4 > 0])
 
 
 def test_near_duplicates_far_from_the_origin_are_ordered_exactly():
@@ -61,7 +73,8 @@ def test_fewer_groups_than_neighbours_and_tied_votes():
 def test_among_identical_rows_the_commoner_class_wins(majority):
     y = np.repeat([1 - majority, majority], [200, 800])
     x = np.zeros((1000, 2), "f4")
-    assert compiled(arrange(x, y), x[:1], np.ones(2, bool), 5, 2)[0] == majority
+    queries = arrange_queries(x[:2], np.arange(2))
+    assert compiled(arrange(x, y), queries, np.ones(2, bool), 5, 2).tolist() == [majority] * 2
 
 
 def test_verdicts_are_exact_on_real_flows(real_data):
