@@ -64,6 +64,7 @@ def compare(config, name, validation_seeds, test_seeds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("config", nargs="?", default="rnn-gd")
+    parser.add_argument("--data", nargs="+", choices=RAREST, default=RAREST)
     parser.add_argument("--validation-seeds", type=int, default=3)
     parser.add_argument("--test-seeds", type=int, default=5)
     arguments = parser.parse_args()
@@ -72,5 +73,5 @@ if __name__ == "__main__":
     row("data", "loss", "class weights", "validation macro F1", *on_test)
     row(*["---"] * 7)
     network = load_config(arguments.config, NETWORK)
-    for dataset in RAREST:
+    for dataset in arguments.data:
         compare(network, dataset, arguments.validation_seeds, arguments.test_seeds)

@@ -11,8 +11,9 @@ import pandas as pd
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 from jaxids.config.loading import ConfigSource, load_config
 from jaxids.data import NORMAL, read
@@ -33,6 +34,7 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         config: The name of a config, a TOML file, or a dict with the same keys.
         far: The false-alarm rate to set the threshold for; by default the config's.
         normal: The class of normal traffic; by default one named like "normal", or else the first.
+        class_weight: "balanced", or a weight for each class of `y`, as in scikit-learn.
         settings: Changes to the config, as in `jaxids.train`.
         random_state: The seed, or a NumPy `RandomState` to draw one from.
 
@@ -53,12 +55,14 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         *,
         far: float | None = None,
         normal: Any = None,
+        class_weight: str | Mapping[Any, float] | None = None,
         settings: Mapping[str, Any] | None = None,
         random_state: Any = 0,
     ) -> None:
         self.config = config
         self.far = far
         self.normal = normal
+        self.class_weight = class_weight
         self.settings = settings
         self.random_state = random_state
 
@@ -69,21 +73,32 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.poor_score = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> "FlowClassifier":
-        """Train a detector on the flows `X`, whose classes are `y`."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "FlowClassifier":
+        """Train a detector.
+
+        Args:
+            X: The flows.
+            y: Their classes.
+            sample_weight: How much each counts in the loss, times its `class_weight`. A flow of
+                weight 0 is left out. The false-alarm rate counts every other flow once.
+        """
         frame = self._frame(X, reset=True)
         y = check_X_y(np.zeros((len(frame), 1)), y, estimator=self)[1]
         check_consistent_length(frame, y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
+        weights = self._weights(y, sample_weight)
+        if len(np.unique(codes[weights > 0])) < 2:
             raise InputError("y has only one class; to learn from normal flows, use jaxids.train")
         self.normal_ = self._normal_class()
+
+        if not weights.all():
+            frame, codes, weights = (part[weights > 0] for part in (frame, codes, weights))
 
         # The stand-in label keeps the reader from taking a column of X for the labels.
         flows = read(frame.assign(**{LABEL: 0}), label=LABEL)
         labels = pd.Categorical.from_codes(codes, self._names())
-        flows = replace(flows, labels=labels, families=labels)
+        flows = replace(flows, labels=labels, families=labels, weights=weights)
         settings = {"classes": "families"} if len(self.classes_) > 2 else {}
         config = load_config(load_config(self.config, self.settings), settings)
         seed = self.random_state
@@ -126,6 +141,17 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
             margins += families - families.max(axis=1, keepdims=True)
         margins[:, names.index(NORMAL)] = 0
         return margins
+
+    def _weights(self, y: np.ndarray, sample_weight: Any) -> np.ndarray:
+        weights = compute_sample_weight(self.class_weight, y)
+        if sample_weight is not None:
+            given = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+            if given.shape != y.shape:
+                raise InputError(f"sample_weight must hold one number for each of {len(y)} rows")
+            weights = weights * given
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise InputError("weights must be finite, not negative and not all zero")
+        return weights
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):

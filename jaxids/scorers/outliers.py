@@ -61,9 +61,32 @@ class Outliers(Estimator):
         return Fitted(estimator, rows=len(sample.targets))
 
     def score(self, params: Any, x: Any) -> Any:
+        if _has_a_stated_gaussian_kernel(params):
+            return -_log_kernel_sum(params, x)
         if hasattr(params, "score_samples"):
             return -params.score_samples(x)
         return params.kneighbors(x)[0].mean(axis=1)
 
     def families(self, params: Any, x: Any) -> Any:
         return np.zeros((len(x), 1))
+
+
+def _has_a_stated_gaussian_kernel(estimator: Any) -> bool:
+    from sklearn.svm import OneClassSVM
+
+    is_svm = type(estimator) is OneClassSVM
+    return is_svm and estimator.kernel == "rbf" and not isinstance(estimator.gamma, str)
+
+
+def _log_kernel_sum(svm: Any, x: np.ndarray) -> np.ndarray:
+    """The logarithm of `score_samples`, which itself rounds to 0 for all rows that are far out."""
+    from scipy.special import logsumexp
+    from sklearn.metrics import pairwise_distances_chunked
+
+    def of_block(squares: np.ndarray, _first: int) -> np.ndarray:
+        return logsumexp(np.log(svm.dual_coef_) - svm.gamma * squares, axis=1)
+
+    blocks = pairwise_distances_chunked(
+        x.astype(float), svm.support_vectors_, reduce_func=of_block, working_memory=8, squared=True
+    )
+    return np.concatenate(list(blocks))

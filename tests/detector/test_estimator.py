@@ -17,7 +17,14 @@ FLOWS, FRESH = jaxids.simulate(2000, 0), jaxids.simulate(2000, 1)
 X, NAMES = FLOWS.drop(columns="label"), FLOWS.label
 
 
-@parametrize_with_checks([FlowClassifier(settings=QUICK)])
+def as_for_a_random_forest(_estimator):
+    reason = "rows are drawn at random, so a weight of 2 gives other draws than a repeated row"
+    return {"check_sample_weight_equivalence_on_dense_data": reason}
+
+
+@parametrize_with_checks(
+    [FlowClassifier(settings=QUICK)], expected_failed_checks=as_for_a_random_forest
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -29,6 +36,23 @@ def test_it_is_the_detector_that_train_gives():
     assert ((named != "normal") == detector.predict(fresh)).all()
     assert (named == FRESH.label).mean() > 0.95
     assert "src_ip" not in classifier.detector_.features
+
+
+def test_a_flow_of_no_weight_is_left_out():
+    is_kept = np.arange(len(X)) % 100 > 0
+    wrong = NAMES.where(is_kept, "flood")
+    weighted = FlowClassifier(settings=QUICK).fit(X, wrong, sample_weight=3.0 * is_kept)
+    without = FlowClassifier(settings=QUICK).fit(X[is_kept], NAMES[is_kept])
+    assert (weighted.decision_function(X) == without.decision_function(X)).all()
+
+
+def test_weights_decide_between_classes_that_look_alike():
+    y = np.where(NAMES == "normal", "normal", np.where(np.arange(len(X)) % 2, "odd", "even"))
+    by_class = FlowClassifier(class_weight={"odd": 9}, settings=QUICK).fit(X, y)
+    by_row = FlowClassifier(settings=QUICK).fit(X, y, np.where(y == "even", 9, 1))
+    attacks = FRESH.loc[FRESH.label != "normal", X.columns]
+    assert (by_class.predict(attacks) == "odd").mean() > 0.7
+    assert (by_row.predict(attacks) == "even").mean() > 0.7
 
 
 def test_a_grid_search_over_a_pipeline():

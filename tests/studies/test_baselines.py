@@ -8,6 +8,8 @@ from jaxids.studies import load_study, run_study
 from jaxids.studies.methods.baselines import BASELINES, baseline
 from jaxids.studies.outcome import FALSE_ALARM_RATES, RECALLS, assess, curves
 
+OF_NORMAL_ROWS = ["isolation-forest", "nearest-neighbours", "one-class-svm"]
+
 
 @pytest.fixture(scope="module")
 def train():
@@ -37,7 +39,7 @@ def test_metrics_agree_with_scikit_learn(train, test):
 
 
 @pytest.mark.parametrize("classes", ["binary", "families"])
-@pytest.mark.parametrize("name", BASELINES)
+@pytest.mark.parametrize("name", [name for name in BASELINES if name not in OF_NORMAL_ROWS])
 def test_each_baseline_learns_and_keeps_a_false_alarm_rate(name, classes, train, test):
     pytest.importorskip(BASELINES[name].estimator.partition(":")[0])
     few = {"max_iter": 10} if name == "boosted-trees" else {}
@@ -49,6 +51,41 @@ def test_each_baseline_learns_and_keeps_a_false_alarm_rate(name, classes, train,
     assert outcome.metrics["far"] < 0.08 < outcome.metrics["recall"]
     if classes == "families":
         assert outcome.metrics["macro_f1"] > 0.6
+
+
+@pytest.mark.parametrize("name", [*OF_NORMAL_ROWS, "sklearn.neighbors:LocalOutlierFactor"])
+def test_each_outlier_detector_learns_from_a_sample_of_normal_rows(name, train, test):
+    few = {"n_estimators": 30} if name == "isolation-forest" else {}
+    detector = jaxids.train(train, baseline(name, few | {"rows": 500}), far=0.05)
+    outcome = assess(detector, test)
+    assert (outcome.rows, detector.seen) == (500, ())
+    assert outcome.metrics["auc"] > 0.75
+    assert outcome.metrics["far"] < 0.08 < outcome.metrics["recall_unseen"]
+
+
+def test_the_one_class_svm_keeps_the_order_of_flows_that_are_far_out(train, test):
+    detector = jaxids.train(train, baseline("one-class-svm", {"rows": 300}))
+    x = detector.encoder.transform(test)
+    np.testing.assert_allclose(
+        np.exp(-detector.score(test)), detector.params.score_samples(x), atol=1e-9
+    )
+    far_out = test.frame().iloc[[0, 0, 0]].assign(bytes_sent=[1e20, 1e25, 1e30])
+    assert (np.diff(detector.score(far_out)) > 0).all()
+
+
+def test_a_study_on_normal_rows_gives_no_method_an_attack(table, tmp_path):
+    normal = jaxids.simulate(600, 2).query("label == 'normal'")
+    normal.to_csv(tmp_path / "normal.csv", index=False)
+    (pair,) = table()["data"]
+    data = [pair, pair | {"source": str(tmp_path / "normal.csv")}]
+    data = [entry | {"train_on": "normal", "rows": 300} for entry in data]
+    methods = [{"baseline": "nearest-neighbours", "set": {"data": {"train_on": "all"}}}]
+    results = run_study(load_study(table(data=data, methods=methods)), tmp_path / "out")
+    assert "no attack is trained on" in results.data[0].protocol
+    for record in results.records:
+        figures = record.outcome.metrics
+        assert (record.outcome.rows, figures["recall_seen"]) == (180, None)  # 120 set the threshold
+        assert sum(figures[count] for count in ("tp", "fp", "tn", "fn")) == 600
 
 
 def test_any_classifier_joins_by_import_path_behind_a_selector(table, tmp_path):

@@ -40,12 +40,12 @@ BASELINES = {
     ),
     # Its default of 256 rows a tree suits data that holds outliers; clean data gains by more.
     "isolation-forest": Baseline(
-        "sklearn.ensemble:IsolationForest", {"n_estimators": 200, "max_samples": 1.0, "rows": 4_096}
+        "sklearn.ensemble:IsolationForest", {"max_samples": 1.0, "rows": 4_096}
     ),
     # These two compare each flow with the rows that they keep, so those are bounded.
     "nearest-neighbours": Baseline("sklearn.neighbors:NearestNeighbors", {"rows": 10_000}),
     # By default it takes half of the normal rows for outliers, and its kernel is too wide.
-    "one-class-svm": Baseline("sklearn.svm:OneClassSVM", {"nu": 0.05, "gamma": 0.1, "rows": 5_000}),
+    "one-class-svm": Baseline("sklearn.svm:OneClassSVM", {"nu": 0.05, "gamma": 0.3, "rows": 5_000}),
 }
 
 

@@ -84,7 +84,7 @@ def _caption(key: str, value: Any) -> str:
     if key == "select" and value == "none":
         return "all features"
     last = key.rpartition(".")[2]
-    return _text(value) if key in SPECS or last == "name" else f"{last} {_text(value)}"
+    return _text(value) if last in (*SPECS, "name") else f"{last} {_text(value)}"
 
 
 def _description(key: str, value: Any) -> str:
