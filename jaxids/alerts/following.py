@@ -63,8 +63,8 @@ class Follower:
                 yield
             finally:
                 is_over.set()
-        if self._thread:
-            self._thread.result()
+        for work in filter(None, [self._thread, *self._rounds]):
+            work.result()  # an error among the last flows still makes the run incomplete
 
     def add(self, flows: Flows, alerts: pa.Table | None) -> None:
         if self._thread is None:
