@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jaxids.cli import options
-from jaxids.cli.output import note, note_left_out, print_json, print_table, say
+from jaxids.cli.output import note, note_left_out, percent, print_json, print_table, say
 
 if TYPE_CHECKING:
     from jaxids.selection import Selection
@@ -37,14 +37,17 @@ def select(
     """Choose feature columns, and compare them with all columns and with random ones."""
     import jax
     import msgspec
+    import numpy as np
 
     import jaxids
+    from jaxids.cli.machine import use_whole_machine
     from jaxids.cli.progress import watching
     from jaxids.config.components import build, resolve
     from jaxids.config.loading import nested, parse_settings
     from jaxids.data.summary import describe_columns
     from jaxids.selection.wrapper import Neighbours
 
+    use_whole_machine()
     given = {key.removeprefix("select."): v for key, v in parse_settings(settings or []).items()}
     spec = resolve("selector", nested(given) | {"name": method} | ({"keep": keep} if keep else {}))
     selector = build("selector", spec)
@@ -54,9 +57,8 @@ def select(
         note(line)
     flows = flows.labelled()
     assert flows.families is not None
-    targets = (flows.families.codes if families else flows.attack).astype(int)
+    targets = np.where(flows.attack, 1 + flows.families.codes.astype(int) if families else 1, 0)
 
-    jaxids.cache_compilations()
     key = jax.random.key(seed)
     with watching() as watch:
         selection = selector(flows, targets, key, partial(watch, "selection"))
@@ -67,7 +69,8 @@ def select(
     verdict = judge.compare(selection.features, key)
     if as_json:
         found = {name: getattr(selection, name) for name in ("features", "scores", "evaluations")}
-        print_json({"method": method} | found | verdict | {"history": selection.history})
+        course = {"history": selection.history, "front": msgspec.to_builtins(selection.front)}
+        print_json({"method": method} | found | verdict | course)
     else:
         say(f"{method} kept {len(selection.features)} of {len(flows.features)} columns.")
         _print_selection(selection, verdict)
@@ -80,6 +83,8 @@ def _print_selection(selection: "Selection", verdict: dict[str, Any]) -> None:
         steps = sorted({last * point // CURVE_POINTS for point in range(CURVE_POINTS + 1)})
         curve = ((f"{history[step][0]:,}", f"{history[step][1]:.5f}") for step in steps)
         print_table(("evaluations", "best fitness"), curve, text=0)
+    if selection.front:
+        _print_front(selection)
     chance = verdict["fitness_random"]
     subsets = {
         "these columns": verdict["fitness"],
@@ -91,3 +96,17 @@ def _print_selection(selection: "Selection", verdict: dict[str, Any]) -> None:
     say()
     say("Fitness is nearest-neighbour error plus a small price per column; lower is better.")
     say("The selector saw the rows it is measured on. `jaxids train` tests on other rows.")
+
+
+def _print_front(selection: "Selection") -> None:
+    rows = (
+        (
+            "kept" if subset is selection.pick else "",
+            subset.columns,
+            *map(percent, (subset.error, subset.misses, subset.false_alarms)),
+            ", ".join(subset.features),
+        )
+        for subset in selection.front
+    )
+    header = "front", "columns", "error", "misses", "false alarms", "features"
+    print_table(header, rows, text=len(header))

@@ -1,4 +1,7 @@
-"""Optimizers, one to a file. A config names one by its key in `OPTIMIZERS`."""
+"""Optimizers, one to a file. A config names one by its key in `OPTIMIZERS`.
+
+`nsga2` is not among those, since a loss is one number.
+"""
 
 from collections.abc import Callable
 
@@ -11,6 +14,7 @@ from jaxids.optimizers.differential_evolution import differential_evolution
 from jaxids.optimizers.genetic import genetic
 from jaxids.optimizers.gradient import gradient
 from jaxids.optimizers.grey_wolf import grey_wolf
+from jaxids.optimizers.nsga2 import nsga2
 from jaxids.optimizers.particle_swarm import particle_swarm
 from jaxids.optimizers.strategies import evosax
 from jaxids.optimizers.whale import whale
@@ -43,6 +47,7 @@ __all__ = [
     "gradient",
     "grey_wolf",
     "improved_chicken_swarm",
+    "nsga2",
     "particle_swarm",
     "whale",
     "woa_sa",

@@ -15,6 +15,7 @@ from jax import Array, lax
 
 from jaxids.core import Optimizer, Problem, Record, State, begin, evaluate
 from jaxids.core.settings import Count, Positive, Share, Whole, checked
+from jaxids.errors import InputError
 from jaxids.optimizers.parts.mutation import mutate
 from jaxids.optimizers.whale import whale
 
@@ -65,6 +66,8 @@ def annealing(
         return state._replace(key=key, record=record), chain
 
     if refine is not None:
+        if refine.many_objectives:
+            raise InputError("annealing weighs one objective, so it cannot refine this optimizer")
         return _refinement(refine, anneal, moves)
 
     def init(key: Array, problem: Problem, steps: int, start: Array | None = None) -> State:

@@ -1,7 +1,6 @@
 """What every optimizer must keep to. `check` tests one, whether it is yours or ours."""
 
 import dataclasses
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +10,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxids.core import Optimizer, Problem, Progress, State, cost_of, minimize, pytree, run, static
 from jaxids.core.loop import conclude, initialize, rescore
+from jaxids.core.precision import full_precision
 
 STEPS = 30
 SIZE = 6
 OLD_LEVEL = 2.0**16  # of a minibatch's fitness, far beyond any other number in a state
+# What a watched bowl notes. With one such bowl for all checks, they share compiled programs.
+_traces: list[None] = []
+_scored: list[np.ndarray] = []
 
 
 @pytree
@@ -26,13 +29,12 @@ class Bowl(Problem):
     centre: Array
     cliff: Array
     level: Array  # the fitness at `centre`
-    on_trace: Callable[[], None] = static(lambda: None)
-    on_score: Callable[[np.ndarray], None] | None = static(None)
+    is_watched: bool = static(False)
 
     def fitness(self, population: Array) -> Array:
-        self.on_trace()
-        if self.on_score:
-            jax.debug.callback(self.on_score, population)
+        if self.is_watched:
+            _traces.append(None)
+            jax.debug.callback(lambda points: _scored.append(np.array(points)), population)
         heights = self.level + jnp.sum((population - self.centre) ** 2, axis=1)
         return jnp.where(population[:, 0] > self.cliff, jnp.nan, heights)
 
@@ -45,22 +47,22 @@ def bowl(seed: int, has_cliff: bool = False) -> Bowl:
     return Bowl(*jax.device_put((lower, lower + width, centre, cliff, np.float32(0))))
 
 
+def watched(problem: Bowl) -> Bowl:
+    return dataclasses.replace(problem, is_watched=True)
+
+
 def keeps_honest_books(optimizer: Optimizer) -> None:
     """It stays in the box and the budget, and returns the best point that it evaluated."""
-    scored: list[np.ndarray] = []
-
-    def log(points: np.ndarray) -> None:
-        scored.append(np.array(points))
-
     for seed in range(6):
         problem = bowl(seed, has_cliff=seed % 2 == 1)
-        scored.clear()
+        jax.effects_barrier()
+        _scored.clear()
         planned = cost_of(problem, optimizer, STEPS + seed)
         budget = planned + seed % optimizer.evaluations
-        watched = dataclasses.replace(problem, on_score=log)
-        result = minimize(watched, optimizer, jax.random.key(seed), budget, start=problem.lower)
+        key = jax.random.key(seed)
+        result = minimize(watched(problem), optimizer, key, budget, start=problem.lower)
         jax.effects_barrier()
-        points = np.concatenate(scored)
+        points = np.concatenate(_scored)
         assert np.all((problem.lower <= points) & (points <= problem.upper)), "it left the box"
         assert result.evaluations == planned, "a step does not spend `evaluations`"
         assert len(points) <= planned, "it scored points without counting them"
@@ -75,8 +77,7 @@ def keeps_honest_books(optimizer: Optimizer) -> None:
 
 def repeats_and_compiles_once(optimizer: Optimizer) -> None:
     """A seed repeats bit for bit, also through a checkpoint; other runs reuse the code."""
-    traces: list[None] = []
-    problem = dataclasses.replace(bowl(0), on_trace=lambda: traces.append(None))
+    problem = watched(bowl(0))
     key, budget = jax.random.key(0), cost_of(problem, optimizer, STEPS)
     saved: list[list[np.ndarray]] = []
 
@@ -85,7 +86,7 @@ def repeats_and_compiles_once(optimizer: Optimizer) -> None:
         return progress.step >= STEPS // 2
 
     minimize(problem, optimizer, key, budget, callbacks=[stop_halfway])
-    traces.clear()
+    _traces.clear()
     whole = minimize(problem, optimizer, key, budget)
     for resume in (None, saved[-1]):
         again = minimize(problem, optimizer, key, budget, resume=resume)
@@ -94,18 +95,20 @@ def repeats_and_compiles_once(optimizer: Optimizer) -> None:
     other = minimize(problem, optimizer, jax.random.key(1), budget)
     assert not np.array_equal(other.history, whole.history), "two seeds give one run"
     minimize(dataclasses.replace(problem, centre=bowl(1).centre), optimizer, key, 2 * budget)
-    assert not traces, "it compiles again for another seed, budget or data"
+    assert not _traces, "it compiles again for another seed, budget or data"
 
 
 def is_pure(optimizer: Optimizer) -> None:
-    """Steps called from Python, `run` under `jit` and `run` under `vmap` agree."""
+    """Steps taken one by one, `minimize`, and `run` under `vmap` agree."""
     steps, problem, keys = 3, bowl(0), jax.random.split(jax.random.key(0), 2)
     budget = cost_of(problem, optimizer, steps)
     state = jax.jit(initialize, static_argnums=1)(problem, optimizer, keys[1], steps, None)
+    step = jax.jit(optimizer.step)
     for _ in range(steps):
-        state = optimizer.step(state, problem)
+        with full_precision():
+            state = step(state, problem)
     assert state.step == steps, "a step does not add one to `state.step`"
-    alone = minimize(problem, optimizer, keys[1], budget)
+    alone = minimize(watched(problem), optimizer, keys[1], budget)
     by_hand, _ = conclude(problem, optimizer, state)
     batched = jax.jit(jax.vmap(lambda key: run(problem, optimizer, key, budget)))(keys)
     for position in (alone.position, batched.position[1]):

@@ -88,7 +88,9 @@ def evosax(
         unit = spread * problem_widths(problem)
         asked, extra = built.ask(ask_key, _lend(built, state, unit), params)
         points, fitness, record = evaluate(problem, state.record, asked * unit)
-        extra, _ = built.tell(tell_key, points / unit, _finite(fitness), extra, params)
+        # Among the members too, or a failed point could displace one that is merely bad.
+        told = _finite(jnp.concatenate([fitness, state.fitness]))[: len(fitness)]
+        extra, _ = built.tell(tell_key, points / unit, told, extra, params)
         state = State(key, state.step + 1, state.steps, points, fitness, record)
         return _take_back(built, state, extra, problem, unit)
 

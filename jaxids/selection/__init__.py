@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from jaxids.selection.correlation import cfs
+from jaxids.selection.front import nsga2
 from jaxids.selection.fuzzy import ifmi
 from jaxids.selection.ranking import gain_ratio, information_gain
-from jaxids.selection.selector import Selection, Selector
+from jaxids.selection.selector import Selection, Selector, Subset
 from jaxids.selection.swarms import SWARMS
 from jaxids.selection.wrapper import Neighbours, random, whale_search, wrapper
 
@@ -16,6 +17,7 @@ SELECTORS: dict[str, Callable[..., Selector]] = {
     "cfs": cfs,
     "woa-sa": whale_search,
     **SWARMS,
+    "nsga2": nsga2,
     "wrapper": wrapper,
     "random": random,
 }
@@ -25,10 +27,12 @@ __all__ = [
     "Neighbours",
     "Selection",
     "Selector",
+    "Subset",
     "cfs",
     "gain_ratio",
     "ifmi",
     "information_gain",
+    "nsga2",
     "random",
     "whale_search",
     "wrapper",

@@ -45,15 +45,27 @@ def levels(values: np.ndarray | pd.Categorical) -> Levels:
 
 def candidates(flows: Flows) -> dict[str, Levels]:
     """The columns worth choosing from: not constant, and no copy of an earlier one."""
-    distinct: dict[bytes, tuple[str, Levels]] = {}
+    distinct: dict[str, Levels] = {}
+    by_grouping: dict[bytes, list[Levels]] = {}
     for name, values in flows.features.items():
         column = levels(values)
         groups = pd.factorize(column.on_grid())[0]
-        if groups.any():
-            distinct.setdefault(hashlib.sha256(groups.tobytes()).digest(), (name, column))
+        alike = by_grouping.setdefault(hashlib.sha256(groups.tobytes()).digest(), [])
+        if groups.any() and not any(_is_copy(column, earlier) for earlier in alike):
+            distinct[name] = column
+            alike.append(column)
     if not distinct:
         raise InputError("every feature column is constant, so there is nothing to select")
-    return dict(distinct.values())
+    return distinct
+
+
+def _is_copy(column: Levels, other: Levels) -> bool:
+    """Of two columns that group the rows alike, as any two do if each row has its own value."""
+    if column.quantiles is None or other.quantiles is None:
+        return True
+    is_known = column.codes != MISSING
+    steps = np.diff(other.on_grid()[is_known][np.argsort(column.codes[is_known])])
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def discretise(column: Levels, targets: np.ndarray, discrete: int) -> np.ndarray:

@@ -13,6 +13,27 @@ from jaxids.errors import InputError
 
 
 @dataclass(frozen=True)
+class Subset:
+    """A point of a front: some columns, and how nearest neighbours do on the validation rows.
+
+    Attributes:
+        features: Their names.
+        error: The share of the rows that get a wrong class.
+        misses: The share of the attacks that are called normal.
+        false_alarms: The share of the normal rows that are not.
+    """
+
+    features: list[str]
+    error: float
+    misses: float
+    false_alarms: float
+
+    @property
+    def columns(self) -> int:
+        return len(self.features)
+
+
+@dataclass(frozen=True)
 class Selection:
     """The columns that a selector kept.
 
@@ -23,6 +44,8 @@ class Selection:
         evaluations: What the search spent.
         history: Its curve, as pairs of evaluations and the best fitness.
         notes: For the user, such as that rows were sampled.
+        front: The subsets that `features` was picked from, the smallest first.
+        objectives: The attributes of a `Subset` in which none of those beats another outright.
     """
 
     features: list[str]
@@ -31,6 +54,13 @@ class Selection:
     evaluations: int = 0
     history: list[tuple[int, float]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    front: list[Subset] = field(default_factory=list)
+    objectives: list[str] = field(default_factory=list)
+
+    @property
+    def pick(self) -> Subset:
+        """The point of the front that has `features`."""
+        return next(point for point in self.front if set(point.features) == set(self.features))
 
 
 class Selector(Protocol):
@@ -48,7 +78,7 @@ class Selector(Protocol):
 
         Args:
             flows: The rows.
-            targets: [rows], their classes, numbered from 0.
+            targets: [rows], their classes, numbered from 0, which is normal traffic.
             key: Decides every random draw.
             callbacks: A search reports to them as `minimize` does, and on Ctrl-C raises
                 KeyboardInterrupt once they have seen its last step.

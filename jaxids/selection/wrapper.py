@@ -8,11 +8,12 @@ from itertools import compress
 from typing import Annotated, Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from msgspec import Meta, Struct
 
-from jaxids.core import Callback, Optimizer, minimize
+from jaxids.core import Callback, Optimizer, Result, minimize
 from jaxids.core.settings import Count, Share, Whole, checked, convert
 from jaxids.data import Flows, splits
 from jaxids.data.encoder import Encoder, Scaling
@@ -30,6 +31,17 @@ class Judge(NamedTuple):
     problem: FeatureSubset
     names: list[str]
     notes: list[str]
+
+    def features(self, position: jax.Array | np.ndarray) -> list[str]:
+        return list(compress(self.names, np.asarray(self.problem.mask(jnp.asarray(position)))))
+
+    def scores(self, features: list[str], fitness: float) -> dict[str, float]:
+        """How much `fitness`, that of `features`, worsens without each; the most useful first."""
+        scores = {
+            name: min(self.fitness([other for other in features if other != name]), 1) - fitness
+            for name in features
+        }
+        return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
 
     def fitness(self, features: list[str]) -> float:
         position = np.isin(self.names, features).astype(np.float32)
@@ -99,6 +111,22 @@ class Neighbours(Struct, frozen=True, forbid_unknown_fields=True):
 NEIGHBOURS = Neighbours()
 
 
+def search(
+    problem: FeatureSubset,
+    optimizer: Optimizer,
+    key: jax.Array,
+    evaluations: int,
+    callbacks: Sequence[Callback],
+    resume: Sequence[np.ndarray] | None,
+) -> Result:
+    """`minimize`, with draws apart from the judge's. Half a search is no selection."""
+    key = jax.random.fold_in(key, 1)
+    result = minimize(problem, optimizer, key, evaluations, callbacks=callbacks, resume=resume)
+    if result.interrupted:
+        raise KeyboardInterrupt
+    return result
+
+
 @checked
 def wrapper(
     optimizer: Optimizer,
@@ -130,26 +158,11 @@ def wrapper(
         resume: Sequence[np.ndarray] | None = None,
     ) -> Selection:
         judge = neighbours.judge(flows, targets, key, keep)
-        result = minimize(
-            judge.problem,
-            optimizer,
-            jax.random.fold_in(key, 1),
-            evaluations,
-            callbacks=callbacks,
-            resume=resume,
-        )
-        if result.interrupted:
-            raise KeyboardInterrupt
-        kept = list(compress(judge.names, np.asarray(judge.problem.mask(result.position))))
-        fitness = float(result.fitness)
-        scores = {
-            name: min(judge.fitness([other for other in kept if other != name]), 1) - fitness
-            for name in kept
-        }
-        kept.sort(key=lambda name: -scores[name])
+        result = search(judge.problem, optimizer, key, evaluations, callbacks, resume)
+        fitness, spent = float(result.fitness), int(result.evaluations)
+        scores = judge.scores(judge.features(result.position), fitness)
         history = list(zip(result.spent.tolist(), result.history.tolist(), strict=True))
-        scores = {name: scores[name] for name in kept}
-        return Selection(kept, scores, fitness, int(result.evaluations), history, judge.notes)
+        return Selection(list(scores), scores, fitness, spent, history, judge.notes)
 
     return select
 

@@ -35,12 +35,30 @@ def test_a_search_shows_its_convergence_curve(cli, table):
     assert ["110", f"{best[-1]:.5f}"] in [line.split() for line in cli(*command).out.splitlines()]
 
 
+def test_an_optimizer_selects_under_its_own_name_and_settings(cli, table):
+    settings = "--set", "wolves=5", "--set", "evaluations=52", "--keep", 1
+    found = cli("select", table, "--method", "grey-wolf", *settings, "--json").json
+    assert (found["features"], found["evaluations"]) == (["rate"], 50)
+
+
+def test_nsga2_gives_the_front_of_error_against_columns(cli, table):
+    command = "select", table, "--method", "nsga2", "--families", "--set", "evaluations=120"
+    found = cli(*command, "--json").json
+    one, two, *_ = front = found["front"]
+    assert (one["features"], two["features"]) == (["rate"], ["rate", "size"])
+    assert (np.diff([point["error"] for point in front]) < 0).all()
+    assert found["fitness"] == pytest.approx(0.99 * two["error"] + 0.01 * 2 / 5)
+    assert "kept   2" in cli(*command).out
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--method", "woa"], "choose from: ifmi"),
         (["--set", "whales=3"], "choose from: keep"),
         (["--set", "keep=0"], "keep cannot be 0"),
+        (["--method", "genetic", "--set", "population=1"], "population cannot be 1"),
+        (["--method", "nsga2", "--set", 'objectives=["error"]'], "two or more"),
         (["--method", "wrapper"], "needs the setting 'optimizer'"),
         (["--method", "woa-sa", "--set", "neighbours.kay=3"], "kay"),
     ],

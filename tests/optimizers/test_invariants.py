@@ -8,7 +8,7 @@ import pytest
 import jaxids
 from jaxids.config.components import build
 from jaxids.core import Optimizer, Remembered, begin, evaluate
-from jaxids.optimizers import OPTIMIZERS, invariants
+from jaxids.optimizers import OPTIMIZERS, invariants, nsga2
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 PUBLISHED = [
@@ -26,6 +26,10 @@ def test_every_optimizer(name, invariant):
 @pytest.mark.parametrize("spec", PUBLISHED, ids=lambda spec: spec["name"])
 def test_published_forms_keep_honest_books(spec):
     invariants.keeps_honest_books(build("optimizer", spec))
+
+
+def test_nsga2_keeps_the_invariants_too():
+    invariants.check(nsga2(8))
 
 
 def random_search(cheat):

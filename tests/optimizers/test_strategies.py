@@ -39,6 +39,13 @@ def test_incumbents_compete_with_their_rescored_fitness(strategy):
     np.testing.assert_array_equal(after.fitness, -1)
 
 
+def test_a_failed_point_displaces_no_member():
+    optimizer = evosax("DifferentialEvolution")
+    state = optimizer.init(KEY, PROBLEM, 5)._replace(fitness=jnp.full(16, 1e6))
+    nowhere = function(sphere_with_a_hole, np.full(4, 4.0), 5.0)
+    np.testing.assert_array_equal(optimizer.step(state, nowhere).fitness, 1e6)
+
+
 def test_parameters_reach_the_strategy():
     optimizer = evosax("Sep_CMA_ES", parameters={"std_init": 1e-4})
     state = optimizer.step(optimizer.init(KEY, PROBLEM, 5), PROBLEM)

@@ -60,6 +60,14 @@ def test_a_noisy_copy_is_redundant(name, planted):
     assert {name.removesuffix("_copy") for name in kept} == PLANTED
 
 
+@pytest.mark.parametrize("name", FILTERS)
+def test_in_few_rows_columns_of_distinct_values_are_not_taken_for_copies(name):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 4))).add_prefix("x")
+    frame["negated"] = -frame.x2
+    kept = select(name, frame, (frame.x2 > 0).to_numpy(int)).features
+    assert kept[0] == "x2" and "negated" not in kept
+
+
 def test_cfs_finds_the_number_of_features_by_itself(planted):
     assert set(select("cfs", *planted).features) == PLANTED
 

@@ -6,7 +6,7 @@ import pytest
 from jaxids.data import read
 from jaxids.errors import InputError
 from jaxids.optimizers import bee_colony
-from jaxids.selection import Neighbours, random, whale_search, wrapper
+from jaxids.selection import Neighbours, nsga2, random, whale_search, wrapper
 
 KEY = jax.random.key(0)
 
@@ -50,6 +50,23 @@ def test_an_interrupted_search_resumes_to_the_same_selection(flows):
     with pytest.raises(KeyboardInterrupt):
         select(flows, targets, KEY, reports.append, press)
     assert select(flows, targets, KEY, resume=reports[-1].arrays()) == select(flows, targets, KEY)
+
+
+def test_a_front_of_misses_and_false_alarms_holds_the_rates_of_its_subsets(flows):
+    select = nsga2(60, keep=1, population=12, objectives=("misses", "false_alarms"))
+    targets = flows.attack.astype(int)
+    found, judge = select(flows, targets, KEY), Neighbours().judge(flows, targets, KEY, keep=1)
+    attacks = np.mean(judge.problem.classes)
+    for subset in found.front:
+        assert subset.error == pytest.approx(
+            attacks * subset.misses + (1 - attacks) * subset.false_alarms
+        )
+        assert judge.fitness(subset.features) == pytest.approx(0.99 * subset.error + 0.01 / 9)
+    misses, false_alarms = np.transpose(sorted((s.misses, s.false_alarms) for s in found.front))
+    assert (np.diff(misses) > 0).all() and (np.diff(false_alarms) < 0).all()
+    assert found.pick.error == min(subset.error for subset in found.front)
+    with pytest.raises(InputError, match="without normal rows"):
+        select(flows, targets + 1, KEY)
 
 
 def test_a_sample_keeps_the_shares_of_the_classes(flows):

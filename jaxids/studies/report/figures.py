@@ -1,11 +1,13 @@
 """The report's figures. Each function draws one and gives its caption, or else None."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from jaxids.selection import Selection, Subset
 from jaxids.studies.outcome import FALSE_ALARM_RATES, RECALLS, Outcome, mean_confusion
 from jaxids.studies.report import drawing
 from jaxids.studies.report.drawing import BLACK, BLUE, RED, WIDTH, figure, short_names
@@ -123,6 +125,36 @@ def selection(comparison: Comparison, canvas: Any) -> str | None:
 
 
 @figure
+def front(comparison: Comparison, canvas: Any) -> str | None:
+    searches = {
+        title: [one.selection for one in chosen]
+        for title, chosen in comparison.selections.items()
+        if all(one.selection.front for one in chosen)
+    }
+    if not searches:
+        return None
+    # A panel for each pair of objectives that a search has, with the columns along the bottom.
+    pairs = {title: _objective_pairs(found[0].objectives) for title, found in searches.items()}
+    shown = list(dict.fromkeys(itertools.chain(*pairs.values())))
+    rows = -(-len(shown) // 3)
+    canvas.set_figheight(rows * canvas.get_figheight())
+    looks = drawing.looks(searches)
+    for place, pair in enumerate(shown, 1):
+        axes = canvas.add_subplot(rows, min(len(shown), 3), place)
+        for title in (title for title in searches if pair in pairs[title]):
+            for selection in searches[title]:
+                _draw_front(axes, selection, pair, looks[title])
+        across, up = (name if name == "columns" else f"{name} (%)" for name in pair)
+        axes.set(xlabel=across.replace("_", " "), ylabel=up.replace("_", " "), ylim=(0, None))
+        axes.locator_params("x", integer=pair[0] == "columns")
+    drawing.legend(canvas, looks, looks)
+    return (
+        "Each run's front: the subsets that no other beat in every objective, by nearest "
+        "neighbours on the validation rows of its search. A filled marker is the subset in use."
+    )
+
+
+@figure
 def curves(comparison: Comparison, canvas: Any) -> str | None:
     if not (runs := _plotted_with(comparison, "curves")):
         return None
@@ -223,6 +255,25 @@ def critical_difference(results: Results, canvas: Any) -> str | None:
         "bar joins methods that Friedman's and Nemenyi's tests do not tell apart at level "
         f"{results.question.level:g}."
     )
+
+
+def _objective_pairs(objectives: list[str]) -> list[tuple[str, ...]]:
+    ordered = [
+        name for name in ("columns", "false_alarms", "misses", "error") if name in objectives
+    ]
+    return list(itertools.combinations(ordered, 2))
+
+
+def _draw_front(axes: Any, selection: Selection, pair: tuple[str, ...], look: drawing.Look) -> None:
+    def place(subset: Subset) -> list[float]:
+        return [getattr(subset, name) * (1 if name == "columns" else 100) for name in pair]
+
+    line = drawing.with_every_marker(look) | {"drawstyle": "steps-post", "linewidth": 1}
+    if len(selection.objectives) > 2:  # seen from one side, such a front is no line
+        line["linestyle"] = ""
+    axes.plot(*np.transpose(sorted(map(place, selection.front))), **line, alpha=0.7)
+    dot = {"color": look["color"], "marker": look["marker"], "ms": 8, "mec": "white"}
+    axes.plot(*place(selection.pick), **dot, zorder=3, clip_on=False)
 
 
 def _draw_matrix(axes: Any, counts: pd.DataFrame) -> None:

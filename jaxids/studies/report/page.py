@@ -182,7 +182,12 @@ def _of_many_runs(comparison: Comparison) -> dict[str, Sequence[Item | None]]:
             tables.confusion(comparison),
             tables.families(comparison),
         ],
-        "Features": [figures.selection(comparison), tables.features(comparison)],
+        "Features": [
+            figures.selection(comparison),
+            figures.front(comparison),
+            tables.features(comparison),
+            tables.front(comparison),
+        ],
         "Cost": [tables.costs(comparison)],
     }
 
@@ -199,7 +204,12 @@ def _of_one_run(comparison: Comparison, outcome: Outcome) -> dict[str, Sequence[
             run_tables.confusion(outcome),
             run_tables.families(comparison, outcome),
         ],
-        "Features": [figures.selection(comparison), run_tables.features(outcome)],
+        "Features": [
+            figures.selection(comparison),
+            figures.front(comparison),
+            run_tables.features(outcome),
+            tables.front(comparison),
+        ],
         "Cost": [tables.costs(comparison)],
     }
 

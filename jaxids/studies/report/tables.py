@@ -187,6 +187,23 @@ def features(comparison: Comparison) -> Table | None:
     return _shaded("features", caption, "feature", frame, ".0f")
 
 
+def front(comparison: Comparison) -> Table | None:
+    rows: Rows = [
+        [
+            title,
+            ", ".join(subset.features),
+            "yes" if subset is chosen[0].selection.pick else "",
+            Number(subset.columns, ".0f"),
+            *(Number(100 * rate) for rate in (subset.error, subset.misses, subset.false_alarms)),
+        ]
+        for title, chosen in comparison.selections.items()
+        for subset in chosen[0].selection.front
+    ]
+    header = ["selector", "features", "in use", "columns", "error", "misses", "false alarms"]
+    caption = "The front of each search's first run. Rates are in per cent of the validation rows."
+    return Table("front", caption, header, rows) if rows else None
+
+
 def costs(comparison: Comparison) -> Table:
     columns: dict[str, tuple[Callable[[Outcome], Any], str]] = {
         "training rows": (lambda run: run.rows, ",.0f"),
