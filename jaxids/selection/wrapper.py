@@ -16,13 +16,14 @@ from msgspec import Meta, Struct
 from jaxids.core import Callback, Optimizer, Result, minimize
 from jaxids.core.settings import Count, Share, Whole, checked, convert
 from jaxids.data import Flows, splits
-from jaxids.data.encoder import Encoder, Scaling
+from jaxids.data.encoder import Categories, Encoder, Scaling
 from jaxids.errors import InputError
 from jaxids.optimizers import woa_sa
 from jaxids.problems.feature_subset import FeatureSubset, feature_subset
 from jaxids.selection.selector import Selection, Selector, check_classes
 
 RANDOM_SUBSETS = 5
+ROUNDING = 64  # a sample is classified in whole multiples of this, so seeds share compilations
 
 
 class Judge(NamedTuple):
@@ -66,6 +67,7 @@ class Neighbours(Struct, frozen=True, forbid_unknown_fields=True):
         rows: Of more rows than this, a stratified sample is used.
         validation: The share of the rows that the others classify.
         scaling: How numbers are scaled before distances are taken.
+        categories: As in a config. Codes make a search much quicker to compile than "one-hot".
 
     Example:
         >>> quick = whale_search(neighbours=Neighbours(k=3, rows=2000))
@@ -76,6 +78,7 @@ class Neighbours(Struct, frozen=True, forbid_unknown_fields=True):
     rows: Count = 20_000
     validation: Annotated[float, Meta(gt=0, lt=1)] = 0.2
     scaling: Scaling = "standard"
+    categories: Categories = "one-hot"
 
     def __post_init__(self) -> None:
         for name, annotation in type(self).__annotations__.items():
@@ -87,7 +90,7 @@ class Neighbours(Struct, frozen=True, forbid_unknown_fields=True):
         check_classes(targets)
         sample_seed, split_seed = np.asarray(jax.random.bits(key, (2,))).tolist()
         notes = []
-        if len(flows) > self.rows:
+        if is_sample := len(flows) > self.rows:
             sample = splits.holdout(flows, self.rows / len(flows), sample_seed)[1][: self.rows]
             notes.append(
                 f"subsets are judged on a stratified sample of {len(sample):,} "
@@ -95,12 +98,14 @@ class Neighbours(Struct, frozen=True, forbid_unknown_fields=True):
             )
             flows, targets = flows.take(sample), targets[sample]
         voters, queries = splits.holdout(flows, self.validation, split_seed)
+        if is_sample and len(queries) > 8 * ROUNDING:
+            queries = queries[: len(queries) // ROUNDING * ROUNDING]
         if len(voters) < self.k or len(queries) == 0 or len(np.unique(targets[voters])) < 2:
             raise InputError(
                 f"{len(flows):,} rows hold too few distinct ones of two classes "
                 f"to judge subsets by {self.k} neighbours"
             )
-        encoder = Encoder.fit(flows.take(voters), categories="one-hot", scaling=self.scaling)
+        encoder = Encoder.fit(flows.take(voters), self.categories, self.scaling)
         x = encoder.transform(flows)
         owners, names = pd.factorize(np.array(encoder.owners))
         sides = x[voters], targets[voters], x[queries], targets[queries]
