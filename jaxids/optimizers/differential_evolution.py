@@ -46,8 +46,8 @@ class Trials(NamedTuple):
 def differential_evolution(
     population: Annotated[int, Meta(ge=3)] = 30,
     weight: Share = 0.5,
-    crossover: Share = 0.5,
-    adaptation: Share = 0.1,
+    crossover: Share = 0.6,
+    adaptation: Share = 0.2,
     refresh: Count = 20,
 ) -> Optimizer:
     """Differential evolution (DE/current-to-pbest/1/bin).
@@ -86,7 +86,9 @@ def draw_trials(key: Array, centres: Centres, members: int, size: int) -> Trials
     member_key, noise_key, coordinate_key = jax.random.split(key, 3)
     angle, elite, first, second = jax.random.uniform(member_key, (4, members))
     weight = jnp.clip(centres.weight + SCATTER * jnp.tan(jnp.pi * (angle - 0.5)), LEAST_WEIGHT, 1)
-    crossover = jnp.clip(centres.crossover + SCATTER * jax.random.normal(noise_key, members), 0, 1)
+    crossover = jnp.clip(
+        centres.crossover + SCATTER * jax.random.normal(noise_key, (members,)), 0, 1
+    )
 
     # Counted on from the member itself, so that x, a and b all differ.
     to_a = 1 + (first * (members - 1)).astype(jnp.int32)
