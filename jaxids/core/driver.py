@@ -111,11 +111,13 @@ def _minimize_on_host(
         record, _ = relay.run(partial(_conclude, optimizer=optimizer, state=progress.state))
     except KeyboardInterrupt:
         best = relay.best_so_far()
-        if progress:
-            _report(progress._replace(interrupted=True), callbacks)
         if best is None or not np.isfinite(best.fitness):
             raise
         record, interrupted = best, True
+        if progress:
+            _report(progress._replace(interrupted=True), callbacks)
+            last_step, _ = _conclude(relay.stand_in([]), optimizer, progress.state)
+            record = record._replace(front=last_step.front)
     if not np.isfinite(record.fitness):
         cause = f"; the first failure was {problem.failure!r}" if problem.failure else ""
         raise DivergenceError(f"the objective gave no finite value{cause}") from problem.failure

@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxids.core.precision import default_float
 from jaxids.core.protocols import Optimizer, Problem, Record, pytree
@@ -27,12 +28,14 @@ class HostProblem(Problem):
     """A problem in a finite box whose fitness cannot be traced. Only `minimize` takes one.
 
     Attributes:
+        objectives: How many numbers the fitness of one point is.
         failure: The first exception that `score` turned into NaN, to explain a fruitless run.
     """
 
+    objectives = 1
     failure: Exception | None = None
 
-    def score(self, points: np.ndarray) -> Iterator[float]:
+    def score(self, points: np.ndarray) -> Iterator[ArrayLike]:
         """The fitness of each of the points [P, D] in turn, as soon as it is known."""
         raise NotImplementedError
 
@@ -56,7 +59,7 @@ class StandIn(Problem):
 
     lower: Array
     upper: Array
-    answers: Array  # [K], for the points in the order in which they are asked about
+    answers: Array  # [K] or [K, objectives], in the order in which the points are asked about
 
     def fitness(self, population: Array) -> Array:
         raise InputError("a Python objective has no gradient; choose an optimizer that needs none")
@@ -85,18 +88,21 @@ class Relay:
     def __init__(self, problem: HostProblem, optimizer: Optimizer) -> None:
         self._problem = problem
         self._slots = max(optimizer.population + optimizer.remembers, optimizer.evaluations)
-        self._latest: tuple[Callable[[StandIn], Any], list[float]] | None = None
+        self._latest: tuple[Callable[[StandIn], Any], list[ArrayLike]] | None = None
 
-    def stand_in(self, answers: list[float]) -> StandIn:
+    def stand_in(self, answers: list[ArrayLike]) -> StandIn:
         """Points beyond the answers get the worst fitness."""
-        padded = np.pad(answers, (0, self._slots - len(answers)), constant_values=np.inf)
+        objectives = self._problem.objectives
+        padded = np.full((self._slots, objectives) if objectives > 1 else self._slots, np.inf)
+        for slot, answer in enumerate(answers):
+            padded[slot] = answer
         arrays = self._problem.lower, self._problem.upper, padded
         with np.errstate(over="ignore"):
             return StandIn(*jax.device_put([np.asarray(a, default_float()) for a in arrays]))
 
     def run(self, program: Callable[[StandIn], Outcome]) -> Outcome:
         """What `program` gives once all its questions are answered. That holds one `Record`."""
-        answers: list[float] = []
+        answers: list[ArrayLike] = []
         self._latest = program, answers
         while True:
             stand_in = self.stand_in(answers)

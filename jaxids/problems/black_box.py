@@ -1,7 +1,6 @@
 """Any Python function of named settings. It need not be traceable, and may be slow or fail."""
 
 import logging
-import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from jax.typing import ArrayLike
 
 from jaxids.core.host import HostProblem
 from jaxids.core.interrupts import stopping_at_ctrl_c
+from jaxids.core.settings import Count, convert
 from jaxids.errors import InputError, choose
 from jaxids.problems.spaces import Choice, Settings, Space
 
@@ -21,19 +21,20 @@ class Trial(NamedTuple):
 
     Attributes:
         settings: By name.
-        value: What they scored, or None if the trial failed.
+        value: What they scored, a list if there are several objectives, or None if they failed.
         error: Why it failed.
     """
 
     settings: Settings
-    value: float | None
+    value: Any
     error: str | None = None
 
 
 class BlackBox(HostProblem):
-    def __init__(self, objective: Callable[[Settings], Any], space: Space) -> None:
-        self.objective, self.space = objective, space
+    def __init__(self, objective: Callable[[Settings], Any], space: Space, objectives: int) -> None:
+        self.objective, self.space, self.objectives = objective, space, objectives
         self.lower, self.upper = space.lower, space.upper  # type: ignore[assignment]
+        self._shape = (objectives,) if objectives > 1 else ()
         self._trials: dict[tuple, Trial] = {}
 
     @property
@@ -52,7 +53,7 @@ class BlackBox(HostProblem):
                 raise InputError(f"{name} cannot be {value!r}, which is outside the space")
         return self.space.position(settings)
 
-    def score(self, points: np.ndarray) -> Iterator[float]:
+    def score(self, points: np.ndarray) -> Iterator[ArrayLike]:
         for settings in map(self.settings, points):
             # A listed value may be anything, so it counts by identity.
             key = tuple(
@@ -62,26 +63,31 @@ class BlackBox(HostProblem):
             if key not in self._trials:
                 self._trials[key] = self._try(settings)
             value = self._trials[key].value
-            yield math.nan if value is None else value
+            yield np.full(self._shape, np.nan) if value is None else np.array(value)
 
     def _try(self, settings: Settings) -> Trial:
         with stopping_at_ctrl_c():
             try:
-                returned, failure = self.objective(dict(settings)), None
+                returned = self.objective(dict(settings))
             except Exception as error:  # whatever is wrong with these settings, others may do
-                returned, failure = math.nan, error
-        if np.shape(returned) != () or not hasattr(returned, "__float__"):
-            raise InputError(f"the objective must return one number; got {returned!r}")
-        if math.isfinite(returned):
-            return Trial(settings, float(returned))
-        self.failure = self.failure or failure
-        cause = repr(failure) if failure else f"the objective returned {returned}"
+                self.failure = self.failure or error
+                return self._failed(settings, repr(error))
+        value = np.asarray(returned)
+        is_numeric = np.can_cast(value.dtype, float)
+        if is_numeric and not np.isfinite(value).all():
+            return self._failed(settings, f"the objective returned {value}")
+        if not is_numeric or value.shape != self._shape:
+            wanted = f"{self.objectives} numbers" if self._shape else "one number"
+            raise InputError(f"the objective must return {wanted}; got {returned!r}")
+        return Trial(settings, value.astype(float).tolist())
+
+    def _failed(self, settings: Settings, cause: str) -> Trial:
         if all(trial.error != cause for trial in self._trials.values()):
             _log.warning("the settings %s failed, and count as the worst: %s", settings, cause)
         return Trial(settings, None, cause)
 
 
-def black_box(objective: Callable[[Settings], Any], space: Mapping[str, Any]) -> BlackBox:
+def black_box(objective: Callable[[Settings], Any], space: Mapping[str, Any], objectives: int = 1) -> BlackBox:
     """The problem of finding the settings at which an ordinary Python function is lowest.
 
     The objective is never called twice for the same settings, in this run or a later one. If it
@@ -91,6 +97,7 @@ def black_box(objective: Callable[[Settings], Any], space: Mapping[str, Any]) ->
         objective: Takes a dict of settings, and gives one number.
         space: For each name, a list of values or a range from `jaxids.problems`: `real`,
             `logarithmic`, `whole` or `whole_logarithmic`.
+        objectives: How many numbers the objective gives instead, for `nsga2`.
 
     Returns:
         A problem for `minimize`, with any optimizer that needs no gradient. Its `settings` and
@@ -106,4 +113,4 @@ def black_box(objective: Callable[[Settings], Any], space: Mapping[str, Any]) ->
     """
     if not callable(objective):
         raise InputError(f"the objective must be a function of the settings; got {objective!r}")
-    return BlackBox(objective, Space(space))
+    return BlackBox(objective, Space(space), convert(objectives, Count, "objectives"))

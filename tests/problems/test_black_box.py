@@ -5,12 +5,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
+from sklearn.model_selection import cross_val_score
+from sklearn.tree import DecisionTreeClassifier
 
 import jaxids
 from jaxids import InputError, minimize
 from jaxids.core import pytree
 from jaxids.core.host import StandIn
-from jaxids.optimizers import annealing, bee_colony, gradient
+from jaxids.optimizers import annealing, bee_colony, gradient, nsga2
 from jaxids.problems import black_box, real, whole
 from jaxids.problems.function import Function
 
@@ -82,6 +85,16 @@ def test_an_objective_that_always_fails_is_an_error_with_its_cause():
 def test_an_objective_must_return_one_number(returned):
     with pytest.raises(InputError, match="must return one number"):
         minimize(black_box(lambda _: returned, PLANE), COLONY, KEY, 12)
+
+
+def test_several_objectives_of_a_scikit_learn_model_give_a_front():
+    def error_and_size(settings):
+        tree = DecisionTreeClassifier(random_state=0, **settings)
+        return 1 - cross_val_score(tree, *load_iris(return_X_y=True), cv=2).mean(), tree.max_depth
+
+    problem = black_box(error_and_size, {"max_depth": whole(0, 2)}, objectives=2)  # 0 fails
+    front = minimize(problem, nsga2(population=4), KEY, 4).front
+    assert {problem.settings(point)["max_depth"] for point in front.positions} == {1, 2}
 
 
 def test_descent_is_refused_before_any_call():

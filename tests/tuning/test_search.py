@@ -12,8 +12,9 @@ from msgspec.json import encode
 import jaxids
 from jaxids import InputError
 from jaxids.config.loading import load_config, shipped
-from jaxids.data import splits
+from jaxids.data import datasets, splits
 from jaxids.detector import holdout
+from jaxids.selection import Selection
 from jaxids.tuning import validation
 from jaxids.workers import Workers
 
@@ -138,6 +139,28 @@ def test_the_command_spares_the_rows_that_train_tests_on(command, files, monkeyp
     assert result["training_rows"] + result["validation_rows"] == len(training)
     parts = [set(splits.fingerprints(part)) for part in (seen[0].training, seen[0].held, test)]
     assert len(set.union(*parts)) == sum(map(len, parts))
+
+
+def test_a_named_dataset_is_tuned_on_its_whole_training_file_alone(cli, files, tmp_path, monkeypatch):
+    located = []
+    monkeypatch.setattr(datasets, "locate", lambda name: located.append(name) or files[0])
+    options = "--space", f"{LEAF}=1,2", "--trials", 1, "--workers", 1, "--json"
+    result = cli("tune", "nsl-kdd", "--config", files[1], *options, "--out", tmp_path / "t").json
+    assert set(located) == {"nsl-kdd"}
+    assert result["training_rows"] + result["validation_rows"] == 400
+
+
+def test_trials_share_a_selection_made_by_a_python_object(tune):
+    calls = []
+
+    def first_five(flows, targets, key, *callbacks):
+        calls.append(len(flows))
+        return Selection(list(flows.features)[:5], {})
+
+    tuned = tune(settings={"select": first_five}, trials=3)
+    assert calls == [tuned.training_rows] and all(trial.value for trial in tuned.trials)
+    with pytest.raises(InputError, match="cannot hold <Python first_five"):
+        tuned.toml()
 
 
 def test_the_command_goes_on_but_replaces_only_its_own_file(command, tmp_path):
