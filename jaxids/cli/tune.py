@@ -68,27 +68,28 @@ def tune(
     as_json: options.Json = False,
 ) -> None:
     """Search a config's settings on validation rows, and write the best config."""
+    import jaxids
+    from jaxids.config.loading import nested, parse_settings
+    from jaxids.data import official_test
+    from jaxids.data.summary import describe_columns
+    from jaxids.detector.training import settled, without_dropped
+    from jaxids.tuning.search import small_search
+    from jaxids.tuning.space import space_for
     from jaxids.workers import Workers, compute_as_a_worker
 
+    jaxids.cache_compilations()
+    compute_as_a_worker()
     # More trials or workers go on with the same search. Any other change makes a new one.
     search = repr([data, config, space, metric, optimizer, optimizer_settings, settings])
     search += repr([validation, rows, all_rows, label, normal, seed])
     check_writable(out.parent, overwrite=True)
     _check_replaceable(out, search, overwrite)
-    with Workers(workers, cluster) as team:
-        team.warm_up("jaxids.tuning.trials")
-        import jaxids
-        from jaxids.config.loading import nested, parse_settings
-        from jaxids.data import official_test
-        from jaxids.data.summary import describe_columns
-        from jaxids.detector.training import settled, without_dropped
-        from jaxids.tuning.space import space_for
+    chosen = settled(config, parse_settings(settings or []), None)
+    searched = space_for(chosen, _joined(space) if space else None)
+    named = {"name": optimizer} if optimizer else {}
+    searcher = small_search(nested(parse_settings(optimizer_settings or [])) | named)
 
-        jaxids.cache_compilations()
-        compute_as_a_worker()
-        chosen = settled(config, parse_settings(settings or []), None)
-        searched = space_for(chosen, _joined(space) if space else None)
-        searcher = nested(parse_settings(optimizer_settings or []))
+    with Workers(workers, cluster) as team:
         flows = jaxids.read(data, label=label, normal=normal, keep=chosen.data.identifiers)
         note_left_out(flows)
         for line in describe_columns(without_dropped(flows, chosen)):
@@ -100,7 +101,7 @@ def tune(
             searched.dimensions,
             trials=trials,
             metric=metric,
-            optimizer=searcher | ({"name": optimizer} if optimizer else {}),
+            optimizer=searcher,
             seed=seed,
             validation=validation,
             rows=rows,

@@ -1,6 +1,7 @@
 """`minimize`: the loop in compiled chunks, with Python in between to watch, stop and resume."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -115,7 +116,8 @@ def _minimize_on_host(
             raise
         record, interrupted = best, True
         if progress:
-            _report(progress._replace(interrupted=True), callbacks)
+            with suppress(KeyboardInterrupt):  # a second one, or a callback's
+                _report(progress._replace(interrupted=True), callbacks)
             last_step, _ = _conclude(relay.stand_in([]), optimizer, progress.state)
             record = record._replace(front=last_step.front)
     if not np.isfinite(record.fitness):

@@ -87,7 +87,9 @@ class BlackBox(HostProblem):
         return Trial(settings, None, cause)
 
 
-def black_box(objective: Callable[[Settings], Any], space: Mapping[str, Any], objectives: int = 1) -> BlackBox:
+def black_box(
+    objective: Callable[[Settings], Any], space: Mapping[str, Any], objectives: int = 1
+) -> BlackBox:
     """The problem of finding the settings at which an ordinary Python function is lowest.
 
     The objective is never called twice for the same settings, in this run or a later one. If it

@@ -124,10 +124,10 @@ def tune(
 
 def small_search(optimizer: str | Mapping[str, Any] | Optimizer | None) -> Optimizer:
     """The optimizer, with settings for few trials wherever a name or a table leaves them open."""
+    if isinstance(optimizer, Optimizer):
+        return optimizer
     if isinstance(optimizer, str):
         optimizer = {"name": optimizer}
-    if not isinstance(optimizer, Mapping | None):
-        return build("optimizer", optimizer)
     stated = {"name": DEFAULT_OPTIMIZER, **(optimizer or {})}
     return build("optimizer", SMALL_SEARCHES.get(stated["name"], {}) | stated)
 

@@ -141,7 +141,9 @@ def test_the_command_spares_the_rows_that_train_tests_on(command, files, monkeyp
     assert len(set.union(*parts)) == sum(map(len, parts))
 
 
-def test_a_named_dataset_is_tuned_on_its_whole_training_file_alone(cli, files, tmp_path, monkeypatch):
+def test_a_named_dataset_is_tuned_on_its_whole_training_file_alone(
+    cli, files, tmp_path, monkeypatch
+):
     located = []
     monkeypatch.setattr(datasets, "locate", lambda name: located.append(name) or files[0])
     options = "--space", f"{LEAF}=1,2", "--trials", 1, "--workers", 1, "--json"
