@@ -178,7 +178,7 @@ def tabulate(task, flows):
     return [task.space.position(each) for each in asked], [task.value(rows, s) for s in asked]
 
 
-def choose_optimizer(seeds, optimizers=SMALL_SEARCHES):
+def choose_optimizer(seeds):
     """How far each ends from the best that there is, as a share of how far random search does."""
     datasets = jaxids.read(cicids2017()), jaxids.read(Path(cicids2017()).with_name("iotid20"))
     forests = [
@@ -187,7 +187,7 @@ def choose_optimizer(seeds, optimizers=SMALL_SEARCHES):
         for flows in datasets
     ]
     row("optimizer", *(f"{trials} trials" for trials in BUDGETS))
-    for name in optimizers:
+    for name in (*SMALL_SEARCHES, "whale"):
         optimizer, cells = small_search(name), []
         for trials in BUDGETS:
             shares = [shortfalls(*pair, optimizer, trials, seeds) for pair in forests]

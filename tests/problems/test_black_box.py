@@ -13,7 +13,7 @@ import jaxids
 from jaxids import InputError, minimize
 from jaxids.core import pytree
 from jaxids.core.host import StandIn
-from jaxids.optimizers import annealing, bee_colony, gradient, nsga2
+from jaxids.optimizers import annealing, bee_colony, gradient
 from jaxids.problems import black_box, real, whole
 from jaxids.problems.function import Function
 
@@ -93,7 +93,8 @@ def test_several_objectives_of_a_scikit_learn_model_give_a_front():
         return 1 - cross_val_score(tree, *load_iris(return_X_y=True), cv=2).mean(), tree.max_depth
 
     problem = black_box(error_and_size, {"max_depth": whole(0, 2)}, objectives=2)  # 0 fails
-    front = minimize(problem, nsga2(population=4), KEY, 4).front
+    sampler = COLONY._replace(many_objectives=True)  # takes no step, so any will do
+    front = minimize(problem, sampler, KEY, 4).front
     assert {problem.settings(point)["max_depth"] for point in front.positions} == {1, 2}
 
 
