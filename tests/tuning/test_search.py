@@ -12,7 +12,7 @@ from msgspec.json import encode
 import jaxids
 from jaxids import InputError
 from jaxids.config.loading import load_config, shipped
-from jaxids.data import datasets, splits
+from jaxids.data import splits
 from jaxids.detector import holdout
 from jaxids.selection import Selection
 from jaxids.tuning import validation
@@ -144,11 +144,11 @@ def test_the_command_spares_the_rows_that_train_tests_on(command, files, monkeyp
 def test_a_named_dataset_is_tuned_on_its_whole_training_file_alone(
     cli, files, tmp_path, monkeypatch
 ):
-    located = []
-    monkeypatch.setattr(datasets, "locate", lambda name: located.append(name) or files[0])
+    monkeypatch.setenv("JAXIDS_DATA", str(tmp_path))
+    (tmp_path / "KDDTrain+.txt").write_bytes(files[0].read_bytes())
+    (tmp_path / "KDDTest+.txt").write_bytes(b"\0 refused if it is read")
     options = "--space", f"{LEAF}=1,2", "--trials", 1, "--workers", 1, "--json"
     result = cli("tune", "nsl-kdd", "--config", files[1], *options, "--out", tmp_path / "t").json
-    assert set(located) == {"nsl-kdd"}
     assert result["training_rows"] + result["validation_rows"] == 400
 
 
