@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -183,7 +183,7 @@ class Fields:
         columns = [self._written(name) for name in self.sources[field]]
         if self.layout.repeats:
             columns = [pc.replace_substring_regex(column, ",.*", "") for column in columns]
-        return pc.coalesce(*columns) if columns else None
+        return reduce(pc.coalesce, columns) if columns else None
 
     def _read(self, name: str, field: str) -> np.ndarray:
         read = values.reader(field, "first" if self.layout.repeats else None)
