@@ -44,16 +44,18 @@ def study(
 ) -> None:
     """Compare methods over paired seeds, and write a report."""
     part = options.parse_share(share)
+    import sklearn.metrics  # noqa: F401  # here, so that no worker has to import it
+
+    import jaxids
+    from jaxids.studies import load_study
     from jaxids.workers import Workers, compute_as_a_worker
 
+    jaxids.cache_compilations()
+    compute_as_a_worker()
+    plan = load_study(name, data or (), quick=quick, seeds=seeds, label=label, normal=normal)
+    runs = plan.seeds * len(plan.methods) * sum(source.fewest_splits for source in plan.data)
     with Workers(workers, cluster) as team:
-        team.warm_up("jaxids.studies.attempt", "sklearn.metrics")
-        import jaxids
-        from jaxids.studies import load_study
-
-        jaxids.cache_compilations()
-        compute_as_a_worker()
-        plan = load_study(name, data or (), quick=quick, seeds=seeds, label=label, normal=normal)
+        team.fork(-(-runs // part[1]))
         try:
             results = _run(plan, out, part, team)
             page = None if results.missing else _write_report(results, out)

@@ -44,7 +44,9 @@ def _causes(config: Config) -> dict:
     """What a config does, whatever it is called."""
     unnamed = msgspec.structs.replace(config, name="", description="")
     causes, scorer = by_content(msgspec.to_builtins(unnamed)), config.scorer or {}
-    if scorer.get("name") == "classifier" and not scorer["estimator"].startswith(LIBRARIES):
+    if scorer.get("name") in ("classifier", "outliers") and not scorer["estimator"].startswith(
+        LIBRARIES
+    ):
         causes["classifier"] = _hash_of_module(object_at(scorer["estimator"]))
     return causes
 

@@ -1,7 +1,4 @@
-"""Independent tasks done side by side, on this machine's cores or cards or on a cluster.
-
-Nothing here imports JAX until it is needed, so that a worker can start before its parent has.
-"""
+"""Independent tasks done side by side, on this machine's cores or cards or on a cluster."""
 
 from jaxids.workers.machine import compute_as_a_worker
 from jaxids.workers.pool import Lost, Workers

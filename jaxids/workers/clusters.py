@@ -123,7 +123,7 @@ class Ray:
     def submit(self, name: int, function: Callable, *arguments: Any) -> Future:
         if name not in self._actors:
             cards = int("GPU" in self._ray.cluster_resources())
-            threads = {"env_vars": dict.fromkeys(machine.THREAD_COUNTS, "1")}
+            threads = {"env_vars": machine.ONE_THREAD}
             actor = self._ray.remote(num_cpus=1, num_gpus=cards, runtime_env=threads)(_Actor)
             self._actors[name] = actor.remote()
         return self._actors[name].call.remote(function, *arguments).future()

@@ -9,6 +9,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import cloudpickle
+import jax
+
+from jaxids.compilation import cache_compilations
+from jaxids.workers.programs import release_programs_if_many
 
 # The settings of JAX that change results. A worker takes them from its parent.
 SETTINGS = [
@@ -40,14 +44,10 @@ class Unreadable(NamedTuple):
 
 def values_of(settings: Sequence[str]) -> dict[str, Any]:
     """This process's values for these settings of JAX."""
-    import jax
-
     return {name: jax.config.values[name] for name in settings}
 
 
 def run(function: Callable, shared: object, task: object) -> Any:
-    from jaxids.workers.programs import release_programs_if_many
-
     release_programs_if_many()
     return function(shared, task)
 
@@ -78,10 +78,6 @@ def _answer(name: str, packed: bytes | None, call: bytes) -> Any:
 
 
 def _adopt(settings: dict[str, Any]) -> None:
-    import jax
-
-    from jaxids.compilation import cache_compilations
-
     own = jax.config.values
     for name, value in settings.items():
         if own[name] != value:

@@ -5,21 +5,23 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+import jax
 import joblib
 import psutil
 
 WORKER_BYTES = 768 * 2**20  # JAX, the other libraries and some compiled programs
 COPIES = 6  # of its data that a worker holds at once: received, split, encoded and tiled
-# The sizes of the thread pools of XLA, OpenMP, the BLAS libraries and joblib.
-THREAD_COUNTS = [
-    "NPROC",
-    "PJRT_NPROC",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "LOKY_MAX_CPU_COUNT",
-]
+# For XLA, OpenMP, the BLAS libraries and joblib. A worker is tied to no core, so the system spreads
+# the workers of all commands over the cores that are free.
+ONE_THREAD = {
+    "PJRT_NPROC": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "LOKY_MAX_CPU_COUNT": "1",
+}
+SHARING_CARDS = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # a parent has its workers' cards open
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -30,8 +32,6 @@ def usable_cores() -> int:
 
 def cores_or_cards() -> int:
     """A TPU belongs to the first process that opens it, so it counts as one."""
-    import jax
-
     return {"cpu": usable_cores(), "gpu": jax.local_device_count()}.get(jax.default_backend(), 1)
 
 
@@ -41,22 +41,14 @@ def workers_in_memory(data_bytes: int) -> int:
     return free // (WORKER_BYTES + COPIES * data_bytes)
 
 
-def environment_of(worker: int) -> dict[str, str]:
-    """One thread and one device for the worker with this number.
-
-    It is tied to no core, so the system spreads the workers of all commands over the free ones.
-    """
-    card = 0
-    if worker:  # the first may start before its parent has imported JAX
-        import jax
-
-        card = worker % jax.local_device_count() if jax.default_backend() == "gpu" else 0
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return dict.fromkeys(THREAD_COUNTS, "1") | {
-        "JAX_NUM_CPU_DEVICES": "1",
-        "CUDA_VISIBLE_DEVICES": str(card) if visible is None else visible.split(",")[card],
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # the parent has the card open too
-    }
+def card_of(worker: int) -> dict[str, str]:
+    """The environment in which the worker with this number sees one GPU, if there are any."""
+    if jax.default_backend() != "gpu":
+        return {}
+    cards = [str(number) for number in range(jax.local_device_count())]
+    if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        cards = visible.split(",")[: len(cards)]
+    return {"CUDA_VISIBLE_DEVICES": cards[worker % len(cards)]} | SHARING_CARDS
 
 
 def compute_as_a_worker() -> None:
@@ -64,8 +56,7 @@ def compute_as_a_worker() -> None:
 
     XLA splits a long sum by the number of its threads. This must come before any computation.
     """
-    os.environ.setdefault("PJRT_NPROC", "1")
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # leave the cards to workers
+    os.environ.update({"PJRT_NPROC": "1"} | SHARING_CARDS)
 
 
 def _free_in_cgroups() -> list[int]:

@@ -1,8 +1,8 @@
 """`Workers`: tasks go in, and their results come out as they finish."""
 
+import functools
 import itertools
 import logging
-import math
 import pickle
 import time
 import uuid
@@ -77,10 +77,14 @@ class Workers:
             future.cancel()
         self._team.close()
 
-    def warm_up(self, *modules: str) -> None:
-        """Have a core that would idle start the first worker now, and import `modules` there."""
-        if self._team is self._processes and (self._count or machine.usable_cores()) > 1:
-            self._processes.start_first(modules)
+    def fork(self, tasks: int) -> None:
+        """Start the workers for so many tasks now, as copies of this process, where that is safe.
+
+        They then import nothing. It is for a command, after its imports and before it computes.
+        """
+        count = min(self._count or machine.usable_cores(), tasks)
+        if self._team is self._processes and count > 1:
+            self._processes.fork(count)
 
     def share(self, data: object) -> None:
         """Set the first argument of every task's function. It is sent once to each worker."""
@@ -138,13 +142,21 @@ class Workers:
             self._keep_here(str(error))
 
     def _add_processes(self) -> None:
-        count = min(self._count or machine.cores_or_cards(), len(self._schedule) + len(self._sent))
-        if count > max(self._processes.count, 1) and not self._count:
-            count = min(count, math.floor(self._schedule.seconds_left() / START_SECONDS))
-        if count > max(self._processes.count, 1) and not self._count:
-            count = min(count, machine.workers_in_memory(len(self._packed_data())))
+        count = len(self._schedule) + len(self._sent)
+        if count > max(self._processes.count, 1):
+            count = min(count, self._count or self._worth_using())
         if count > max(self._processes.count, 1):
             self._processes.count = count
+
+    def _worth_using(self) -> int:
+        repaid = max(self._processes.forked, int(self._schedule.seconds_left() / START_SECONDS))
+        if min(repaid, self._devices) <= max(self._processes.count, 1):
+            return self._processes.count
+        return min(repaid, self._devices, machine.workers_in_memory(len(self._packed_data())))
+
+    @functools.cached_property
+    def _devices(self) -> int:
+        return machine.cores_or_cards()
 
     def _packed_data(self) -> bytes:
         if self._packed is None:
