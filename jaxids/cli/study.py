@@ -58,7 +58,7 @@ def study(
         team.fork(-(-runs // part[1]))
         try:
             results = _run(plan, out, part, team)
-            page = None if results.missing else _write_report(results, out)
+            page = None if results.missing else _write_report(results, out, team)
         except KeyboardInterrupt:
             note(f"interrupted; the finished runs are in {out}, and the same command resumes")
             raise typer.Exit(INTERRUPTED) from None
@@ -78,7 +78,7 @@ def _run(plan: "Study", folder: str, share: tuple[int, int], team: "Workers") ->
     from jaxids.studies.statistics import too_few_seeds
 
     question = plan.question
-    if caution := too_few_seeds(plan.seeds, len(plan.methods) - 1, question.level):
+    if caution := too_few_seeds(plan.seeds, plan.comparisons, question.level):
         note(caution)
 
     def started(datasets: "list[About]") -> None:
@@ -98,10 +98,10 @@ def _run(plan: "Study", folder: str, share: tuple[int, int], team: "Workers") ->
     return run_on(team, plan, folder, share, finished, started)
 
 
-def _write_report(results: "Results", folder: str) -> str:
+def _write_report(results: "Results", folder: str, team: "Workers") -> str:
     from jaxids.studies.report.page import PAGE, write_files
 
-    paths = write_files(results, folder)
+    paths = write_files(results, folder, team)
     for name, path in paths.items():
         if path != Path(folder, name):
             note(f"kept {Path(folder, name)}, which is not as jaxids wrote it; see {path.name}")
@@ -123,8 +123,22 @@ def _print(results: "Results") -> None:
                 say(f"{table.title}:")
             print_table(table.header, [list(map(text, row)) for row in table.rows])
         say()
-    for sentence in conclusions.across_datasets(results) + conclusions.cautions(results):
+    for group in results.groups:
+        for sentence in conclusions.across_datasets(group):
+            say(sentence)
+    for sentence in conclusions.cautions(results):
         say(sentence)
+
+
+def _ranks(results: "Results") -> dict | None:
+    if (ranking := results.ranking) is None:
+        return None
+    return {
+        "mean": ranking.mean_ranks.to_dict(),
+        "statistic": ranking.statistic,
+        "p": ranking.p,
+        "critical_difference": ranking.critical_difference,
+    }
 
 
 def _summary(results: "Results") -> dict:
@@ -134,24 +148,18 @@ def _summary(results: "Results") -> dict:
 
     comparisons = [] if results.missing else results.comparisons
     paragraphs = conclusions.findings(results) if comparisons else []
-    ranking = results.ranking if comparisons else None
+    ranks = {group.question.group: _ranks(group) for group in results.groups if comparisons}
     return {
         "conclusion": [text for paragraph in paragraphs for text in paragraph],
         "cautions": conclusions.cautions(results) if comparisons else [],
         "tests": {
-            one.about.name: {
+            one.question.among(one.about.name): {
                 method: test._asdict() | {"estimate": test.estimate._asdict()}
                 for method, test in one.tests.items()
             }
             for one in comparisons
         },
-        "ranks": ranking
-        and {
-            "mean": ranking.mean_ranks.to_dict(),
-            "statistic": ranking.statistic,
-            "p": ranking.p,
-            "critical_difference": ranking.critical_difference,
-        },
+        "ranks": ranks if results.question.groups else ranks.get(""),
         "runs": json.loads(results.frame().to_json(orient="records", double_precision=15)),
         "failed": len(results.failed),
         "missing": results.missing,

@@ -4,7 +4,7 @@ They share no files with their parent. These are clients: none starts a cluster.
 """
 
 import importlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from types import ModuleType
 from typing import Any, Protocol
@@ -26,10 +26,7 @@ class Team(Protocol):
         """The workers that there are now."""
 
     def submit(self, name: Any, function: Callable, *arguments: Any) -> Future:
-        """The future fails if the worker is lost."""
-
-    def discard(self, name: Any) -> None:
-        """Forget a lost worker. Another may take its name."""
+        """The future fails if the worker is lost, and another may then take its name."""
 
     def close(self) -> None:
         """Stop the work in progress, where that can be done."""
@@ -67,15 +64,12 @@ class AnyExecutor:
     def submit(self, name: int, function: Callable, *arguments: Any) -> Future:
         return self._executor.submit(function, *arguments)
 
-    def discard(self, name: int) -> None:
-        pass
-
     def close(self) -> None:
         pass  # it is the caller's
 
 
 class Dask:
-    """Workers may join and leave at any time. Dask gives a lost one's call to another."""
+    """A name is a worker's address. Workers may join and leave at any time."""
 
     settings = inside.SETTINGS
 
@@ -84,29 +78,31 @@ class Dask:
             address, timeout=CONNECT_SECONDS, set_as_default=False
         )
         self._count = count
+        self._calls: dict[str, Future] = {}  # each worker's latest
 
     def names(self) -> Sequence[str]:
         if self._client.status != "running":
             raise ConnectionError("the connection to the cluster was lost")
-        return list(self._client.nthreads())[: self._count]
+        present = self._client.nthreads()
+        for name in self._calls.keys() - present.keys():
+            self._calls.pop(name).cancel()  # Dask would wait for that worker for ever
+        return sorted(present, key=lambda name: name not in self._calls)[: self._count]
 
     def submit(self, name: str, function: Callable, *arguments: Any) -> Future:
         import dask
 
-        executor = self._client.get_executor(workers=[name], allow_other_workers=True, pure=False)
-        # The warning is for data that is sent with every call.
+        executor = self._client.get_executor(workers=[name], pure=False)
+        # The warning is meant for data that is sent with every call.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            return executor.submit(function, *arguments)
-
-    def discard(self, name: str) -> None:
-        pass
+            self._calls[name] = executor.submit(function, *arguments)
+        return self._calls[name]
 
     def close(self) -> None:
         self._client.close()
 
 
 class Ray:
-    """An actor for each card of the cluster, or for each core if it has no card."""
+    """A place for each card of the cluster, or else for each core. Ray chooses the worker."""
 
     settings = inside.SETTINGS
 
@@ -114,31 +110,22 @@ class Ray:
         self._ray = _extra("ray", "ray")
         self._connection = self._ray.init(address)
         self._count = count
-        self._actors: dict[Hashable, Any] = {}
+        self._call = self._ray.remote(
+            num_gpus=int("GPU" in self._ray.cluster_resources()),
+            max_calls=0,  # a worker stays, with its data and programs
+            max_retries=0,
+            runtime_env={"env_vars": machine.ONE_THREAD},
+        )(lambda function, *arguments: function(*arguments))
 
     def names(self) -> Sequence[int]:
         resources = self._ray.cluster_resources()
         return range(int(resources.get("GPU") or resources.get("CPU", 0)))[: self._count]
 
     def submit(self, name: int, function: Callable, *arguments: Any) -> Future:
-        if name not in self._actors:
-            cards = int("GPU" in self._ray.cluster_resources())
-            threads = {"env_vars": machine.ONE_THREAD}
-            actor = self._ray.remote(num_cpus=1, num_gpus=cards, runtime_env=threads)(_Actor)
-            self._actors[name] = actor.remote()
-        return self._actors[name].call.remote(function, *arguments).future()
-
-    def discard(self, name: int) -> None:
-        if name in self._actors:
-            self._ray.kill(self._actors.pop(name))
+        return self._call.remote(function, *arguments).future()
 
     def close(self) -> None:
-        self._connection.disconnect()  # which ends its actors
-
-
-class _Actor:
-    def call(self, function: Callable, *arguments: Any) -> Any:
-        return function(*arguments)
+        self._connection.disconnect()
 
 
 CLIENTS: dict[str, Callable[[str, int | None], Team]] = {"tcp": Dask, "tls": Dask, "ray": Ray}

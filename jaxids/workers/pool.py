@@ -33,7 +33,7 @@ class Lost(NamedTuple):
 
 class _Sent(NamedTuple):
     order: Order
-    worker: Hashable
+    worker: Any
     time: float
 
 
@@ -116,7 +116,8 @@ class Workers:
             elif self._team is self._processes:
                 yield self._do_here(self._schedule.take_oldest())
             else:
-                time.sleep(LOOK_SECONDS)  # for the cluster's first worker
+                _log.info("waiting for a worker to join the cluster")
+                time.sleep(LOOK_SECONDS)
 
     def map(self, function: Callable, tasks: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
         """Submit all the tasks, and give `results`."""
@@ -135,9 +136,10 @@ class Workers:
             if self._team is self._processes and self._can_travel:
                 self._add_processes()
             busy = {sent.worker for sent in self._sent.values()}
-            for worker in self._team.names():
+            names = self._team.names()
+            for worker in names:
                 if worker not in busy and self._schedule and self._can_travel:
-                    self._send(self._schedule.take_for(worker), worker)
+                    self._send(self._schedule.take_for(worker, len(names)), worker)
         except pickle.PicklingError as error:
             self._keep_here(str(error))
 
@@ -163,7 +165,7 @@ class Workers:
             self._packed = _pickled((inside.values_of(self._team.settings), self._shared))
         return self._packed
 
-    def _send(self, order: Order, worker: Hashable) -> None:
+    def _send(self, order: Order, worker: Any) -> None:
         try:
             packed = None if worker in self._supplied else self._packed_data()
             arguments = self._name, packed, _pickled((order.function, order.task))
@@ -181,7 +183,7 @@ class Workers:
     def _receive(self, future: Future) -> Iterator[tuple[Any, Any]]:
         order, worker, sent_at = self._sent.pop(future)
         if future.cancelled() or future.exception():
-            self._team.discard(worker)
+            self._processes.discard(worker)  # if it is one of those
             self._supplied.discard(worker)
             order.losses += 1
             if order.losses < MOST_LOSSES:

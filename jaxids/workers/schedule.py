@@ -1,7 +1,8 @@
 """Which waiting task a free worker takes.
 
 Tasks of one kind need the same compiled programs and take about as long. A worker keeps to its
-kind while that lasts, and then joins the kind with the most work left for each worker.
+kind while that lasts, then takes the largest kind that nobody has, and else joins the one with the
+most work left for each worker. Near the end the longest tasks go first, so that all end together.
 """
 
 import dataclasses
@@ -39,18 +40,23 @@ class Schedule:
         self._timings[order.kind].append(seconds)
 
     def seconds_left(self) -> float:
-        return sum(map(self._seconds_left_of, self._waiting))
+        return sum(len(orders) * self._seconds(kind) for kind, orders in self._waiting.items())
 
     def take_oldest(self) -> Order:
         return self._take(min(self._waiting, key=lambda kind: self._waiting[kind][0].number))
 
-    def take_for(self, worker: Hashable) -> Order:
-        if worker not in self._kind_of or self._kind_of[worker] not in self._waiting:
-            busy = list(self._kind_of.values())
-            self._kind_of[worker] = max(
-                self._waiting, key=lambda kind: self._seconds_left_of(kind) / (busy.count(kind) + 1)
-            )
+    def take_for(self, worker: Hashable, workers: int) -> Order:
+        longest = max(self._waiting, key=self._seconds)
+        is_near_the_end = self.seconds_left() / workers <= 2 * self._seconds(longest)
+        if is_near_the_end and self._seconds(longest) > WARMING:
+            self._kind_of[worker] = longest
+        elif worker not in self._kind_of or self._kind_of[worker] not in self._waiting:
+            self._kind_of[worker] = max(self._waiting, key=self._need)
         return self._take(self._kind_of[worker])
+
+    def _need(self, kind: Hashable) -> tuple[bool, float]:
+        workers = list(self._kind_of.values()).count(kind)
+        return not workers, len(self._waiting[kind]) * self._seconds(kind) / max(workers, 1)
 
     def _take(self, kind: Hashable) -> Order:
         order = self._waiting[kind].popleft()
@@ -58,8 +64,9 @@ class Schedule:
             del self._waiting[kind]
         return order
 
-    def _seconds_left_of(self, kind: Hashable) -> float:
-        waiting, timings = self._waiting[kind], self._timings[kind]
+    def _seconds(self, kind: Hashable) -> float:
+        """Of one task."""
+        timings = self._timings[kind]
         if len(timings) > 1:
-            return len(waiting) * statistics.median_low(timings)
-        return len(waiting) * max([waiting[0].seconds, *(first - WARMING for first in timings)])
+            return statistics.median_low(timings)
+        return max([self._waiting[kind][0].seconds, *(first - WARMING for first in timings)])

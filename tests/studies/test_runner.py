@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -6,6 +7,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 import jaxids
@@ -48,9 +50,15 @@ def test_a_study_killed_halfway_and_resumed_equals_one_left_alone(home, tmp_path
         "[[methods]]\nbaseline = 'random-forest'\nset.n_estimators = 20\n"
     )
     command = [sys.executable, "-m", "jaxids", "study", file, "--out", tmp_path / "killed"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("[5/12]"))
+    with psutil.Popen([*command, "--workers=2"], stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("[1/12]"))
+        lost, other = process.children()
+        lost.kill()
+        next(line for line in process.stderr if "a worker was lost" in line)
+        next(line for line in process.stderr if re.match(r"\[([5-9]|10)/12\]", line))
         process.send_signal(signal.SIGKILL)
+        process.stderr.read()  # which ends when no worker is left to write to it
+    assert not other.is_running() or other.status() == psutil.STATUS_ZOMBIE
     study = load_study(file)
     assert len(new_runs(study, tmp_path / "killed")) <= 7
     resumed, alone = (run_study(study, tmp_path / name) for name in ("killed", "alone"))

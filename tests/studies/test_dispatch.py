@@ -1,0 +1,113 @@
+"""A study on real processes, on a real Dask cluster, and on an executor."""
+
+import json
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import psutil
+import pytest
+
+from jaxids.config.components import build
+from jaxids.config.loading import load_config
+from jaxids.config.parcel import Parcel
+from jaxids.studies import attempt, load_study, run_study
+
+SCRIPT = """
+import json, os, sys
+
+import jax
+import psutil
+
+from jaxids.scorers import SCORERS, Scorer
+from jaxids.studies import load_study, run_study
+
+print("started")
+PARENT = os.getpid()
+
+
+def bayes(only_here: bool = False) -> Scorer:
+    if os.getpid() != PARENT:
+        assert not only_here
+        print(jax.device_count(), os.environ["OMP_NUM_THREADS"], jax.numpy.ones(1).dtype)
+        sys.stdout.flush()
+    return SCORERS["classifier"]("sklearn.naive_bayes:GaussianNB")
+
+
+def listening(*_):
+    processes = [psutil.Process(), *psutil.Process().children()]
+    assert not [socket for process in processes for socket in process.net_connections()]
+
+
+jax.config.update("jax_enable_x64", True)
+scorers = [bayes, {"name": "__main__:bayes", "only_here": True}]
+methods = [{"name": str(n), "config": "rnn-gd", "set": {"scorer": scorers[n]}} for n in (0, 1)]
+study = load_study(json.loads(sys.argv[1]) | {"methods": methods})
+results = run_study(study, "out", finished=listening, workers=2)
+print([record.error for record in results.records])
+"""
+
+
+def test_a_script_with_its_own_components_needs_no_main_guard(table, tmp_path):
+    (script := tmp_path / "scripts/mine.py").parent.mkdir()
+    script.write_text(SCRIPT)
+    (tmp_path / "random.py").write_text("raise SystemExit('the working folder was imported')")
+    command = [sys.executable, script, json.dumps(table(seeds=1))]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (ran.stdout, ran.stderr) == ("started\n1 1 float64\n[None, None]\n", "")
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(table, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    study = load_study(table(seeds=6, methods=[{"baseline": "naive-bayes"}]))
+    with distributed.LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        command += ["--no-nanny", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
+        workers = [psutil.Popen([*command, "--no-dashboard"], cwd=tmp_path)]
+
+        def replace_the_worker(record, number, total):
+            if number == 2:
+                workers[0].kill()
+                workers.append(psutil.Popen([*command, "--no-dashboard"], cwd=tmp_path))
+
+        try:
+            options = {"finished": replace_the_worker, "cluster": cluster.scheduler_address}
+            remote = run_study(study, tmp_path / "remote", **options)
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    frames = remote.frame(), run_study(study, tmp_path / "here").frame()
+    pd.testing.assert_frame_equal(*(f.drop(columns="seconds") for f in frames), check_exact=True)
+    assert not remote.failed
+
+
+def test_no_selection_is_made_twice_by_workers_that_share_nothing(table, tmp_path, monkeypatch):
+    made = []
+    monkeypatch.setattr(attempt, "build", lambda *spec: made.append(spec) or build(*spec))
+
+    def selections_made(**grid):
+        select = {"name": "information-gain", "keep": 4}
+        method = {"baseline": "naive-bayes", "set": {"select": select}, "grid": grid}
+        with ThreadPoolExecutor(3) as executor:
+            study = load_study(table(methods=[method]))
+            assert not run_study(study, tmp_path, workers=3, cluster=executor).failed
+        return len(made)
+
+    assert selections_made(var_smoothing=[0.1, 0.2], classes=["binary", "families"]) == 4
+    assert selections_made(var_smoothing=[0.3, 0.4]) == 4
+    assert len(list((tmp_path / "selections").iterdir())) == 4
+
+
+def test_a_users_file_reaches_a_worker_that_lacks_it(home, tmp_path):
+    (file := tmp_path / "gone.py").write_bytes((home / "own.py").read_bytes())
+    config = load_config("rnn-gd", {"model": f"{file}:linear"})
+    sent = pickle.dumps(Parcel.of([config]))
+    file.unlink()
+    there = pickle.loads(sent).unpacked(config)
+    assert build("model", there.model).apply(2, 3) == 6
+    assert there.optimizer == config.optimizer
