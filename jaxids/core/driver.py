@@ -14,6 +14,7 @@ from jaxids.core import loop
 from jaxids.core.capacity import check_program
 from jaxids.core.host import HostProblem, Relay
 from jaxids.core.interrupts import holding_ctrl_c
+from jaxids.core.lockstep import Chunk, taken_with_others
 from jaxids.core.progress import Callback, Progress, restore
 from jaxids.core.protocols import Optimizer, Problem, Record, State
 from jaxids.errors import InputError
@@ -168,7 +169,8 @@ def _next_chunk(
     problem: Problem, optimizer: Optimizer, key: Array, progress: Progress, chunk: int
 ) -> Progress:
     count = min(chunk, progress.steps - progress.step)
-    state, history, spent = _compiled(_take_steps)(
+    steps = Chunk(_take_steps, optimizer, progress.step, count, (problem, key, progress.state))
+    state, history, spent = taken_with_others(steps) or _compiled(_take_steps)(
         problem, optimizer, key, progress.state, progress.step, count
     )
     return progress._replace(
