@@ -90,6 +90,7 @@ def tune(
     searcher = small_search(nested(parse_settings(optimizer_settings or [])) | named)
 
     with Workers(workers, cluster) as team:
+        team.fork(min(trials, max(searcher.population, searcher.evaluations)))
         flows = jaxids.read(data, label=label, normal=normal, keep=chosen.data.identifiers)
         note_left_out(flows)
         for line in describe_columns(without_dropped(flows, chosen)):
