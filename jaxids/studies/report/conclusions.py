@@ -11,6 +11,7 @@ from jaxids.studies.results import MEASURES, Comparison, Results
 from jaxids.studies.statistics import estimate, share_interval, too_few_seeds
 
 MOST_NAMED = 6  # methods in one sentence
+WITHOUT_THRESHOLD = "auc", "pr_auc", "recall_at_far", "train_loss"  # none moves these measures
 EQUAL_BUDGETS = 0.95  # a budget rounds down to whole steps
 
 
@@ -60,10 +61,11 @@ def cautions(results: Results) -> list[str]:
         )
     elif len({tuple(record.versions.items()) for record in records}) > 1:
         found.append("The runs were made with different versions of the libraries.")
-    if len({record.config["far"] for record in records}) > 1:
+    has_threshold = results.question.metric not in WITHOUT_THRESHOLD
+    if has_threshold and len({record.config["far"] for record in records}) > 1:
         found.append(
             "The methods do not set their thresholds alike. Compare their AUC, or give the study "
-            "one false-alarm rate with `far`."
+            "one false-alarm rate with its setting far."
         )
     for comparison in results.comparisons:
         if comparison.about.simulated:
