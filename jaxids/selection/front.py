@@ -12,9 +12,9 @@ from jaxids.core import Callback
 from jaxids.core.settings import Count, checked
 from jaxids.data import Flows
 from jaxids.errors import InputError
-from jaxids.problems.subset_front import Objective, SubsetFront, subset_front
+from jaxids.problems.subset_front import Objective, subset_front
 from jaxids.selection.selector import Selection, Selector, Subset
-from jaxids.selection.wrapper import NEIGHBOURS, Judge, Neighbours, search
+from jaxids.selection.wrapper import NEIGHBOURS, Neighbours, scores_of, search
 
 
 @checked
@@ -60,16 +60,19 @@ def nsga2(
         problem = subset_front(judge.problem, objectives)
         result = search(problem, optimizer, key, evaluations, callbacks, resume)
         assert result.front
-        positions = np.asarray(result.front.positions)
-        front = [_subset_at(position, problem, judge) for position in positions]
-        front.sort(key=lambda subset: (subset.columns, subset.error))
+
+        def measured(features: list[str]) -> Subset:
+            error, _, misses, false_alarms = map(float, problem.measures(judge.mask(features)))
+            return Subset(features, error, misses, false_alarms)
 
         def fitness(subset: Subset) -> float:
             share = subset.columns / len(judge.names)
             return (1 - neighbours.penalty) * subset.error + neighbours.penalty * share
 
+        front = [measured(judge.features(at)) for at in np.asarray(result.front.positions)]
+        front.sort(key=lambda subset: (subset.columns, subset.error))
         pick = min(front, key=fitness)
-        scores = judge.scores(pick.features, fitness(pick))
+        scores = scores_of(pick.features, lambda features: fitness(measured(features)))
         return Selection(
             list(scores),
             scores,
@@ -81,8 +84,3 @@ def nsga2(
         )
 
     return select
-
-
-def _subset_at(position: np.ndarray, problem: SubsetFront, judge: Judge) -> Subset:
-    error, _, misses, false_alarms = map(float, problem.measures(problem.mask(position)))
-    return Subset(judge.features(position), error, misses, false_alarms)

@@ -3,7 +3,7 @@
 The training rows are split once more, into rows that vote and rows that are classified.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Annotated, Any, NamedTuple
 
@@ -36,16 +36,11 @@ class Judge(NamedTuple):
     def features(self, position: jax.Array | np.ndarray) -> list[str]:
         return list(compress(self.names, np.asarray(self.problem.mask(jnp.asarray(position)))))
 
-    def scores(self, features: list[str], fitness: float) -> dict[str, float]:
-        """How much `fitness`, that of `features`, worsens without each; the most useful first."""
-        scores = {
-            name: min(self.fitness([other for other in features if other != name]), 1) - fitness
-            for name in features
-        }
-        return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
+    def mask(self, features: list[str]) -> np.ndarray:
+        return np.isin(self.names, features)
 
     def fitness(self, features: list[str]) -> float:
-        position = np.isin(self.names, features).astype(np.float32)
+        position = self.mask(features).astype(np.float32)
         return float(self.problem.fitness(position[None])[0])
 
     def compare(self, features: list[str], key: jax.Array) -> dict[str, Any]:
@@ -132,6 +127,15 @@ def search(
     return result
 
 
+def scores_of(features: list[str], fitness: Callable[[list[str]], float]) -> dict[str, float]:
+    """How much the fitness worsens without each of `features`, the most useful first."""
+    with_all, scores = fitness(features), {}
+    for name in features:
+        others = [other for other in features if other != name]
+        scores[name] = (fitness(others) if others else 1) - with_all
+    return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
+
+
 @checked
 def wrapper(
     optimizer: Optimizer,
@@ -165,7 +169,7 @@ def wrapper(
         judge = neighbours.judge(flows, targets, key, keep)
         result = search(judge.problem, optimizer, key, evaluations, callbacks, resume)
         fitness, spent = float(result.fitness), int(result.evaluations)
-        scores = judge.scores(judge.features(result.position), fitness)
+        scores = scores_of(judge.features(result.position), judge.fitness)
         history = list(zip(result.spent.tolist(), result.history.tolist(), strict=True))
         return Selection(list(scores), scores, fitness, spent, history, judge.notes)
 

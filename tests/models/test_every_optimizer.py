@@ -18,8 +18,8 @@ TRIALS = [
     for index, model in enumerate(MODELS)
     for trial in [
         ("gradient", model, 2 + index % 2),
-        (OTHERS[index % len(OTHERS)], model, 2),
-        (OTHERS[(index + 3) % len(OTHERS)], model, 3),
+        (OTHERS[2 * index % len(OTHERS)], model, 2),
+        (OTHERS[(2 * index + 1) % len(OTHERS)], model, 3),
     ]
 ]
 

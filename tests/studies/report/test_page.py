@@ -6,12 +6,14 @@ import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import msgspec
 import pytest
 
 import jaxids
 from jaxids.detector.metrics import of_counts
+from jaxids.selection import Selection, Subset
 from jaxids.studies import Results, load_study, run_study, write_report
-from jaxids.studies.outcome import Outcome
+from jaxids.studies.outcome import Chosen, Outcome
 from jaxids.studies.report import conclusions, drawing
 from jaxids.studies.report.exports import Number, Table
 from jaxids.studies.results import About, Question, StoredRun
@@ -147,6 +149,21 @@ def test_the_conclusion_knows_which_way_is_better():
         "The shortfall is 1.09 points.",
     ]
     assert conclusions.cautions(results) == []
+
+
+def test_a_stored_front_is_drawn_and_listed_with_the_subset_in_use(tmp_path):
+    front = [Subset(["a"], 0.2, 0.3, 0.1), Subset(["a", "b"], 0.05, 0.1, 0.0)]
+    selection = Selection(["b", "a"], {}, front=front, objectives=["error", "columns"])
+    results = results_of({"ours": 0.02}, 1)
+    stored = msgspec.to_builtins(results.records[0])
+    stored["outcome"]["chosen"] = msgspec.to_builtins(Chosen("nsga2", selection, 1.0))
+    stored["outcome"]["metrics"]["families"] = {}
+    results.records[0] = msgspec.convert(stored, StoredRun)
+    write_report(results, tmp_path)
+    texts = set(ElementTree.parse(tmp_path / "figures/front.svg").getroot().itertext())
+    assert {"columns", "error (%)", "nsga2 (ours)"} <= texts
+    last_line = (tmp_path / "tables/front.csv").read_text().splitlines()[-1]
+    assert last_line == 'nsga2 (ours),"a, b",yes,2,5.0,10.0,0.0'
 
 
 def test_too_few_seeds_are_said_to_be_too_few():
