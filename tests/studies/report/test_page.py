@@ -157,7 +157,7 @@ def test_a_stored_front_is_drawn_and_listed_with_the_subset_in_use(tmp_path):
     results = results_of({"ours": 0.02}, 1)
     stored = msgspec.to_builtins(results.records[0])
     stored["outcome"]["chosen"] = msgspec.to_builtins(Chosen("nsga2", selection, 1.0))
-    stored["outcome"]["metrics"]["families"] = {}
+    stored["outcome"]["metrics"] |= {"families": {}, "recall_unseen": None, "recall_seen": None}
     results.records[0] = msgspec.convert(stored, StoredRun)
     write_report(results, tmp_path)
     texts = set(ElementTree.parse(tmp_path / "figures/front.svg").getroot().itertext())
