@@ -38,6 +38,10 @@ def study(
     ] = "1/1",
     workers: options.Workers = None,
     cluster: options.Cluster = None,
+    vmap: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Runs in one vmap; by default 1, or 16 on a card."),
+    ] = None,
     label: options.Label = None,
     normal: options.Normal = None,
     as_json: options.Json = False,
@@ -57,7 +61,7 @@ def study(
     with Workers(workers, cluster) as team:
         team.fork(-(-runs // part[1]))
         try:
-            results = _run(plan, out, part, team)
+            results = _run(plan, out, part, team, vmap)
             page = None if results.missing else _write_report(results, out, team)
         except KeyboardInterrupt:
             note(f"interrupted; the finished runs are in {out}, and the same command resumes")
@@ -73,7 +77,9 @@ def study(
         fail(f"{len(results.failed):,} runs failed; the same command tries them again")
 
 
-def _run(plan: "Study", folder: str, share: tuple[int, int], team: "Workers") -> "Results":
+def _run(
+    plan: "Study", folder: str, share: tuple[int, int], team: "Workers", vmap: int | None
+) -> "Results":
     from jaxids.studies.runner import run_on
     from jaxids.studies.statistics import too_few_seeds
 
@@ -95,7 +101,7 @@ def _run(plan: "Study", folder: str, share: tuple[int, int], team: "Workers") ->
             result = f"{title} {value} in {outcome.seconds:.1f} s"
         note(f"[{done}/{total}] {run}: {record.method}: {result}")
 
-    return run_on(team, plan, folder, share, finished, started)
+    return run_on(team, plan, folder, share, finished, started, vmap)
 
 
 def _write_report(results: "Results", folder: str, team: "Workers") -> str:

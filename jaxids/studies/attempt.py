@@ -19,6 +19,7 @@ from jaxids.config.components import Spec, build, by_content
 from jaxids.config.parcel import Parcel
 from jaxids.config.schema import Config
 from jaxids.core import Callback
+from jaxids.core.lockstep import in_lockstep
 from jaxids.data import Flows, splits
 from jaxids.detector import storage
 from jaxids.detector.training import train
@@ -55,6 +56,22 @@ class Attempt(NamedTuple):
     selections: Selections  # that it used
     versions: dict[str, str]
     process: int
+
+
+def attempt_together(materials: Materials, tasks: list[Task]) -> list[Attempt]:
+    """Runs of one method, whose steps share a `vmap`. Each is charged an equal part of the time."""
+    if len(tasks) == 1:
+        return [attempt(materials, tasks[0])]
+    attempts = in_lockstep([functools.partial(attempt, materials, task) for task in tasks])
+    return [
+        one._replace(outcome=_one_of(len(tasks), one.outcome)) if one.outcome else one
+        for one in attempts
+    ]
+
+
+def _one_of(runs: int, outcome: Outcome) -> Outcome:
+    points = [(spent, seconds / runs, loss) for spent, seconds, loss in outcome.convergence]
+    return msgspec.structs.replace(outcome, seconds=outcome.seconds / runs, convergence=points)
 
 
 def attempt(materials: Materials, task: Task) -> Attempt:

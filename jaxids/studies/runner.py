@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 import jax
 import msgspec
 
+from jaxids.core.settings import Count, convert
 from jaxids.errors import InputError
 from jaxids.studies.attempt import Attempt, splits_of
 from jaxids.studies.dispatch import Dispatch
@@ -31,6 +32,7 @@ def run_study(
     *,
     workers: int | None = None,
     cluster: str | Executor | None = None,
+    vmap: int | None = None,
 ) -> Results:
     """Do the runs that `folder` lacks, side by side, and give all that it then holds.
 
@@ -47,6 +49,8 @@ def run_study(
             study of a few seconds starts none. With 1, this process does all the runs.
         cluster: the address of a Dask or Ray cluster, or any `concurrent.futures` executor, to use
             in place of this machine.
+        vmap: how many runs of one network share a `vmap`. By default up to 16 on an accelerator,
+            and 1 on a CPU, where it is slower.
 
     Returns:
         The results, for `write_report`. Their `frame()` has a row for each run.
@@ -56,7 +60,7 @@ def run_study(
         >>> results.frame().groupby("method")["f1"].mean()
     """
     with Workers(workers, cluster) as team:
-        return run_on(team, study, folder, share, finished, started)
+        return run_on(team, study, folder, share, finished, started, vmap)
 
 
 def run_on(
@@ -66,8 +70,10 @@ def run_on(
     share: tuple[int, int],
     finished: Finished | None,
     started: Started | None,
+    vmap: int | None,
 ) -> Results:
     """`run_study` on workers that the caller may have started early, and may use again."""
+    vmap = convert(vmap, Count | None, "vmap")
     part, parts = share
     if not 1 <= part <= parts:
         raise InputError(f"a share K/N needs K from 1 to N; got {part}/{parts}")
@@ -92,7 +98,7 @@ def run_on(
     for job in own:
         if not ((record := stored(job)) and record.outcome):
             lacking.setdefault(job.file, job)
-    dispatch = Dispatch(list(lacking.values()), study.question.at_far, store, workers)
+    dispatch = Dispatch(list(lacking.values()), study.question.at_far, store, workers, vmap)
     for number, (job, attempt) in enumerate(dispatch.attempts(), len(own) - len(lacking) + 1):
         record = _record_of(job, attempt)
         store.write(job.file, record)

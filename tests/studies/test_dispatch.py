@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -13,6 +14,7 @@ import pytest
 from jaxids.config.components import build
 from jaxids.config.loading import load_config
 from jaxids.config.parcel import Parcel
+from jaxids.core import lockstep
 from jaxids.studies import attempt, load_study, run_study
 
 SCRIPT = """
@@ -111,3 +113,33 @@ def test_a_users_file_reaches_a_worker_that_lacks_it(home, tmp_path):
     there = pickle.loads(sent).unpacked(config)
     assert build("model", there.model).apply(2, 3) == 6
     assert there.optimizer == config.optimizer
+
+
+def test_seeds_in_one_vmap_give_what_each_gives_alone(table, home, tmp_path, monkeypatch):
+    batches, together = [], lockstep._together
+
+    def counted(take_steps, optimizer, runs, *steps):
+        results = together(take_steps, optimizer, runs, *steps)
+        batches.append(len(runs))
+        return results
+
+    monkeypatch.setattr(lockstep, "_together", counted)
+    method = {"config": str(home / "linear.toml"), "set": {"training.batch": 4}}
+    study = load_study(table(seeds=3, methods=[method]))
+    alone, batched = (run_study(study, tmp_path / str(n), vmap=n).records for n in (None, 2))
+    assert set(batches) == {2}
+    for one, other in zip(alone, batched, strict=True):
+        curves = (np.array(record.outcome.convergence)[:, ::2] for record in (one, other))
+        np.testing.assert_allclose(*curves, rtol=1e-4)
+        assert one.outcome.metrics["f1"] == pytest.approx(other.outcome.metrics["f1"])
+
+    def press_ctrl_c(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(lockstep, "_together", press_ctrl_c)
+    with pytest.raises(KeyboardInterrupt):
+        run_study(study, tmp_path / "stopped", vmap=2)
+    assert not (tmp_path / "stopped/runs").exists()
+
+    monkeypatch.setattr(lockstep, "_together", lambda *_: 1 / 0)
+    assert not run_study(study, tmp_path / "stopped", vmap=2).failed
