@@ -82,4 +82,6 @@ def _folder() -> tempfile.TemporaryDirectory:
 def _renamed(settings: Any, names: dict[str, str]) -> Any:
     if isinstance(settings, dict):
         return {key: _renamed(value, names) for key, value in settings.items()}
+    if isinstance(settings, list | tuple):
+        return type(settings)(_renamed(value, names) for value in settings)
     return names.get(settings, settings) if isinstance(settings, str) else settings
