@@ -103,7 +103,8 @@ def test_json_and_options(cli, home, tmp_path):
     assert result["cautions"][0].startswith("This is a quick run")
     for share in ("0/2", "3/2", "half"):
         assert "K/N" in cli(*command, "--share", share).err
-    assert set(cli("list", "--json").json["studies"]) == {"rnn-abc", "icso-rnn", "woa-sa"}
+    shipped = {"rnn-abc", "icso-rnn", "woa-sa", "swarms", "many-classes"}
+    assert set(cli("list", "--json").json["studies"]) == shipped
 
 
 def test_single_runs_write_the_report_and_replace_nothing(cli, home, tmp_path, monkeypatch):
