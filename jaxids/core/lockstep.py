@@ -34,7 +34,7 @@ class Chunk(NamedTuple):
 
     def shape(self) -> Hashable:
         leaves, structure = jax.tree.flatten(self.own)
-        return self._replace(own=(structure, *map(jax.typeof, leaves)))
+        return *self[:-1], structure, *map(jax.typeof, leaves)
 
 
 class _Run(threading.Thread):
