@@ -172,11 +172,3 @@ def test_real_exports(name, samples):
 def test_a_real_export_under_the_wrong_header(samples):
     with pytest.raises(InputError, match=r"'id' holds addresses.*'label' holds a count"):
         read(samples / "unsw_wrong_header.csv")
-
-
-def test_a_dataframe_reads_the_same_by_pandas_public_interface(assert_same, monkeypatch):
-    frame = simulate(50).astype({"proto": "category", "bytes_sent": "Int64"})
-    frame["duration"] = pd.to_timedelta(frame["duration"], unit="s")
-    expected = read(frame)
-    monkeypatch.delattr(pd.DataFrame, "_iter_column_arrays")
-    assert_same(read(frame), expected)

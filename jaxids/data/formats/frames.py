@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -19,22 +20,32 @@ def batch(frame: pd.DataFrame) -> Batch:
     """All rows of a DataFrame."""
     limits.check(frame.shape[1], limits.COLUMNS, "columns in the DataFrame")
     names = tuple(str(name).strip() for name in frame.columns.tolist())
-    columns = [_column(array) for array in _arrays(frame)]
+    if len(frame) == 1:  # a Series for each column would cost as much as scoring the flow
+        cells = frame.iat
+        columns = [_alone(cells[0, position]) for position in range(len(names))]
+    else:
+        columns = [_column(series) for _, series in frame.items()]
     return Batch("the DataFrame", names, columns, np.arange(1, len(frame) + 1), unit="row")
 
 
-def _arrays(frame: pd.DataFrame) -> Iterator[Any]:
-    """The public way makes a Series of each column, which costs more than scoring a few flows."""
-    if hasattr(pd.DataFrame, "_iter_column_arrays"):
-        return frame._iter_column_arrays()
-    return (series.array for _, series in frame.items())
+def _alone(cell: Any) -> Column:
+    """The column that holds just this cell."""
+    if isinstance(cell, np.number | np.bool_):
+        return np.array([cell])
+    if isinstance(cell, timedelta):
+        return np.array([cell.total_seconds()])
+    column = np.empty(1, object)
+    column[0] = None if cell is pd.NA or cell is pd.NaT else cell
+    return column
 
 
-def _column(array: Any) -> Column:
-    if isinstance(array, np.ndarray):
-        return array
-    if array.dtype.kind == "m":
-        return _in_seconds(pa.array(array))
+def _column(series: pd.Series) -> Column:
+    dtype = series.dtype
+    if dtype.kind == "m":
+        return _in_seconds(pa.array(series))
+    if isinstance(dtype, np.dtype):
+        return np.asarray(series.values)
+    array = series.array
     if hasattr(array, "__arrow_array__"):
         return array.__arrow_array__()
     if isinstance(array, pd.Categorical):
