@@ -1,8 +1,8 @@
 """A block of JSON Lines whose keys and types are known, parsed whole.
 
-DuckDB takes little over half of Arrow's time for this. But it rounds 1.5 to an integer, and drops a
-key that it was not told of. So it gives only floats and text, which are then cast without loss, and
-the colons are counted to show that every key was taken.
+DuckDB takes little over half of Arrow's time for this. But it rounds 1.5 to an integer, takes "007"
+for 7 and an object for text, and drops a key that it was not told of. So it gives only floats and
+text, which are then cast without loss, and punctuation is counted to find the other faults.
 """
 
 import json
@@ -21,6 +21,12 @@ from jaxids.data.columns.batch import text_bytes
 from jaxids.data.formats.lines import Block
 
 _PIECE = 2048  # lines that one of DuckDB's threads takes at a time
+_SETTINGS = {  # DuckDB is only a parser here: it opens no file, and downloads no extension
+    "enable_external_access": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "temp_directory": "",
+}
 Keys = tuple[str, ...]  # that lead to a value
 Types = dict[Keys, pa.DataType]
 
@@ -47,7 +53,7 @@ def parsed(block: Block, types: Types, long: Container[Keys]) -> dict[str, Any] 
     except (duckdb.Error, pa.ArrowException, KeyError):
         return None
     is_filled = any(not column.null_count for column in columns.values())
-    return columns if is_filled and _has_every_key(records, block.text) else None
+    return columns if is_filled and _is_all_taken(records, _nested(known), block.text) else None
 
 
 @cache
@@ -55,7 +61,9 @@ def _engine(process: int) -> tuple[ThreadPoolExecutor, Any]:
     """DuckDB, with a thread of its own: on the main one, it would take Ctrl-C for an error."""
     import duckdb
 
-    return ThreadPoolExecutor(1), duckdb.connect(config={"threads": min(pa.cpu_count(), 8)})
+    database = duckdb.connect(config={**_SETTINGS, "threads": min(pa.cpu_count(), 8)})
+    database.execute("SET enable_progress_bar = false")  # a notebook would show it
+    return ThreadPoolExecutor(1), database
 
 
 def _records(lines: pa.Array, kind: pa.StructType) -> pa.StructArray:
@@ -103,23 +111,41 @@ def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     return column.cast(kind)
 
 
-def _has_every_key(records: pa.StructArray, text: bytes) -> bool:
-    """Whether each colon of `text` follows a key that was taken or is null, or lies in a string."""
-    left = _colons(text) - _colons_in(records)
-    return not left or left == text.count(b":null") + text.count(b": null")
+def _is_all_taken(records: pa.StructArray, kind: pa.StructType, text: bytes) -> bool:
+    """Whether `text` holds these records and nothing else, but for keys that are null.
+
+    A key that was dropped leaves a colon over. A value that was taken for one of another type
+    leaves quotes or brackets over, or short.
+    """
+
+    def left(mark: bytes) -> int:
+        return _count(mark, text) - _count_in(mark, records, kind)
+
+    if any(pa.types.is_nested(field.type) for field in kind) and (left(b"{") or left(b"[")):
+        return False
+    null_keys = left(b":")
+    if null_keys and null_keys != left(b":null") + left(b": null"):
+        return False
+    return left(b'"') == 2 * null_keys
 
 
-def _colons_in(values: pa.Array) -> int:
-    """How many colons it takes to write these values."""
-    if pa.types.is_struct(values.type):
-        return sum(
-            (1 + field.name.count(":")) * (len(child) - child.null_count) + _colons_in(child)
-            for field, child in zip(values.type, values.flatten(), strict=True)
+def _count_in(mark: bytes, values: pa.Array, kind: pa.DataType) -> int:
+    """How often `mark` stands in these values when they are written as JSON."""
+    written = len(values) - values.null_count
+    if pa.types.is_struct(kind):
+        return written * b"{}".count(mark) + sum(
+            (len(child) - child.null_count) * f'"{field.name}":'.encode().count(mark)
+            + _count_in(mark, child, field.type)
+            for field, child in zip(kind, values.flatten(), strict=True)
         )
-    if pa.types.is_list(values.type):
-        return _colons_in(values.flatten())
-    return _colons(text_bytes(values)) if values.type == pa.string() else 0
+    if pa.types.is_list(kind):
+        return written * b"[]".count(mark) + _count_in(mark, values.flatten(), kind.value_type)
+    if kind == pa.string():
+        return written * b'""'.count(mark) + _count(mark, text_bytes(values).tobytes())
+    return 0
 
 
-def _colons(text: Any) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":")))
+def _count(mark: bytes, text: bytes) -> int:
+    if len(mark) > 1:
+        return text.count(mark)
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(mark)))  # five times as fast

@@ -25,13 +25,14 @@ from jaxids.data.formats.lines import Block, matching
 
 COUNTS = "byte|octet|packet|pkt"  # every exporter of flows has a name with one of these words
 _LESSON = 512  # records that are decoded one by one before a block is parsed whole
-_FEWEST_LINES = 128  # fewer are decoded sooner than a query starts
+_FEWEST_LINES = 256  # fewer are decoded sooner than a query starts
 _PATIENCE = 16_384  # records that may come before each needed key has been seen
 _STRANGERS = 20  # and before most of them have, since a program may first say that it has started
 _OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*(No matching flows\s*)?\]\s*$')
 _NUMBER = re.compile(r'[:,\[]\s*"?-?[\d.]+"?\s*[],}]')
 # What JSON forbids but programs write, and DuckDB takes: a comma too many, NaN and infinities.
-_LAX = re.compile(rb'"(\\.|[^"\\])*+"?|,(?=\s*+[]}])|(?i:nan|infinity|inf)')  # or a string, to pass
+# Strings are matched too, so that nothing within them is mended.
+_LAX = re.compile(rb'"(?:\\.|[^"\\])*+"?|,(?=\s*+[]}])|(?i:-?nan|infinity|inf)')
 _MENDED = {b",": b"", b"nan": b"NaN", b"inf": b"Infinity", b"infinity": b"Infinity"}
 _KEY_BYTES = 100
 _WRAPPED = "a list of records under a key; `jq -c '.[][]'` puts each on a line"
@@ -269,7 +270,9 @@ def _record(line: bytes) -> dict[tuple[str, ...], Any] | None:
         try:
             record = msgspec.json.decode(line)
         except msgspec.DecodeError:
-            line = _LAX.sub(lambda found: _MENDED.get(found[0].lower(), found[0]), line)
+            line = _LAX.sub(
+                lambda found: _MENDED.get(found[0].lower().lstrip(b"-"), found[0]), line
+            )
             record = json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode())
         return _flat(record, ()) if isinstance(record, dict) else None
     except (ValueError, RecursionError):

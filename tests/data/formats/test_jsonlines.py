@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from jaxids.data import read, simulate
 from jaxids.data.columns.values import plain
-from jaxids.data.formats import jsonlines, lines
+from jaxids.data.formats import jsonblocks, jsonlines, lines
 from jaxids.errors import InputError
 
 CONN = [
@@ -112,9 +113,20 @@ ODD_LINES = [
     '{"n": 1.5}',
     '{"n": 1, "when": "inf,}", }',
     '{"n": 1, "x": -inf}',
+    '{"n": 1, "x": -nan}',
+    '{"n": "007"}',
+    '{"n": 1, "x": "1_000"}',
+    '{"n": 1, "when": {"s": 5}}',
+    '{"n": 1, "when": ["a", "b"]}',
+    '{"n": 1, "when": true}',
+    '{"n": 1, "when": "a:null", "new": 1}',
+    r'{"n": 1, "when": "a\u003ab", "new": 1}',
     '{"n": 9007199254740993}',
     '{"n": null, "new": 1}',
     '{"n": 1, "N": 2}',
+    '{"n": 1, "deep": 5}',
+    '{"n": 1, "hops": 5}',
+    '{"n": 1, "hops": [[0.5]]}',
     '{"n": 1, "deep": {"new": "a:b"}}',
     '{"n": 1, "id": 99999999999999999999}',
     '{"n": 0.5, "new": [1]}',
@@ -127,7 +139,7 @@ ODD_LINES = [
 @pytest.mark.parametrize("odd", ODD_LINES, ids=range(len(ODD_LINES)))
 def test_a_block_parsed_whole_reads_as_each_line_does(odd, saved, cells, monkeypatch):
     record = {"id": 2**60 + 1, "when": "2024-03-05T10:00:00+01:00", "deep": {"ok": True}, "x": 0.5}
-    usual = json_lines(record | {"n": n} for n in range(200))
+    usual = json_lines(record | {"n": n, "hops": [0.5]} for n in range(200))
     path = saved(usual + odd + "\n" + usual)
 
     def reading():
@@ -140,6 +152,7 @@ def test_a_block_parsed_whole_reads_as_each_line_does(odd, saved, cells, monkeyp
     assert reading() == by_line
     assert by_line[0][-1] == {"id": str(2**60 + 1), "when": record["when"]} | {
         "deep.ok": "True",
+        "hops": "[0.5]",
         "n": "199",
         "x": "0.5",
     }
@@ -150,6 +163,7 @@ def test_usual_records_are_not_decoded_line_by_line(separators, saved, cells, mo
     extras = {
         "it's": None,
         "a:b": 1,
+        "'); DROP TABLE *; --": "{'a':null}",
         "never": None,
         "empty": [],
         "hops": [{"as": 2**60 + 1}],
@@ -161,6 +175,13 @@ def test_usual_records_are_not_decoded_line_by_line(separators, saved, cells, mo
     monkeypatch.setattr(jsonlines, "_LESSON", 32)
     monkeypatch.setattr(jsonlines, "_record", lambda line: decoded.append(line) or record(line))
     assert cells(path) == by_line and len(decoded) == 32
+
+
+def test_duckdb_may_open_no_file_and_install_no_extension():
+    names = "enable_external_access", "autoinstall_known_extensions", "temp_directory"
+    _, database = jsonblocks._engine(os.getpid())
+    for name in names:
+        assert not database.execute("SELECT current_setting(?)", [name]).fetchone()[0]
 
 
 def test_a_key_that_the_first_records_lack_is_waited_for(saved, cells, monkeypatch):
