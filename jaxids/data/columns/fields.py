@@ -155,11 +155,10 @@ class Fields:
         return found
 
     def _address(self, side: str) -> pa.Array | None:
-        names, addresses = self.sources[f"{side}_ip"], self._text(f"{side}_ip")
+        addresses = self._text(f"{side}_ip")
         if addresses is None:
             return None
-        if values.is_numeric(values.as_column(self.columns[names[0]][:1])):
-            return _dotted(addresses)
+        addresses = _dotted(addresses)
         if self.sources[f"{side}_port"]:
             return addresses
         return pc.replace_substring_regex(addresses, _WITH_PORT, r"\1\2")
@@ -294,7 +293,10 @@ class Fields:
 
 def _dotted(addresses: pa.Array) -> pa.Array:
     """IPv4 addresses that a table holds as whole numbers, as people write them."""
-    numbers = np.nan_to_num(values.numbers(addresses)[0])
+    is_number = pc.ascii_is_decimal(addresses)
+    if not pc.any(is_number).as_py():
+        return addresses
+    numbers = np.nan_to_num(values.numbers(pc.if_else(is_number, addresses, None))[0])
     is_address = (numbers >= 2**24) & (numbers < 2**32)
     packed = np.where(is_address, numbers, 0).astype(np.uint32)
     octets = (text(packed >> shift & 255) for shift in (24, 16, 8, 0))

@@ -77,3 +77,9 @@ def test_sizes_after_the_addresses_are_no_ports():
     flows = read(table("a b c d", ["source", "destination", "size", "size"]))
     assert list(flows.features) == ["c", "d", "ttl"]
     assert flows.fields.src_port is None
+
+
+def test_an_address_as_a_number_is_dotted_whatever_the_other_rows_hold():
+    hosts = ["2001:db8::1", "167772161", "10.0.0.2", None]
+    frame = pd.DataFrame({"src_ip": hosts, "dest_ip": "192.0.2.1", "bytes": [1, 2, 3, 4]})
+    assert read(frame).fields.src_ip.to_pylist() == ["2001:db8::1", "10.0.0.1", "10.0.0.2", None]
