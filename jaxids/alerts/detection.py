@@ -215,19 +215,22 @@ def _ahead(judge: _Judge, parts: Iterator[Flows]) -> Iterator[_Scheduled]:
             earlier.result()
         return judge(flows)
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
-        try:
-            for flows in parts:
-                judged = pool.submit(judge_after, first, flows)
-                if first is None and len(flows):
-                    first = judged
-                coming.append((flows, judged.result))
-                if len(coming) > PARTS_AHEAD:
-                    yield coming.popleft()
-        except (Exception, KeyboardInterrupt):
-            yield from coming  # the flows before a fault still count
-            raise
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
+    try:
+        for flows in parts:
+            judged = pool.submit(judge_after, first, flows)
+            if first is None and len(flows):
+                first = judged
+            coming.append((flows, judged.result))
+            if len(coming) > PARTS_AHEAD:
+                yield coming.popleft()
+    except (Exception, KeyboardInterrupt):
+        yield from coming  # the flows before a fault still count
+        raise
+    else:
         yield from coming
+    finally:
+        pool.shutdown(cancel_futures=True)  # a run that was stopped has no use for the rest
 
 
 def _gathered(
@@ -236,21 +239,24 @@ def _gathered(
     """Parts of one `kind` joined until they take `size` bytes. No fault loses what was read."""
     held: list[Flows] = []
     taken, last_kind = 0, None
+
+    def release() -> Iterator[Flows]:
+        nonlocal held, taken
+        ready, held, taken = held, [], 0  # first, so that no interruption gives them out twice
+        if ready:
+            yield concatenate(ready)
+
     try:
         for flows in parts:
             if taken and len(flows) and kind(flows) != last_kind:
-                yield concatenate(held)
-                held, taken = [], 0
+                yield from release()
             held.append(flows)
             if len(flows):
                 columns = (flows.rows, *flows.features.values(), *flows.context.values())
                 taken, last_kind = taken + sum(column.nbytes for column in columns), kind(flows)
             if taken >= size:
-                yield concatenate(held)
-                held, taken = [], 0
+                yield from release()
     except (Exception, KeyboardInterrupt):
-        if held:
-            yield concatenate(held)
+        yield from release()
         raise
-    if held:
-        yield concatenate(held)
+    yield from release()

@@ -63,7 +63,8 @@ class Follower:
                 yield
             finally:
                 is_over.set()
-        for work in filter(None, [self._thread, *self._rounds]):
+        rounds, self._rounds = self._rounds, deque()  # so that an error is raised only once
+        for work in filter(None, [self._thread, *rounds]):
             work.result()  # an error among the last flows still makes the run incomplete
 
     def add(self, flows: Flows, alerts: pa.Table | None) -> None:
