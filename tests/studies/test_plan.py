@@ -153,9 +153,21 @@ def test_the_study_of_swarms_has_every_optimizer_at_equal_evaluations():
             trainers.append((config.optimizer["name"], budget_of(config)))
         elif config.select and "optimizer" in config.select:
             selectors.append((config.select["optimizer"]["name"], config.select["evaluations"]))
+        elif config.select and "evaluations" in config.select:
+            selectors.append((config.select["name"], config.select["evaluations"]))
     names = OPTIMIZERS.keys() - {"evosax"}
     assert set(trainers) == {(name, trainers[0][1]) for name in names}
-    assert set(selectors) == {(name, selectors[0][1]) for name in names - {"gradient"}}
+    assert set(selectors) == {(name, selectors[0][1]) for name in names - {"gradient"} | {"nsga2"}}
+
+
+def test_the_selectors_of_that_study_are_alike_but_for_their_search():
+    study = load_study("swarms", ["simulated"])
+    specs = {method.name: method.recipe.select or {} for method in study.methods}
+    random_search = specs[study.question.within("Selectors").reference]
+    assert random_search["optimizer"]["wolves"] == random_search["evaluations"]
+    for spec in specs.values():
+        if "evaluations" in spec:
+            assert all(spec[key] == random_search[key] for key in ("keep", "neighbours"))
 
 
 @pytest.mark.parametrize(
