@@ -96,7 +96,7 @@ def _settings(kind: str, spec: Any) -> Spec:
     stated = plain(spec if isinstance(spec, dict) else {"name": spec})
     if is_object(stated.get("name")):
         stated = _by_name_if_ours(kind, stated)
-    title = str(stated.pop("name", ""))
+    title = _as_listed(kind, str(stated.pop("name", "")))
     parameters = {
         name: parameter
         for name, parameter in _parameters(_factory(kind, title)).items()
@@ -119,6 +119,12 @@ def _settings(kind: str, spec: Any) -> Spec:
         elif name in stated or isinstance(value, int | float | str | tuple | None):
             settings[name] = value
     return settings
+
+
+def _as_listed(kind: str, name: str) -> str:
+    """Optimizers are listed as grey_wolf and selectors as grey-wolf; either spelling will do."""
+    listed = {known.replace("-", "_"): known for known in table(kind)}
+    return listed.get(name.replace("-", "_"), name)
 
 
 def _by_name_if_ours(kind: str, spec: Spec) -> Spec:
