@@ -107,6 +107,8 @@ def _settings(kind: str, spec: Any) -> Spec:
     settings: Spec = {"name": title}
     for name, parameter in parameters.items():
         value = stated.get(name, parameter.default)
+        if parameter.default is None or type(None) in get_args(parameter.annotation):
+            value = _with_nulls(value)
         if value is parameter.empty:
             raise InputError(f"the {kind} {title} needs the setting {name!r}")
         if _is_optimizer(parameter.annotation) and value is not None:
@@ -125,6 +127,13 @@ def _as_listed(kind: str, name: str) -> str:
     """Optimizers are listed as grey_wolf and selectors as grey-wolf; either spelling will do."""
     listed = {known.replace("-", "_"): known for known in table(kind)}
     return listed.get(name.replace("-", "_"), name)
+
+
+def _with_nulls(value: Any) -> Any:
+    """TOML has no null, so "none" stands for it, even in a table of an estimator's settings."""
+    if isinstance(value, dict):
+        return {key: _with_nulls(inner) for key, inner in value.items()}
+    return None if value == "none" else value
 
 
 def _by_name_if_ours(kind: str, spec: Spec) -> Spec:

@@ -91,10 +91,15 @@ def _overlaid(base: Settings, changes: Mapping[str, Any]) -> Settings:
             value = {"name": value}
         old = base.get(key)
         if isinstance(value, Mapping):
-            is_same = isinstance(old, dict) and value.get("name") in (None, old.get("name"))
+            is_same = isinstance(old, dict) and _keeps_the_name(value, old)
             value = _overlaid(old if is_same else {}, value)  # type: ignore[arg-type]
         merged[key] = value
     return merged
+
+
+def _keeps_the_name(new: Mapping[str, Any], old: Settings) -> bool:
+    spellings = {str(table.get("name")).replace("-", "_") for table in (new, old)}
+    return new.get("name") is None or len(spellings) == 1
 
 
 def checked(table: Any, section: Any, prefix: str = "") -> Any:

@@ -65,6 +65,15 @@ def test_a_wrong_setting_is_refused_with_the_valid_ones(setting, message):
         load_config("rnn-abc", parse_settings([setting]))
 
 
+def test_a_name_means_the_same_with_hyphens_or_underscores():
+    assert load_config("optinet", {"select": "woa_sa"}) == load_config("optinet")
+    assert load_config("rnn-abc", {"optimizer": "bee-colony"}) == load_config("rnn-abc")
+
+
+def test_none_unsets_a_setting_of_a_component():
+    assert load_config("optinet", parse_settings(["select.keep=none"])).select["keep"] is None
+
+
 def test_equal_settings_build_one_object():
     assert build("model", "gelenbe") is build("model", {"name": "gelenbe", "hidden": 41})
 
