@@ -8,7 +8,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -53,6 +52,7 @@ def find(lines: Sequence[str], file: str, is_whole: bool) -> Header | None:
     pairs = zip(lines, ["", *lines], strict=False)
     lines = ["" if printed.NFDUMP_TOTALS in pair else pair[0] for pair in pairs]
     widths: Counter[tuple[str, int]] = Counter()
+    belied: set[tuple[str, int]] = set()  # shapes that do not fit the header, whatever follows
     log = "conn"
     for number, line in enumerate(lines):
         log = zeek_log(line) or log
@@ -61,9 +61,12 @@ def find(lines: Sequence[str], file: str, is_whole: bool) -> Header | None:
             return replace(header, start=number + header.start, stray=stray, log=log)
         shapes = _shapes(line)
         widths.update(shapes)
-        if shapes and _is_settled(line, *(shape := _commonest(shapes, widths)), widths[shape]):
-            with suppress(InputError):  # these lines belie their header, but they may be torn
+        shape = _commonest(shapes, widths) if shapes else None
+        if shape and shape not in belied and _is_settled(line, *shape, widths[shape]):
+            try:
                 return _delimited(lines[: number + 1], *shape, file)
+            except InputError:  # these lines may be torn, and later ones of another shape whole
+                belied.add(shape)
     if not widths or not (is_whole or len(lines) == LINES):
         return None
     separator, width = _commonest(list(widths), widths)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from jaxids.data import read, simulate, stream
 from jaxids.data.columns import limits
 from jaxids.data.columns.layouts import LAYOUTS
-from jaxids.data.formats import lines
+from jaxids.data.formats import headers, lines
 from jaxids.errors import InputError
 
 FRAME = simulate(60, seed=1)
@@ -208,6 +208,14 @@ def test_damage_gives_right_rows_or_a_clear_error(tmp_path_factory, edits, is_cu
     if b'"' not in data:  # quotes may join lines
         counted = len(flows) + sum(record.count for record in flows.skipped)
         assert counted == sum(bool(line.strip()) for line in written) - 1
+
+
+def test_rows_that_belie_their_header_are_not_judged_again_for_each_line(monkeypatch):
+    tries, delimited = [], headers._delimited
+    monkeypatch.setattr(headers, "_delimited", lambda *a: tries.append(a) or delimited(*a))
+    with pytest.raises(InputError, match="line 1 names"):
+        headers.find([HEADER + ",one more", *ROWS], "flows.csv", is_whole=True)
+    assert len(tries) == 2
 
 
 def test_no_cell_is_lost_to_its_columns_type(saved, cells):
