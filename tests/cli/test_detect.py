@@ -167,21 +167,26 @@ def test_a_full_disk_leaves_the_earlier_output(cli, folder, today, tmp_path):
     assert earlier.read_bytes() == whole and list(earlier.parent.iterdir()) == [earlier]
 
 
-@pytest.mark.parametrize("reaction", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "killed"])
-def test_a_save_that_ends_midway_leaves_the_earlier_detector(folder, tmp_path, reaction):
-    earlier = shutil.copytree(folder, tmp_path / "ids")
-    program = f"""if True:
+def test_a_save_that_ends_midway_leaves_the_earlier_detector(folder, tmp_path):
+    """The first save meets a full disk, and the second is killed."""
+    earlier = [shutil.copytree(folder, tmp_path / name) for name in ("full", "killed")]
+    program = """if True:
         import dataclasses, resource, signal, sys, jaxids
         other = dataclasses.replace(jaxids.load(sys.argv[1]), threshold=99.0)
-        signal.signal(signal.SIGXFSZ, signal.{reaction})
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
-        print("saving", flush=True)
-        other.save(sys.argv[1], overwrite=True)
+        for folder, reaction in zip(sys.argv[1:], [signal.SIG_IGN, signal.SIG_DFL]):
+            signal.signal(signal.SIGXFSZ, reaction)
+            print("saving", flush=True)
+            try:
+                other.save(folder, overwrite=True)
+            except (OSError, jaxids.InputError):
+                print("failed", flush=True)
     """
-    ended = subprocess.run([sys.executable, "-c", program, earlier], capture_output=True)
-    assert ended.stdout == b"saving\n" and ended.returncode in (1, -signal.SIGXFSZ)
-    assert jaxids.load(earlier).threshold == jaxids.load(folder).threshold
+    ended = subprocess.run([sys.executable, "-c", program, *earlier], capture_output=True)
+    assert (ended.stdout, ended.returncode) == (b"saving\nfailed\nsaving\n", -signal.SIGXFSZ)
+    for kept in earlier:
+        assert jaxids.load(kept).threshold == jaxids.load(folder).threshold
 
 
 def start_on_a_pipe(folder, *options):

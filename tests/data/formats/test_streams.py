@@ -63,8 +63,9 @@ STREAMS = {
 
 @pytest.fixture(scope="module")
 def detector():
-    settings = {"joint.trees": 10, "training.evaluations": 50}
-    return jaxids.train(simulate(1500, seed=0), settings=settings)
+    """Of the same shapes as the one in the tests of `detect`, so that they share compiled code."""
+    settings = {"joint.trees": 30, "training.evaluations": 300}
+    return jaxids.train(simulate(3000, seed=0), settings=settings)
 
 
 @contextmanager
