@@ -113,7 +113,7 @@ def read(path, columns):
         path,
         separator="\t",
         has_header=False,
-        comment_prefix="#",
+        comment_prefix="#",  # a real log also has such lines at its end, and where it was joined
         null_values="-",
         quote_char=None,
         schema=types,
