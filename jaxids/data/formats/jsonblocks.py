@@ -21,7 +21,8 @@ from jaxids.data.columns.batch import text_bytes
 from jaxids.data.formats.lines import Block
 
 _PIECE = 2048  # lines that one of DuckDB's threads takes at a time
-_SETTINGS = {  # DuckDB is only a parser here: it opens no file, and downloads no extension
+# DuckDB is only a parser here: it opens no file, and downloads no extension.
+_SETTINGS: dict[str, bool | str] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
