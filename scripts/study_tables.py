@@ -35,14 +35,19 @@ def figure(key, value):
     return "" if pd.isna(value) else format(CLAIMS[key].scale * value, CLAIMS[key].form)
 
 
+def with_margin(comparison, method):
+    metric = comparison.question.metric
+    mean, margin = estimate(comparison.scores(metric)[method], comparison.confidence)
+    return f"{figure(metric, mean)} ± {figure(metric, margin)}"
+
+
 def row_of(comparison, method):
     question, metric = comparison.question, comparison.question.metric
     title = comparison.title_of(metric)
-    mean, margin = estimate(comparison.scores(metric)[method], comparison.confidence)
     row = {
         "method": method,
         f"claimed {title}": figure(metric, question.claims.get(method, {}).get(metric)),
-        title: f"{figure(metric, mean)} ± {figure(metric, margin)}",
+        title: with_margin(comparison, method),
     }
     for key in BESIDE[metric]:
         row[comparison.title_of(key)] = figure(key, comparison.scores(key)[method].mean())
@@ -64,11 +69,10 @@ def of_a_dataset(results, about):
 
 
 def of_ranks(group):
-    ranking, metric = group.ranking, group.question.metric
-    means = {one.about.name: one.scores(metric).mean() for one in group.comparisons}
+    ranking = group.ranking
     rows = [
         {"method": method, "mean rank": f"{rank:.2f}"}
-        | {name: figure(metric, of_methods[method]) for name, of_methods in means.items()}
+        | {one.about.name: with_margin(one, method) for one in group.comparisons}
         for method, rank in ranking.mean_ranks.items()
     ]
     heading = group.question.among(

@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 import msgspec
 from msgspec import Struct
@@ -118,6 +118,9 @@ def checked(table: Any, section: Any, prefix: str = "") -> Any:
             values[key] = checked(value, inner, f"{prefix}{key}.")
         elif key in SPECS:
             values[key] = resolve(SPECS[key], value)
+        elif isinstance(value, dict):  # of a name or a table, the error must be about the table
+            table_kind = next((o for o in options if get_origin(o) is dict), kind)
+            values[key] = convert(value, table_kind, prefix + key)
         else:
             values[key] = convert(value, kind, prefix + key)
     if missing := [prefix + k for k, entry in fields.items() if entry.required and k not in values]:

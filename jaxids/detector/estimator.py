@@ -16,6 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 from jaxids.config.loading import ConfigSource, load_config
+from jaxids.config.schema import Config
 from jaxids.data import NORMAL, read
 from jaxids.data.columns.labels import is_normal
 from jaxids.detector.training import train
@@ -34,7 +35,7 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         config: The name of a config, a TOML file, or a dict with the same keys.
         far: The false-alarm rate to set the threshold for; by default the config's.
         normal: The class of normal traffic; by default one named like "normal", or else the first.
-        class_weight: "balanced", or a weight for each class of `y`, as in scikit-learn.
+        class_weight: "balanced", "square-root", or a weight for each class of `y`.
         settings: Changes to the config, as in `jaxids.train`.
         random_state: The seed, or a NumPy `RandomState` to draw one from.
 
@@ -99,8 +100,7 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         flows = read(frame.assign(**{LABEL: 0}), label=LABEL)
         labels = pd.Categorical.from_codes(codes, self._names())
         flows = replace(flows, labels=labels, families=labels, weights=weights)
-        settings = {"classes": "families"} if len(self.classes_) > 2 else {}
-        config = load_config(load_config(self.config, self.settings), settings)
+        config = self._config()
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
@@ -125,6 +125,19 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         """The softmax of those log-odds: they rank flows, and are no calibrated probabilities."""
         return softmax(self._margins(X), axis=1)
 
+    def _config(self) -> Config:
+        config, settings = load_config(self.config, self.settings), {}
+        if len(self.classes_) > 2:
+            if config.data.train_on == "normal":
+                raise InputError(
+                    f"{config.name} learns from normal rows alone, so it cannot tell "
+                    f"{len(self.classes_)} classes apart; give y as normal or attack"
+                )
+            settings["classes"] = "families"
+        if isinstance(self.class_weight, str):  # a rule, counted on the rows that are learnt from
+            settings["training.class_weight"] = self.class_weight
+        return load_config(config, settings)
+
     def _margins(self, X: Any) -> np.ndarray:
         """[rows, classes]: 0 for normal, and for the likeliest attack how far it is an alert."""
         check_is_fitted(self)
@@ -143,7 +156,8 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         return margins
 
     def _weights(self, y: np.ndarray, sample_weight: Any) -> np.ndarray:
-        weights = compute_sample_weight(self.class_weight, y)
+        by_class = None if isinstance(self.class_weight, str) else self.class_weight
+        weights = compute_sample_weight(by_class, y)
         if sample_weight is not None:
             given = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
             if given.shape != y.shape:

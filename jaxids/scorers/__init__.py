@@ -41,6 +41,8 @@ def need_for_attacks(config: Config) -> str | None:
         return "it learns to tell labelled attacks from normal rows"
     if config.select and getattr(build("selector", config.select), "needs_attacks", True):
         return f"the selector {config.select['name']} chooses columns by their labels"
+    if config.training.class_weight:
+        return "training.class_weight weighs attacks against other rows"
     if config.data.balance:
         return "data.balance takes as many attacks as normal rows"
     if config.adversarial:

@@ -112,6 +112,8 @@ def check_anomaly_config(config: Config) -> None:
     """For a scorer that only measures how unusual a row is, on a scale of its own."""
     if config.far is None:
         raise InputError("an anomaly score has no threshold of its own; set far, as 0.01 for 1%")
+    if config.training.class_weight:
+        raise InputError("an anomaly score learns from one class, so it takes no class weights")
     if config.classes == "families" and config.data.train_on != "normal":
         raise InputError('an anomaly score cannot tell families apart; set classes = "binary"')
 

@@ -1,5 +1,7 @@
 """How much each training row counts, so that a rare class is not drowned by the common ones."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from jaxids.config.schema import ClassWeight
@@ -20,9 +22,14 @@ def row_weights(
     """
     weights = np.ones(len(targets)) if given is None else given
     if isinstance(class_weight, dict):
-        for name in class_weight:
-            choose("class in training.class_weight", name, dict.fromkeys(classes))
+        check_names(class_weight, classes)
         weights = weights * np.array([class_weight.get(name, 1) for name in classes])[targets]
     elif class_weight:
         weights = weights / np.bincount(targets, weights)[targets] ** POWERS[class_weight]
     return None if (weights == weights[0]).all() else weights / weights.mean()
+
+
+def check_names(class_weight: dict[str, float], classes: Iterable[str]) -> None:
+    known = dict.fromkeys(classes)
+    for name in class_weight:
+        choose("class in training.class_weight", name, known)

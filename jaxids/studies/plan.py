@@ -170,7 +170,7 @@ def _sources(file: StudyFile, data: Sequence[str], folder: Path) -> list[Source]
     if not data:
         return [settled(entry, folder) for entry in own]
     # Other data is split as the study's own is, where that needs nothing of the study's files.
-    of_its_files = ("source", "name", "test", "label", "normal", "drop", "columns")
+    of_its_files = ("source", "name", "test", "label", "normal", "all_normal", "drop", "columns")
     kept = {k: value for k, value in asdict(own[0]).items() if k not in of_its_files} if own else {}
     if kept.get("protocol") == "official":
         del kept["protocol"]

@@ -18,12 +18,13 @@ from msgspec import Meta, Struct
 from jaxids import behaviour
 from jaxids.config.schema import Config, Fraction, TrainOn
 from jaxids.core.settings import Count
-from jaxids.data import DATASETS, Flows, Schema, official_test, read, simulate, splits
+from jaxids.data import DATASETS, NORMAL, Flows, Schema, official_test, read, simulate, splits
 from jaxids.data.columns.names import find, lookup
 from jaxids.data.datasets import is_name
 from jaxids.data.summary import describe_columns
 from jaxids.detector.training import name_of
 from jaxids.errors import InputError
+from jaxids.scorers.weights import check_names
 from jaxids.studies.results import About
 
 SIMULATED = "simulated"  # the source that stands for SIMULATED_ROWS simulated flows
@@ -45,6 +46,7 @@ class Source(Struct, frozen=True):
     balance: Count | None = None  # use as many normal rows as attacks, at most this many each
     label: str | None = None
     normal: str | None = None
+    all_normal: bool = False  # take every row of the source as normal, though not of the test files
     drop: list[str] = []  # columns that no method sees
     columns: Literal["all", "shared"] = "all"  # "shared" keeps those that the test files have too
     train_on: TrainOn = "all"  # with "normal", no method is given an attack to train on
@@ -86,6 +88,8 @@ def settled(entry: Source, folder: Path) -> Source:
             f'with train_on = "normal", every family is left out of {name} already; use the '
             "protocol holdout, whose report has each family's recall"
         )
+    if entry.all_normal and not (entry.train_on == "normal" and entry.test):
+        raise InputError(f'{name} has all_normal, which needs train_on = "normal" and data.test')
     if entry.columns == "shared" and protocol != "official":
         raise InputError(f"shared columns are those that data.test has too, and {name} has none")
     return msgspec.structs.replace(
@@ -116,6 +120,9 @@ class StudyData:
         self.flows, self.test_flows = parts[0], parts[-1]
         self.hash = splits.content_hash(*parts)
         self.folds = [split.fold for split in self.splits(0)]
+        for config in configs:
+            if isinstance(config.training.class_weight, dict):
+                check_names(config.training.class_weight, _classes_of(self.flows, config))
 
         self._counted: list[Flows] = []
         if any(config.data.behaviour for config in configs):
@@ -184,6 +191,8 @@ class StudyData:
 
     def _read(self, paths: str | list[str], schema: Schema | None = None) -> Flows:
         rows = simulate(SIMULATED_ROWS, 0) if paths == [SIMULATED] else paths
+        if self.source.all_normal and paths == self.source.source:
+            return read(rows, all_normal=True)
         return read(rows, label=self.source.label, normal=self.source.normal, schema=schema)
 
     def _read_logs(self, configs: Sequence[Config]) -> list[Flows]:
@@ -238,6 +247,21 @@ class StudyData:
             rows = rows[~self.flows.attack[rows]]
         most = self.source.rows
         return rows[splits.sample(self.flows.take(rows), most, seed)] if most else rows
+
+
+def for_these_rows(config: Config, rows: Flows) -> Config:
+    """The config, less the weights of classes that one split's training rows happen to lack."""
+    if not isinstance(weights := config.training.class_weight, dict):
+        return config
+    present = {name: weights[name] for name in _classes_of(rows, config) if name in weights}
+    training = msgspec.structs.replace(config.training, class_weight=present)
+    return msgspec.structs.replace(config, training=training)
+
+
+def _classes_of(flows: Flows, config: Config) -> list[str]:
+    if config.classes == "binary":
+        return [NORMAL, "attack"]
+    return list(pd.Categorical(flows.families).categories)
 
 
 def listed(paths: str | list[str] | None) -> list[str]:

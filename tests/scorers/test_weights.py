@@ -58,3 +58,29 @@ def test_a_scorer_that_would_ignore_weights_refuses_them():
     config = baseline("sklearn.neighbors:KNeighborsClassifier", {})
     with pytest.raises(InputError, match=r"takes no training\.class_weight"):
         jaxids.train("absent.csv", config, settings={"training.class_weight": "balanced"})
+
+
+@pytest.mark.parametrize(
+    ("config", "settings", "cause"),
+    [
+        ("rnn-gd", {"training.class_weight": {"attack": 0}}, "cannot be .*> 0"),
+        ("autoencoder", {"data.train_on": "all"}, "learns from one class"),
+        ("default", {"data.train_on": "normal"}, "normal rows alone: training.class_weight"),
+    ],
+)
+def test_weights_that_could_have_no_effect_are_refused(config, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        jaxids.train(
+            "absent.csv", config, settings={"training.class_weight": "balanced"} | settings
+        )
+
+
+@pytest.mark.parametrize(("rule", "power"), [("balanced", 0), ("square-root", 0.5)])
+def test_the_classifiers_rule_counts_only_the_rows_that_it_learns_from(rule, power):
+    frame = jaxids.simulate(600, 0)
+    X, y = frame.drop(columns="label"), (frame.label != "normal").to_numpy()
+    is_kept = y | (np.arange(600) % 4 == 0)
+    classifier = jaxids.FlowClassifier(baseline("naive-bayes", {}), class_weight=rule)
+    priors = classifier.fit(X, y, 1.0 * is_kept).detector_.params.estimator.class_prior_
+    totals = np.bincount(y[is_kept]) ** power
+    np.testing.assert_allclose(priors, totals / totals.sum(), rtol=1e-5)

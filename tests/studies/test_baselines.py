@@ -7,6 +7,7 @@ from jaxids.errors import InputError
 from jaxids.studies import load_study, run_study
 from jaxids.studies.methods.baselines import BASELINES, baseline
 from jaxids.studies.outcome import FALSE_ALARM_RATES, RECALLS, assess, curves
+from jaxids.studies.protocols import for_these_rows
 
 OF_NORMAL_ROWS = ["isolation-forest", "nearest-neighbours", "one-class-svm"]
 
@@ -76,8 +77,12 @@ def test_the_one_class_svm_keeps_the_order_of_flows_that_are_far_out(train, test
 def test_a_study_on_normal_rows_gives_no_method_an_attack(table, tmp_path):
     normal = jaxids.simulate(600, 2).query("label == 'normal'")
     normal.to_csv(tmp_path / "normal.csv", index=False)
+    normal.drop(columns="label").to_csv(tmp_path / "quiet.csv", index=False)
     (pair,) = table()["data"]
     data = [pair, pair | {"source": str(tmp_path / "normal.csv")}]
+    data.append(
+        pair | {"source": str(tmp_path / "quiet.csv"), "all_normal": True, "label": "label"}
+    )
     data = [entry | {"train_on": "normal", "rows": 300} for entry in data]
     methods = [{"baseline": "nearest-neighbours", "set": {"data": {"train_on": "all"}}}]
     results = run_study(load_study(table(data=data, methods=methods)), tmp_path / "out")
@@ -86,6 +91,24 @@ def test_a_study_on_normal_rows_gives_no_method_an_attack(table, tmp_path):
         figures = record.outcome.metrics
         assert (record.outcome.rows, figures["recall_seen"]) == (180, None)  # 120 set the threshold
         assert sum(figures[count] for count in ("tp", "fp", "tn", "fn")) == 600
+        assert figures["auc"] > 0.8
+
+
+def test_an_outlier_detector_is_no_classifier_of_families(train):
+    classifier = jaxids.FlowClassifier(baseline("nearest-neighbours", {}))
+    with pytest.raises(InputError, match="cannot tell 6 classes apart"):
+        classifier.fit(train.frame()[list(train.features)], np.asarray(train.labels))
+
+
+def test_a_class_with_a_weight_must_be_in_the_data_but_not_in_every_split(table, train, tmp_path):
+    settings = {"classes": "families", "training.class_weight": {"Flood": 5}}
+    study = load_study(table(methods=[{"baseline": "naive-bayes", "set": settings}]))
+    with pytest.raises(InputError, match=r"'Flood'; choose from: .*flood"):
+        run_study(study, tmp_path)
+    config = baseline("naive-bayes", settings | {"training.class_weight": {"flood": 5, "scan": 2}})
+    rows = train.take(train.families != "flood")
+    detector = jaxids.train(rows, for_these_rows(config, rows), habits=False)
+    assert detector.config.training.class_weight == {"scan": 2}
 
 
 def test_any_classifier_joins_by_import_path_behind_a_selector(table, tmp_path):
