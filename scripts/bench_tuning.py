@@ -143,12 +143,8 @@ class Imitation(HostProblem):
     """In place of `jaxids.tuning.trials.Trials`: a forest says what each trial would score."""
 
     def __init__(self, task, forest, budget):
-        self.space, self.untuned, self.forest, self.budget = (
-            task.space,
-            task.untuned,
-            forest,
-            budget,
-        )
+        self.space, self.untuned = task.space, task.untuned
+        self.forest, self.budget = forest, budget
         self.lower, self.upper, self.tried = task.space.lower, task.space.upper, {}
 
     @property

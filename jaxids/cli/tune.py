@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +13,7 @@ from jaxids.atomic import check_writable, writing_file
 from jaxids.cli import options, signals
 from jaxids.cli.output import note, note_left_out, print_json, print_table, say
 from jaxids.cli.train import INTERRUPTED, beside
-from jaxids.errors import InputError
+from jaxids.errors import InputError, choose
 
 if TYPE_CHECKING:
     from jaxids.problems.black_box import Trial
@@ -73,8 +74,9 @@ def tune(
     from jaxids.data import official_test
     from jaxids.data.summary import describe_columns
     from jaxids.detector.training import settled, without_dropped
-    from jaxids.tuning.search import small_search
+    from jaxids.tuning.search import default_search, small_search
     from jaxids.tuning.space import space_for
+    from jaxids.tuning.validation import MEASURES
     from jaxids.workers import Workers, compute_as_a_worker
 
     jaxids.cache_compilations()
@@ -86,16 +88,19 @@ def tune(
     _check_replaceable(out, search, overwrite)
     chosen = settled(config, parse_settings(settings or []), None)
     searched = space_for(chosen, _joined(space) if space else None)
-    named = {"name": optimizer} if optimizer else {}
-    searcher = small_search(nested(parse_settings(optimizer_settings or [])) | named)
+    choose("metric", metric, MEASURES)
+    stated = nested(parse_settings(optimizer_settings or []))
+    if optimizer:
+        stated["name"] = optimizer
+    searcher = small_search(stated) if stated else None
+    first = searcher or default_search(0)
 
     with Workers(workers, cluster) as team:
-        team.fork(min(trials, max(searcher.population, searcher.evaluations)))
+        team.fork(min(trials, max(first.population, first.evaluations)))
         flows = jaxids.read(data, label=label, normal=normal, keep=chosen.data.identifiers)
         note_left_out(flows)
         for line in describe_columns(without_dropped(flows, chosen)):
             note(line)
-        spares_test_rows = not (all_rows or official_test(data))
         tuned = jaxids.tune(
             flows,
             chosen,
@@ -106,7 +111,7 @@ def tune(
             seed=seed,
             validation=validation,
             rows=rows,
-            spare_test_rows=spares_test_rows,
+            spare_test_rows=not (all_rows or official_test(data)),
             workers=team,
             checkpoints=beside(out),
             watch=partial(_note_trial, metric, trials),
@@ -115,11 +120,9 @@ def tune(
         _check_replaceable(out, search, overwrite)  # it may have been edited meanwhile
         with writing_file(out) as draft:
             draft.write_text(_signed(tuned.toml(), search), encoding="utf-8")
-    _print(tuned, out, as_json)
-    if spares_test_rows:
-        note(
-            f"no trial saw the rows that `jaxids train` tests on, given this data and --seed {seed}"
-        )
+    needs_test_file = all_rows and not official_test(data)
+    same_rows = {"--label": label, "--normal": normal, "--seed": seed or None}
+    _print(tuned, out, _train_command(data, out, same_rows, needs_test_file), as_json)
     if tuned.interrupted:
         note(f"interrupted; the finished trials are in {beside(out)}, and the same command resumes")
         raise typer.Exit(INTERRUPTED)
@@ -143,6 +146,17 @@ def _joined(parts: list[str]) -> dict[str, Any]:
     return space
 
 
+def _train_command(data: list[str], out: Path, given: dict[str, Any], needs_test_file: bool) -> str:
+    """What tests the config on rows that no trial has seen. At another seed it would not."""
+    words = ["jaxids", "train", *data, "--config", str(out)]
+    for option, value in given.items():
+        if value is not None:
+            words += [option, str(value)]
+    if needs_test_file:
+        words += ["--test", "FILE"]
+    return shlex.join([*words, "--out", "DIR"])
+
+
 def _signed(text: str, search: str) -> str:
     """A first line by which the same command knows its own file, unless that has been edited."""
     digest = hashlib.sha256(f"{search}{text}".encode(errors="replace")).hexdigest()[:16]
@@ -150,8 +164,9 @@ def _signed(text: str, search: str) -> str:
 
 
 def _check_replaceable(out: Path, search: str, overwrite: bool) -> None:
-    if out.is_dir():
-        raise InputError(f"{out} is a folder; --out takes a file, such as tuned.toml")
+    # Any other name could be that of the data, or be taken for a shipped config's by `train`.
+    if out.suffix != ".toml" or out.is_dir():
+        raise InputError(f"--out takes a TOML file, such as tuned.toml; got {out}")
     if out.exists() and not overwrite:
         with out.open(encoding="utf-8", errors="replace") as file:
             text = file.read(LONGEST_CONFIG)
@@ -175,7 +190,9 @@ def _text(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def _print(tuned: "Tuned", out: Path, as_json: bool) -> None:
+def _print(tuned: "Tuned", out: Path, train: str, as_json: bool) -> None:
+    from jaxids.scorers import scorer_for
+
     if as_json:
         return print_json(
             {fact: getattr(tuned, fact) for fact in FACTS}
@@ -193,4 +210,8 @@ def _print(tuned: "Tuned", out: Path, as_json: bool) -> None:
         f"Trials trained on {tuned.training_rows:,} rows, and the best was picked on "
         f"{tuned.validation_rows:,} others, which flatters it."
     )
-    say(f"`jaxids train --config {out}` measures it on test rows.")
+    if scorer_for(tuned.config).can_be_saved:
+        say("This measures it on rows that no trial has seen:")
+        say(f"  {train}")
+    else:
+        say(f"Measure {out} on test rows in a study, or through jaxids.train in Python.")

@@ -10,6 +10,7 @@ import tomli_w
 
 from jaxids.atomic import writing_file
 from jaxids.config.components import names_in
+from jaxids.config.loading import load_config
 from jaxids.config.objects import is_object
 from jaxids.config.schema import Config
 from jaxids.errors import InputError
@@ -63,7 +64,7 @@ class Tuned:
 
     def toml(self) -> str:
         """The whole config, so that it means the same if the one that it came from changes."""
-        table = _without_nulls(msgspec.to_builtins(self.config))
+        table = _as_toml_holds_it(self.config)
         if objects := list(filter(is_object, names_in(table))):
             raise InputError(f"a config file cannot hold {objects[0]}; name it as file.py:function")
         table["description"] = f"{table.pop('name')}, tuned: {self.summary}"
@@ -78,10 +79,26 @@ class Tuned:
             draft.write_text(text, encoding="utf-8")
 
 
-def _without_nulls(table: dict[str, Any]) -> dict[str, Any]:
-    """TOML has no null, and a setting that is left out is unset."""
-    return {
-        key: _without_nulls(value) if isinstance(value, dict) else value
-        for key, value in table.items()
-        if value is not None
-    }
+def _as_toml_holds_it(config: Config) -> dict[str, Any]:
+    """TOML has no null. Those are left out, or written as "none" if a default would step in."""
+    for null in (None, "none"):
+        table = _with_nulls_as(null, msgspec.to_builtins(config))
+        if _as_json(load_config(table)) == _as_json(config):
+            return table
+    raise InputError(f"a config file cannot hold the None among the settings of {config.name}")
+
+
+def _with_nulls_as(null: str | None, table: dict[str, Any]) -> dict[str, Any]:
+    written = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            written[key] = _with_nulls_as(null, value)
+        elif value is not None:
+            written[key] = value
+        elif null:
+            written[key] = null
+    return written
+
+
+def _as_json(config: Config) -> bytes:
+    return msgspec.json.encode(config, order="sorted")

@@ -27,7 +27,10 @@ from jaxids.tuning.trials import Trials, Watch
 from jaxids.tuning.validation import MEASURES, Validation
 from jaxids.workers import Workers
 
-DEFAULT_OPTIMIZER = "cma_es"
+# It asks for a whole generation at once, so no worker waits for a single trial.
+DEFAULT_OPTIMIZER = "differential_evolution"
+DEFAULT_STEPS = 11  # of one search, after its first population
+GROWTH, GROWS_AFTER = 4, 10  # its population grows fourfold once the trials are ten times as many
 # An optimizer's own defaults are for thousands of evaluations. These are for a few dozen.
 SMALL_SEARCHES: dict[str, dict[str, Any]] = {
     "cma_es": {"population": 6, "spread": 0.3},
@@ -40,7 +43,7 @@ SMALL_SEARCHES: dict[str, dict[str, Any]] = {
     "bee_colony": {"sources": 4, "modification": 0.6},
     "annealing": {"moves": 4, "modification": 0.6, "rate": 1.0},
 }
-MOST_EMPTY_ROUNDS = 20  # searches in a row that find nothing new to try
+MOST_EMPTY_SEARCHES = 50  # searches in a row that find nothing new to try
 Seed = Annotated[int, Meta(ge=0, lt=2**32)]
 
 _log = logging.getLogger("jaxids")
@@ -75,7 +78,8 @@ def tune(
             default it is the config's sizes and rates, around their own values.
         trials: How many different configs to train. The first is the untuned one.
         metric: What to improve, such as "f1", "auc" or "macro_f1".
-        optimizer: What searches: any that needs no gradient, as an object, a name or a table.
+        optimizer: What searches: any that needs no gradient, as an object, a name or a table. By
+            default it is differential evolution, whose population grows as the trials go on.
         seed: Decides the validation rows, the search and each training.
         settings: Changes to the config that hold in every trial.
         validation: The share of the rows that trials are measured on.
@@ -98,7 +102,7 @@ def tune(
     """
     config = settled(config, settings, None)
     searched = space_for(config, space)
-    searcher = small_search(optimizer)
+    searcher = small_search(optimizer) if optimizer else None
     choose("metric", metric, MEASURES)
     trials, rows = convert(trials, Count, "trials"), convert(rows, Count | None, "rows")
     seed, share = convert(seed, Seed, "seed"), convert(validation, Fraction, "validation")
@@ -122,34 +126,51 @@ def tune(
     return _conclude(problem, interrupted)
 
 
-def small_search(optimizer: str | Mapping[str, Any] | Optimizer | None) -> Optimizer:
+def small_search(optimizer: str | Mapping[str, Any] | Optimizer) -> Optimizer:
     """The optimizer, with settings for few trials wherever a name or a table leaves them open."""
     if isinstance(optimizer, Optimizer):
         return optimizer
     if isinstance(optimizer, str):
         optimizer = {"name": optimizer}
-    stated = {"name": DEFAULT_OPTIMIZER, **(optimizer or {})}
+    stated = {"name": DEFAULT_OPTIMIZER, **optimizer}
     return build("optimizer", SMALL_SEARCHES.get(stated["name"], {}) | stated)
 
 
-def spend_trials(problem: Trials, optimizer: Optimizer, seed: int) -> None:
-    """Points that repeat a trial leave some over, for another search from the best so far."""
-    if optimizer.population >= problem.budget:
+def default_search(trials_so_far: int) -> Optimizer:
+    """Small at first, to learn from few trials, and then large enough to keep many workers busy.
+
+    It depends on neither the workers nor the budget, so more trials only make a search longer.
+    """
+    population = SMALL_SEARCHES[DEFAULT_OPTIMIZER]["population"]
+    while trials_so_far >= GROWS_AFTER * population:
+        population *= GROWTH
+    return small_search({"population": population})
+
+
+def spend_trials(problem: Trials, chosen: Optimizer | None, seed: int) -> None:
+    """Search until no trial is left, each time starting again from the best so far."""
+    if chosen and chosen.population >= problem.budget:
         _log.warning(
             "the optimizer's first %d points take all the trials, so this is a random search; "
             "give it a smaller population, or more trials",
-            optimizer.population,
+            chosen.population,
         )
-    key, best, empty_rounds = jax.random.key(seed), problem.untuned, 0
-    while empty_rounds < MOST_EMPTY_ROUNDS:
-        key, round_key = jax.random.split(key)
+    key, best, empty_searches = jax.random.key(seed), problem.untuned, 0
+    while empty_searches < MOST_EMPTY_SEARCHES:
+        key, search_key = jax.random.split(key)
         left = problem.left
-        steps = max(math.ceil((left + 1 - optimizer.population) / optimizer.evaluations), 1)
-        with suppress(DivergenceError):  # every point of this round failed
+        optimizer = chosen or default_search(problem.budget - left)
+        if empty_searches:  # the neighbours of the best have all been tried, so only sample
+            steps = 0
+        elif chosen:  # its schedule, if it has one, is to end with the trials
+            steps = max(math.ceil((left + 1 - chosen.population) / chosen.evaluations), 1)
+        else:
+            steps = DEFAULT_STEPS
+        with suppress(DivergenceError):  # every point of this search failed
             result = minimize(
                 problem,
                 optimizer,
-                round_key,
+                search_key,
                 cost_of(problem, optimizer, steps),
                 start=problem.space.position(best),  # type: ignore[arg-type]
                 callbacks=[lambda _: problem.left == 0],
@@ -159,7 +180,7 @@ def spend_trials(problem: Trials, optimizer: Optimizer, seed: int) -> None:
         if problem.left == 0:
             return
         best = min(problem.finished(), key=problem.error).settings
-        empty_rounds = empty_rounds + 1 if problem.left == left else 0
+        empty_searches = empty_searches + 1 if problem.left == left else 0
 
 
 def _conclude(problem: Trials, interrupted: bool) -> Tuned:
@@ -167,16 +188,16 @@ def _conclude(problem: Trials, interrupted: bool) -> Tuned:
     if all(trial.value is None for trial in trials):
         if interrupted:
             raise KeyboardInterrupt
-        raise InputError(f"every trial failed, and the untuned config so: {trials[0].error}")
+        raise InputError(f"every trial failed; the untuned one with: {trials[0].error}")
     best = min(trials, key=problem.error)  # of equals the earliest, so the untuned one if it ties
-    is_untuned = best.settings is problem.untuned
+    untuned = trials[0]
+    if untuned.settings is not problem.untuned:  # Ctrl-C came before it had finished
+        untuned = Trial(problem.untuned, None)
     return Tuned(
-        config=problem.config if is_untuned else load_config(problem.config, best.settings),
+        config=problem.config if best is untuned else load_config(problem.config, best.settings),
         metric=problem.metric,
         best=best,
-        untuned=trials[0]
-        if trials[0].settings is problem.untuned
-        else Trial(problem.untuned, None),
+        untuned=untuned,
         trials=trials,
         resumed=problem.resumed,
         training_rows=len(problem.validation.training),

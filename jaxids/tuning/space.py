@@ -27,6 +27,7 @@ SpaceSource = str | os.PathLike | Mapping[str, Any]
 
 RANGES = {"real": real, "log": logarithmic, "whole": whole, "whole-log": whole_logarithmic}
 _RANGE = re.compile(r"([\w-]+)\s*:(.+?)\.\.(.+)")
+_ITEM = re.compile(r"\s*(\[.*?\]|\{.*?\}|[^,]+)")  # between commas, but for those in brackets
 # These decide the rows or what is measured on them, so trials that differed would not compare.
 FIXED = (
     *("name", "description", "extends", "method", "classes"),
@@ -90,7 +91,7 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def _dimension(name: str, text: str) -> Dimension:
-    """From `log:0.001..0.1` or `adam,sgd`."""
+    """From `log:0.001..0.1`, `adam,sgd` or `16,[32,16]`."""
 
     def read(value: str) -> Any:
         return parse_settings([f"value={value}"])["value"]
@@ -101,8 +102,11 @@ def _dimension(name: str, text: str) -> Dimension:
             return choose("kind of range", kind, RANGES)(read(low), read(high))
         except InputError as error:
             raise InputError(f"{name}={text}: {error}") from None
-    if "," in text:
-        return one_of([read(value) for value in text.strip("[]").split(",")])
+    items = _ITEM.findall(text.strip())
+    if len(items) == 1 and text.startswith("["):  # a list whose names have no quotes
+        items = _ITEM.findall(text.strip("[] "))
+    if len(items) > 1:
+        return one_of([read(item) for item in items])
     raise InputError(
         f"{name} cannot be searched over {text!r}; give values such as adam,sgd or a range such "
         f"as log:0.001..0.1, whose kind is one of: {', '.join(RANGES)}"

@@ -13,11 +13,11 @@ import msgspec
 import numpy as np
 
 from jaxids.atomic import writing_file
-from jaxids.config.loading import load_config
 from jaxids.config.parcel import Parcel
 from jaxids.config.schema import Config
 from jaxids.core.host import HostProblem
 from jaxids.core.interrupts import stopping_at_ctrl_c
+from jaxids.detector.training import settled
 from jaxids.errors import InputError
 from jaxids.problems.black_box import Trial
 from jaxids.problems.spaces import Settings, Space
@@ -88,7 +88,7 @@ class Trials(HostProblem):
     def _ask(self, settings: Settings) -> str:
         """The name of their trial, which is added if it is new and there is room."""
         try:
-            config = load_config(self.config, settings)
+            config = settled(self.config, settings, None)
         except InputError:  # values that are valid, but not together
             return ""
         name = self.validation.identity(config)

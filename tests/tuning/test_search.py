@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shlex
 import signal
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +15,10 @@ from jaxids import InputError
 from jaxids.config.loading import load_config, shipped
 from jaxids.data import splits
 from jaxids.detector import holdout
+from jaxids.scorers.estimator import Estimator
 from jaxids.selection import Selection
-from jaxids.tuning import validation
+from jaxids.tuning import search, validation
+from jaxids.tuning.trials import Trials
 from jaxids.workers import Workers
 
 TREE = """
@@ -86,6 +89,19 @@ def test_workers_that_finish_in_any_order_give_the_same_trials(tune, tuned):
         assert tune(workers=workers).trials == tuned.trials
 
 
+def test_the_default_search_asks_for_whole_generations_which_grow_with_the_trials(
+    tune, monkeypatch
+):
+    monkeypatch.setattr(validation.Validation, "measure", lambda *_: {"f1": 0.5})
+    asked, score = [], Trials.score
+    monkeypatch.setattr(Trials, "score", lambda *call: asked.append(len(call[1])) or score(*call))
+    space = {LEAF: "real:0.01..0.4", "scorer.settings.ccp_alpha": "real:0..1"}
+    longer = tune(space, trials=90).trials
+    assert len(longer) == 90 and asked == [6] * 12 + [24]
+    assert tune(space, trials=15).trials == longer[:15]
+    assert [search.default_search(count).population for count in (239, 240)] == [24, 96]
+
+
 def test_an_interrupted_search_resumes_to_the_same_end(tune, tuned, tmp_path):
     def interrupt(number, _):
         if number == 7:
@@ -141,6 +157,24 @@ def test_the_command_spares_the_rows_that_train_tests_on(command, files, monkeyp
     assert len(set.union(*parts)) == sum(map(len, parts))
 
 
+@pytest.mark.parametrize("more, tested", [((), []), (("--all-rows",), ["--test", "FILE"])])
+def test_the_command_says_how_to_test_on_rows_that_no_trial_saw(
+    command, files, tmp_path, monkeypatch, more, tested
+):
+    assert "jaxids train" not in command("--trials", 1).out  # which refuses a scikit-learn model
+    monkeypatch.setattr(Estimator, "can_be_saved", True)
+    printed = command("--trials", 1, "--seed", 3, "--overwrite", *more).out.splitlines()[-1]
+    config = "--config", str(tmp_path / "tuned.toml")
+    expected = ["jaxids", "train", str(files[0]), *config, "--seed", "3", *tested, "--out", "DIR"]
+    assert shlex.split(printed) == expected
+
+
+def test_the_command_does_not_write_over_its_data(command, files):
+    before = files[0].read_bytes()
+    assert "takes a TOML file" in command("--out", files[0], "--overwrite").err
+    assert files[0].read_bytes() == before
+
+
 def test_a_named_dataset_is_tuned_on_its_whole_training_file_alone(
     cli, files, tmp_path, monkeypatch
 ):
@@ -148,7 +182,9 @@ def test_a_named_dataset_is_tuned_on_its_whole_training_file_alone(
     (tmp_path / "KDDTrain+.txt").write_bytes(files[0].read_bytes())
     (tmp_path / "KDDTest+.txt").write_bytes(b"\0 refused if it is read")
     options = "--space", f"{LEAF}=1,2", "--trials", 1, "--workers", 1, "--json"
-    result = cli("tune", "nsl-kdd", "--config", files[1], *options, "--out", tmp_path / "t").json
+    result = cli(
+        "tune", "nsl-kdd", "--config", files[1], *options, "--out", tmp_path / "t.toml"
+    ).json
     assert result["training_rows"] + result["validation_rows"] == 400
 
 
@@ -183,3 +219,10 @@ def test_a_written_config_is_the_same_config(name, tuned):
     text = dataclasses.replace(tuned, config=config).toml()
     names = {"name": name, "description": config.description}
     assert load_config(tomllib.loads(text), names) == load_config(json.loads(encode(config)))
+
+
+def test_a_setting_of_none_is_written_where_its_default_is_something_else(tuned):
+    forest = {"name": "classifier", "estimator": "sklearn.ensemble:RandomForestClassifier"}
+    config = load_config({"scorer": forest | {"settings": {"max_features": None}}})
+    text = dataclasses.replace(tuned, config=config).toml()
+    assert load_config(tomllib.loads(text)).scorer["settings"] == {"max_features": None}

@@ -28,6 +28,19 @@ def test_a_file_and_a_table_say_the_same(tmp_path):
     assert space_for(CONFIG, file).dimensions == space_for(CONFIG, table).dimensions == table
 
 
+@pytest.mark.parametrize(
+    "name, text, values",
+    [
+        ("model.hidden", "16, 32, [32, 16]", [16, 32, [32, 16]]),
+        ("model.hidden", "[16,8],[32,16]", [[16, 8], [32, 16]]),
+        ("optimizer.rule", "[adam, lion]", ["adam", "lion"]),
+        ("model", "elman,{name='mlp',hidden=4}", ["elman", {"name": "mlp", "hidden": 4}]),
+    ],
+)
+def test_a_typed_list_may_hold_lists_and_tables(name, text, values):
+    assert space_for(CONFIG, {name: text}).dimensions == {name: one_of(values)}
+
+
 @pytest.mark.parametrize("name", shipped())
 def test_every_shipped_config_has_a_valid_default_space_around_its_own_sizes(name):
     config = load_config(name)
