@@ -89,7 +89,7 @@ def _as_toml_holds_it(config: Config) -> dict[str, Any]:
 
 
 def _with_nulls_as(null: str | None, table: dict[str, Any]) -> dict[str, Any]:
-    written = {}
+    written: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict):
             written[key] = _with_nulls_as(null, value)
