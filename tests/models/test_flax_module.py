@@ -32,13 +32,12 @@ def in_evaluation(module):
 )
 def test_every_weight_of_a_module_trains(model):
     problem = training(model, X, Y, "cross-entropy")
-    start = problem.sample(KEY, 2)
+    start = np.asarray(jax.jit(lambda key: problem.sample(key, 2))(KEY))
     assert start.shape == (2, 2 * 8 + 8 + 8 + 1) and not np.array_equal(*start)
-    result = jaxids.minimize(
-        problem, jaxids.optimizers.gradient(rate=0.1), KEY, 400, start=start[0]
-    )
-    assert np.all(result.position != start[0])
-    assert result.fitness < 0.1
+    adam = jaxids.optimizers.gradient(rate=0.1)
+    result = jax.jit(lambda problem: jaxids.core.run(problem, adam, KEY, 400, start[0]))(problem)
+    assert np.all(np.asarray(result.position) != start[0])
+    assert float(result.fitness) < 0.1
 
 
 HIDDEN = nnx_layers()

@@ -56,7 +56,7 @@ def test_the_commands_train_it_on_unlabelled_flows_and_detect_with_it(cli, tmp_p
 
 
 def test_a_swarm_trains_it():
-    settings = SMALL | {"optimizer": "bee_colony", "training.batch": None}
+    settings = SMALL | {"optimizer": "grey_wolf", "training.batch": None}
     run = jaxids.train(FRAME, "autoencoder", settings=settings).run
     assert run.train_loss < 0.9 * run.curve[0][2]
 

@@ -103,7 +103,7 @@ def test_python_objects_go_wherever_a_name_does(tmp_path):
 
 def test_a_checkpoint_knows_the_object_that_it_was_made_with(tmp_path):
     def train(rate):
-        settings = {"optimizer": optax.sgd(rate), "training.evaluations": 30}
+        settings = {"model": "mlp", "optimizer": optax.sgd(rate), "training.evaluations": 30}
         return jaxids.train(FRAME, "rnn-gd", settings=settings, checkpoints=tmp_path)
 
     train(0.1)

@@ -60,3 +60,25 @@ def one_core():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LOKY_MAX_CPU_COUNT", "1")
         yield
+
+
+@pytest.fixture
+def rendered(monkeypatch):
+    """The names of the figures to render, which is most of a report's time; at first none.
+
+    The others are still drawn, and are then left out of the report.
+    """
+    from matplotlib.figure import Figure
+
+    from jaxids.studies.report.drawing import Sketch
+
+    names, drawn = set(), Sketch.drawn
+
+    def drawn_if_named(sketch, with_pdf):
+        if sketch.name in names:
+            return drawn(sketch, with_pdf)
+        sketch.draw(sketch.subject, Figure(layout="constrained"))
+        return None
+
+    monkeypatch.setattr(Sketch, "drawn", drawn_if_named)
+    return names

@@ -7,6 +7,8 @@ from sklearn import metrics
 import jaxids
 from jaxids.studies import attempt, load_study
 
+pytestmark = pytest.mark.usefixtures("rendered")
+
 
 def test_a_study_of_two_datasets_reports_what_failed(cli, home, tmp_path):
     file = home / "two.toml"
@@ -57,7 +59,8 @@ def test_many_classes_are_measured_as_many_and_both_files_are_named(cli, home, t
     assert (matrix == metrics.confusion_matrix(true, named, labels=matrix.columns)).all(axis=None)
 
 
-def test_datasets_are_ranked_and_a_fixed_answer_is_seen_through(cli, home, tmp_path):
+def test_datasets_are_ranked_and_a_fixed_answer_is_seen_through(cli, home, tmp_path, rendered):
+    rendered |= {"critical_difference", "2-test-csv-windows"}
     file = home / "ranked.toml"
     file.write_text(
         "seeds = 1\nmetric = 'mcc'\nbaselines = ['naive-bayes', 'sklearn.dummy:DummyClassifier']\n"
@@ -73,7 +76,7 @@ def test_datasets_are_ranked_and_a_fixed_answer_is_seen_through(cli, home, tmp_p
         "On train.csv, alarmist does no better than one fixed answer: answering “attack”",
         "On train.csv, DummyClassifier does no better than one fixed answer: answering “normal”",
     ]
-    for name in ("critical_difference", "2-test-csv-windows"):
+    for name in rendered:
         assert (tmp_path / f"figures/{name}.pdf").is_file()
 
 

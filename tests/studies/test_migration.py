@@ -131,7 +131,7 @@ def test_data_that_is_read_otherwise_must_be_older_than_its_runs(folder, resume,
         assert done_again(resume()) == METHODS
 
 
-def test_the_old_report_makes_way_and_nothing_of_it_is_lost(folder, resume):
+def test_the_old_report_makes_way_and_nothing_of_it_is_lost(folder, resume, rendered):
     out = folder / "results"
     table = base64.b64encode((out / "tables/results.csv").read_bytes()).decode()
     page = f'<section id="conclusion"><a href="data:text/csv;base64,{table}">'
