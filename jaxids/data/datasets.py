@@ -182,16 +182,20 @@ def _found(title: str, dataset: Published, files: list[str]) -> list[Path]:
     nearest = max(folders, key=len, default={})
     raise InputError(
         f"{title} needs {_listed([file for file in files if file not in nearest])}. Get it from "
-        f"{dataset.page}, and unpack it anywhere under JAXIDS_DATA, which is {root}"
+        f"{dataset.page}, and unpack it anywhere under JAXIDS_DATA, which is {root}. If you have "
+        "renamed it, give its path instead"
     )
 
 
 def _folders_with(files: list[str], top: Path) -> list[dict[str, Path]]:
-    """What each folder under `top` has of these files, in any case and compressed or not."""
+    """What each folder under `top` has of these files, in any case and compressed or not.
+
+    Hidden folders, such as the trash, are passed over.
+    """
     wanted = {file.lower(): file for file in files}
     folders: dict[Path, dict[str, Path]] = defaultdict(dict)
     for depth in range(MOST_DEPTH + 1):  # unlike `rglob`, this follows links
-        for path in sorted(top.glob("*/" * depth + "*.[cC][sS][vV]*")):
+        for path in sorted(top.glob("[!.]*/" * depth + "*.[cC][sS][vV]*")):
             file = wanted.get(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name.lower()))
             if file and path.is_file():
                 folders[path.parent.resolve()].setdefault(file, path)

@@ -87,6 +87,7 @@ def test_the_files_of_a_set_come_whole_and_from_one_folder(tmp_path, monkeypatch
     with pytest.raises(InputError, match="needs Thursday-WorkingHours-Morning-WebAttacks"):
         read("cic-ids2017:thursday")
     put("long", morning)
+    put(".Trash", morning, afternoon)
     assert len(read("cic-ids2017:thursday")) == 60
     put("short", afternoon)
     with pytest.raises(InputError, match=r"in 2 places, which may differ: .*long and .*short"):
