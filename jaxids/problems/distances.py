@@ -42,10 +42,10 @@ class Queries(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """Some of the columns: the first `count` in this `order`."""
+    """Some of the columns: the first `number` in this `order`."""
 
     order: Array
-    count: Array
+    number: Array
 
 
 class Subset(NamedTuple):
@@ -60,7 +60,7 @@ class Subset(NamedTuple):
         """A bound on the error of `expanded_distances`, for rows within `distance` of the query."""
         query_length = jnp.sqrt(query_norms)
         row_length = query_length + jnp.sqrt(jnp.maximum(distance, 0))
-        return (self.kept.count + 1) * ROUNDING * ((query_length + row_length) ** 2 + row_length**2)
+        return (self.kept.number + 1) * ROUNDING * ((query_length + row_length) ** 2 + row_length**2)
 
 
 def arrange(x: np.ndarray, y: np.ndarray) -> Reference:
@@ -129,7 +129,7 @@ def keep_columns(reference: Reference, mask: Array, most: int) -> Subset:
 def to_front(values: Array, kept: Columns) -> Array:
     """Rows [..., columns] as a 0, their kept columns, and then zeros."""
     slots = jnp.arange(len(kept.order))
-    is_kept = (slots > 0) & (slots < kept.count)
+    is_kept = (slots > 0) & (slots < kept.number)
     return jnp.where(is_kept, jnp.take(values, kept.order, axis=-1, mode="clip"), 0)
 
 
@@ -145,7 +145,7 @@ def in_use(queries: Array) -> Columns:
 
 def box_distances(subset: Subset, queries: Array, used: Columns) -> Array:
     """[groups, queries]: |r − q|² is at least this for every row of the group."""
-    return _to_boxes(*subset.boxes, queries, used)
+    return _to_boxes(subset.boxes[0], subset.boxes[1], queries, used)
 
 
 def expanded_distances(subset: Subset, queries: Array, used: Columns, groups: Array) -> Array:
@@ -159,7 +159,7 @@ def expanded_distances(subset: Subset, queries: Array, used: Columns, groups: Ar
         for_each = jnp.broadcast_to(factors[columns], (len(rows), width, len(queries)))
         return jnp.matmul(rows, for_each, precision="highest").min(1)
 
-    return _at_least_width(on, used.count, queries.shape[1]) + (queries**2).sum(1)
+    return _at_least_width(on, used.number, queries.shape[1]) + (queries**2).sum(1)
 
 
 def exact_distances(subset: Subset, queries: Array, used: Columns, groups: Array) -> Array:
@@ -174,7 +174,7 @@ def row_distances(subset: Subset, queries: Array, blocks: Array) -> Array:
     def on(width: int) -> Array:
         return ((subset.rows[blocks, :, 1:width] - queries[:, None, None, 1:width]) ** 2).sum(-1)
 
-    return _at_least_width(on, subset.kept.count, queries.shape[1])
+    return _at_least_width(on, subset.kept.number, queries.shape[1])
 
 
 def _to_boxes(least: Array, greatest: Array, queries: Array, used: Columns) -> Array:
@@ -189,10 +189,10 @@ def _to_boxes(least: Array, greatest: Array, queries: Array, used: Columns) -> A
     is_unused = (
         jnp.zeros(len(used.order), bool)
         .at[used.order]
-        .set(jnp.arange(len(used.order)) >= used.count)
+        .set(jnp.arange(len(used.order)) >= used.number)
     )
     to_zeros = (jnp.where(is_unused, jnp.clip(0, least, greatest), 0) ** 2).sum(1, keepdims=True)
-    return lax.fori_loop(1, used.count, add_column, jnp.tile(to_zeros, len(queries)))
+    return lax.fori_loop(1, used.number, add_column, jnp.tile(to_zeros, len(queries)))
 
 
 def _rows_of(subset: Subset, groups: Array) -> Array:

@@ -59,7 +59,7 @@ def families(parts: Parts, x: Array) -> Array:
     """[rows, families + 1], the highest being the one to name. The last is the unknown."""
     if parts.forest is None or parts.families is None:
         return jnp.zeros((len(x), 1))
-    odds = jax.lax.map(lambda forest: trees.log_odds(forest, x.T), parts.families)
+    odds = trees.log_odds(parts.families, x.T)
     is_claimed = jax.nn.sigmoid(odds).sum(axis=0) > 0.5
     is_known = is_claimed & (trees.log_odds(parts.forest, x.T) > 0)
     return jnp.vstack([jax.nn.log_sigmoid(odds), jnp.where(is_known, -jnp.inf, 1)]).T

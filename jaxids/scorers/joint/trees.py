@@ -19,6 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxids.core.devices import is_cpu
 from jaxids.scorers.stages import Stages
 
 DEPTH = 8
@@ -99,12 +100,10 @@ def grow(
 
 
 def log_odds(forest: Forest, x: Array) -> Array:
-    """[inputs, rows] -> [rows]."""
-
-    def add(total: Array, tree: Forest) -> tuple[Array, None]:
-        return total + _look_up(tree.value, _leaf(tree, x)), None
-
-    return lax.scan(add, jnp.zeros(x.shape[1]), forest)[0]
+    """[inputs, rows] -> [rows], or [forests, rows] for several along a leading axis."""
+    trees = jax.tree.map(lambda field: field.reshape(-1, field.shape[-1]), forest)
+    values = _look_up(trees.value, _leaves(trees, x))
+    return values.reshape(*forest.value.shape[:-1], -1).sum(axis=-2)
 
 
 def attributions(forest: Forest, x: Array) -> Array:
@@ -112,25 +111,31 @@ def attributions(forest: Forest, x: Array) -> Array:
 
     Each split is credited with the change in the expected value along the row's path.
     """
-
-    def add(total: Array, tree: Forest) -> tuple[Array, None]:
-        path = _leaf(tree, x) >> jnp.arange(DEPTH)[::-1, None]
-        change_from_parent = tree.value - jnp.repeat(tree.value[:LEAVES], 2)
-        changes = _look_up(change_from_parent, path)
-        return total.at[tree.column].add(changes, mode="promise_in_bounds"), None
-
-    return lax.scan(add, jnp.zeros(x.shape), forest)[0]
+    paths = _leaves(forest, x)[:, None] >> jnp.arange(DEPTH)[::-1, None]
+    change_from_parent = forest.value - jnp.repeat(forest.value[:, :LEAVES], 2, axis=1)
+    changes = _look_up(change_from_parent, paths.reshape(len(paths), -1))
+    splits_of_input = jax.nn.one_hot(forest.column.ravel(), len(x), axis=0, dtype=changes.dtype)
+    return splits_of_input @ changes.reshape(-1, x.shape[1])
 
 
-def _leaf(tree: Forest, x: Array) -> Array:
-    node = jnp.ones(x.shape[1], jnp.int32)
-    for level in range(DEPTH):
-        node = 2 * node + (jnp.asarray(x)[tree.column[level]] > tree.cut[level])
-    return node
+def _leaves(forest: Forest, x: Array) -> Array:
+    """[trees, rows]: the node at which each row ends."""
+
+    def in_tree(splits: tuple[Array, Array]) -> Array:
+        node = jnp.ones(x.shape[1], jnp.int32)
+        for column, cut in zip(*splits, strict=True):
+            node = 2 * node + (lax.dynamic_index_in_dim(x, column, keepdims=False) > cut)
+        return node
+
+    # A CPU vectorises one tree at a time, and an accelerator needs them all to be kept busy.
+    splits = forest.column.astype(jnp.uint32), forest.cut
+    return lax.map(in_tree, splits) if is_cpu() else jax.vmap(in_tree)(splits)
 
 
-def _look_up(values: Array, node: Array) -> Array:
-    return values.at[node].get(mode="promise_in_bounds", wrap_negative_indices=False)
+def _look_up(values: Array, nodes: Array) -> Array:
+    """[trees, n]: each tree's `values` at its own `nodes`."""
+    places = nodes + values.shape[1] * jnp.arange(len(values))[:, None]
+    return jnp.ravel(values).at[places].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def _cuts(column: np.ndarray) -> np.ndarray:
