@@ -163,7 +163,8 @@ def train_and_report(
     if out:
         _check_can_be_saved(config)
     with watching() as watch:
-        stages = Stages(watch, checkpoints or (out and beside(out)), temporary=not checkpoints)
+        folder = checkpoints or (out and beside(out))
+        stages = Stages(watch, folder, temporary=not checkpoints, count=watch.count)
         is_saved = out is not None and jax.process_index() == 0
         trainer = Trainer(flows, config, seed, stages, allow=allow, habits=is_saved)
         try:

@@ -1,5 +1,6 @@
 """How exactly the library computes."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -29,3 +30,14 @@ def strongly_typed(tree: Any) -> Any:
         return jnp.asarray(leaf, jnp.result_type(leaf)) if is_weak else leaf
 
     return jax.tree.map(fix, tree)
+
+
+def in_this_precision(function: Callable) -> Callable:
+    """`function` for another thread, which `jax.enable_x64` in this one would not reach."""
+    is_float64 = default_float() == np.float64
+
+    def call(*arguments: Any) -> Any:
+        with jax.enable_x64(is_float64):
+            return function(*arguments)
+
+    return call

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from jaxids.data import hashing
 from jaxids.data.columns import times
 from jaxids.data.columns.batch import Column, Skipped, arrow, joined, tally
 from jaxids.data.columns.fields import Fields
@@ -77,7 +78,7 @@ class Flows:
             None if classes is None else classes[at].remove_unused_categories()
             for classes in (self.labels, self.families)
         )
-        return replace(
+        taken = replace(
             self,
             features={name: values[at] for name, values in self.features.items()},
             context={name: values.take(at) for name, values in self.context.items()},
@@ -88,6 +89,9 @@ class Flows:
             families=families,
             weights=None if self.weights is None else self.weights[at],
         )
+        if "fingerprints" in vars(self):
+            vars(taken)["fingerprints"] = self.fingerprints[at]
+        return taken
 
     def keep(self, names: Iterable[str]) -> "Flows":
         """The same flows with only these features, in their present order.
@@ -98,6 +102,8 @@ class Flows:
             >>> flows.keep(["duration", "src_bytes"])
         """
         schema = self.schema.keep(names)
+        if schema == self.schema:
+            return self
         others = {
             name: as_column(column)
             for name, column in self.features.items()
@@ -105,6 +111,11 @@ class Flows:
         }
         features = {name: self.features[name] for name in schema.columns}
         return replace(self, features=features, context=self.context | others, schema=schema)
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        """A 64-bit hash of each row's features, whatever the order of the columns."""
+        return hashing.of_rows(self.features, len(self))
 
     @cached_property
     def fields(self) -> Fields:

@@ -5,7 +5,6 @@ rows in the same order. Every function returns positions for `Flows.take`.
 """
 
 import hashlib
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,39 +12,13 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from jaxids.data.columns.layouts import key
 from jaxids.data.flows import NORMAL, Flows
+from jaxids.data.hashing import mix, of_names
 from jaxids.errors import InputError
 
 
-def _mix(bits: np.ndarray) -> np.ndarray:
-    """The finaliser of SplitMix64 (Steele, Lea and Flood, 2014), in place."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    bits ^= bits >> np.uint64(31)
-    return bits
-
-
-def _bits(column: np.ndarray | pd.Categorical) -> np.ndarray:
-    if isinstance(column, pd.Categorical):
-        names = np.asarray([*column.categories, ""], object)
-        return pd.util.hash_array(names, categorize=False)[column.codes]
-    # Adding zero joins -0 and 0, and NaN has many bit patterns.
-    same = np.where(np.isnan(column), np.float32("nan"), column + np.float32(0))
-    return same.view(np.uint32).astype(np.uint64)
-
-
-def fingerprints(flows: Flows) -> np.ndarray:
-    """A 64-bit hash of each row's features, whatever the order of the columns."""
-    total = np.zeros(len(flows), np.uint64)
-    for name, column in flows.features.items():
-        total += _mix(_bits(column) ^ np.uint64(zlib.crc32(key(name).encode()) << 32))
-    return total
-
-
 def repeats(prints: np.ndarray) -> np.ndarray:
-    """For each of these `fingerprints`, how many of them are the same."""
+    """For each of these `Flows.fingerprints`, how many of them are the same."""
     codes = pd.factorize(prints)[0]
     return np.bincount(codes)[codes]
 
@@ -68,13 +41,15 @@ def seed_of(key: Any) -> int:
 
 def _ordered(flows: Flows, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """All rows in seeded content order, and which of them start a run of identical rows."""
-    hashes = _mix(fingerprints(flows) ^ _mix(np.array([(seed + 1) % 2**64], np.uint64)))
-    if flows.labels is None:
-        order = np.argsort(hashes, kind="stable")
-    else:
-        order = np.lexsort((_mix(hashes ^ _bits(flows.labels)), hashes))
-    hashes = hashes[order]
-    return order, np.r_[True, hashes[1:] != hashes[:-1]][: len(order)]
+    hashes = mix(flows.fingerprints ^ mix(np.array([(seed + 1) % 2**64], np.uint64)))
+    order = np.argsort(hashes)
+    is_first = np.r_[True, np.diff(hashes[order]) != 0][: len(order)]
+    # That quick sort leaves identical rows in any order. Their labels decide it, then their places.
+    is_tied = ~(is_first & np.roll(is_first, -1))
+    tied = np.sort(order[is_tied])
+    labels = 0 if flows.labels is None else of_names(flows.labels)[flows.labels.codes[tied]]
+    order[is_tied] = tied[np.lexsort((mix(hashes[tied] ^ labels), hashes[tied]))]
+    return order, is_first
 
 
 def canonical(flows: Flows, seed: int = 0) -> np.ndarray:

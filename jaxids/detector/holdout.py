@@ -32,7 +32,7 @@ def hold_out(flows: Flows, config: Config, seed: int) -> tuple[Flows, Flows]:
         kept, held = splits.by_time(flows, time, share)
     else:
         kept, held = splits.holdout(flows, share, seed)
-        prints = splits.fingerprints(flows)
+        prints = flows.fingerprints
         recurs = np.isin(prints, prints[is_recurring(prints, ~flows.attack)])
         normal_held = held[~flows.attack[held]]
         if (~recurs[normal_held]).sum() >= FEWEST_TESTED * len(normal_held):
@@ -40,16 +40,16 @@ def hold_out(flows: Flows, config: Config, seed: int) -> tuple[Flows, Flows]:
             kept = np.r_[kept[~recurs[kept]], _thinned(in_order[recurs[in_order]], share)]
             held = held[~recurs[held]]
     if not (len(kept) and len(held)):
-        check_varied(splits.fingerprints(flows))
+        check_varied(flows.fingerprints)
         raise InputError(f"{len(flows)} labelled rows are too few to both train and test on")
     return flows.take(kept), flows.take(held)
 
 
 def lacks_recurring_flows(training: Flows, test: Flows) -> bool:
     """Whether a normal flow that recurs among the test rows is absent from the training rows."""
-    prints = splits.fingerprints(test)
+    prints = test.fingerprints
     recurring = prints[is_recurring(prints, ~test.attack)]
-    return len(recurring) > 0 and not np.isin(recurring, splits.fingerprints(training)).all()
+    return len(recurring) > 0 and not np.isin(recurring, training.fingerprints).all()
 
 
 def set_aside(flows: Flows, config: Config, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +67,7 @@ def set_aside(flows: Flows, config: Config, seed: int) -> tuple[np.ndarray, np.n
     if time := _time_column(flows, config):
         normal = normal[np.argsort(-flows.times(time)[normal], kind="stable")]
     else:
-        normal = _with_copies_together(normal, splits.fingerprints(flows))
+        normal = _with_copies_together(normal, flows.fingerprints)
     is_held = np.zeros(len(flows), bool)
     is_held[normal[:count]] = True
     if config.sequence:

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from jaxids.data import Flows, splits
+from jaxids.data import Flows
 from jaxids.detector import calibration
 from jaxids.detector.calibration import Calibration
 from jaxids.detector.contamination import without_attacks
@@ -32,7 +32,7 @@ def recalibrate(
 ) -> tuple[float, Calibration]:
     """The threshold for normal `flows` with these `scores`. `learnt` is from `remember`."""
     calibration.check_rate(far)
-    prints = splits.fingerprints(flows)
+    prints = flows.fingerprints
     notes: list[str] = []
     if len(flows) and not keep_all:
         is_kept, notes = without_attacks(flows, scores, far)

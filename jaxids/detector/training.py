@@ -205,7 +205,7 @@ class Trainer:
         selection = self._select(seen, targets, selection_key) if config.select else None
         if selection:
             flows, seen = (_with_columns(each, selection.features) for each in (flows, seen))
-        prints = splits.fingerprints(flows)
+        prints = flows.fingerprints
         holdout.check_varied(prints)
 
         encoder = Encoder.fit(seen, config.data.categories, config.data.scaling)

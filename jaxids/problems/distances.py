@@ -60,7 +60,8 @@ class Subset(NamedTuple):
         """A bound on the error of `expanded_distances`, for rows within `distance` of the query."""
         query_length = jnp.sqrt(query_norms)
         row_length = query_length + jnp.sqrt(jnp.maximum(distance, 0))
-        return (self.kept.number + 1) * ROUNDING * ((query_length + row_length) ** 2 + row_length**2)
+        roundings = self.kept.number + 1
+        return roundings * ROUNDING * ((query_length + row_length) ** 2 + row_length**2)
 
 
 def arrange(x: np.ndarray, y: np.ndarray) -> Reference:

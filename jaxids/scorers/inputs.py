@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxids.config.schema import Sequences
-from jaxids.data import Flows, splits
+from jaxids.data import Flows
 from jaxids.data.encoder import Encoder
 from jaxids.errors import InputError
 
@@ -52,7 +52,7 @@ def windows(flows: Flows, sequence: Sequences) -> np.ndarray:
     for name, unset in ((sequence.host, hosts < 0), (sequence.time, np.isnan(seconds))):
         if unset.any():
             raise InputError(f"sequences need {name!r}, which {unset.sum():,} rows lack")
-    order = np.lexsort((splits.fingerprints(flows), seconds, hosts))
+    order = np.lexsort((flows.fingerprints, seconds, hosts))
     firsts = np.searchsorted(hosts[order], hosts[order])
     places = np.arange(len(order))[:, None] + np.arange(1 - sequence.window, 1)
     positions = np.empty_like(places)

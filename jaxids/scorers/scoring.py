@@ -17,7 +17,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxids.core.devices import is_cpu
-from jaxids.core.precision import default_float, full_precision
+from jaxids.core.precision import full_precision, in_this_precision
 
 CPU_TILE, CPU_CELLS, MOST_TILES = 256, 200_000, 32  # a block stays in cache while it is encoded
 LONGEST_TILE, ACCELERATOR_CELLS = 32_768, 2**22  # few launches, each of which fills the card
@@ -53,20 +53,18 @@ def map_rows(function: Callable[[Any, Array], Any], params: Any, x: Any) -> Any:
     """`function(params, x)`, whose results are arrays [rows, ...]. It must be hashable."""
     rows, shape = x.shape[0], block_shape(x.shape[1:])
     tile, size = shape[-1], shape[0] * shape[-1]
-    is_float64 = default_float() == np.float64  # which may hold for the calling thread alone
 
     def on_block(first: int) -> Any:
         own = np.moveaxis(x[first : first + size], 0, -1)
         count, block = own.shape[-1], np.zeros(shape, np.float32)
         for slot, start in zip(block, range(0, count, tile), strict=False):
             slot[..., : count - start] = own[..., start : start + tile]
-        with jax.enable_x64(is_float64):
-            results = jax.device_get(_on_tiles(function, params, block, -(-count // tile)))
+        results = jax.device_get(_on_tiles(function, params, block, -(-count // tile)))
         return jax.tree.map(lambda leaf: leaf.reshape(size, *leaf.shape[2:])[:count], results)
 
     blocks = [on_block(0)]  # alone, so that it is compiled once
     if rows > size:
         # A tile is too small for XLA to share among cores, so whole blocks go side by side.
         with ThreadPoolExecutor(THREADS) as pool:
-            blocks += pool.map(on_block, range(size, rows, size))
+            blocks += pool.map(in_this_precision(on_block), range(size, rows, size))
     return jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)

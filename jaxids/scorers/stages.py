@@ -1,10 +1,13 @@
 """The long stages of one training run: each is watched, counted and can be resumed."""
 
+import copy
 import functools
 import math
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -24,13 +27,17 @@ from jaxids.core import (
     minimize,
 )
 from jaxids.core.interrupts import holding_ctrl_c
+from jaxids.core.precision import in_this_precision
 from jaxids.scorers import checkpoint
+from jaxids.scorers.scoring import THREADS
 
 Watch = Callable[[str, Progress], None]  # the stage's name, and how far it is
+Task = Callable[["Stages"], Any]
+Count = Callable[[str, int, int], None]  # the name of a `scan`, its steps done, and all of them
 
 
 class Stages:
-    """Runs stages in turn, and keeps their progress in `folder`, one file for each.
+    """Runs stages, and keeps their progress in `folder`, one file for each.
 
     A `temporary` folder is written only by `save`, and serves any number of runs. Any other is
     written every few seconds, and is refused if it holds another run's progress.
@@ -41,8 +48,9 @@ class Stages:
         watch: Watch | None = None,
         folder: str | os.PathLike | None = None,
         temporary: bool = False,
+        count: Count | None = None,
     ) -> None:
-        self.watch, self.temporary = watch, temporary
+        self.watch, self.temporary, self.count = watch, temporary, count
         self.folder = None if folder is None else Path(folder)
         self.begin(str)
 
@@ -52,6 +60,8 @@ class Stages:
         self._started = time.perf_counter()
         self._saved_at = -math.inf
         self._names: list[str] = []
+        self._branch, self._opened = "", 0
+        self._saving, self._is_abandoned = threading.RLock(), threading.Event()
         self._unsaved: dict[str, Callable[[], list[np.ndarray]]] = {}
         self.evaluations = 0
         self.curve: list[tuple[int, float, float | None]] = []  # evaluations, seconds, loss
@@ -119,10 +129,30 @@ class Stages:
 
         output = jax.eval_shape(step, carry, 0)[1] if len(outputs) == count else None
         for number in range(len(outputs), count):
-            carry, output = step(carry, number)
+            if self._is_abandoned.is_set():
+                raise CancelledError
+            carry, output = jax.block_until_ready(step(carry, number))
             outputs.append(jax.tree.leaves(output))
             self._keep(name, functools.partial(arrays, carry, number + 1))
+            if self.count:
+                self.count(title, number + 1, count)
         return jax.tree.unflatten(jax.tree.structure(output), arrays(carry, count)[1:])
+
+    def side_by_side(self, first: Task, *others: Task) -> list[Any]:
+        """The results of independent tasks, each of which is given the stages to run through.
+
+        Only the `first` may call `minimize`. It keeps this thread, where Ctrl-C arrives.
+        """
+        branches = [copy.copy(self) for _ in others]
+        for branch in branches:
+            branch._branch, branch._opened = f"{self._next_number()}.", 0
+        with ThreadPoolExecutor(THREADS) as pool:
+            try:
+                futures = list(map(pool.submit, map(in_this_precision, others), branches))
+                return [first(self), *(future.result() for future in futures)]
+            except BaseException:
+                self._is_abandoned.set()
+                raise
 
     @contextmanager
     def finishing(self) -> Iterator[None]:
@@ -135,10 +165,11 @@ class Stages:
         """Write the progress that is not yet in the folder. False if there is none to keep."""
         if self.folder is None:
             return False
-        for name, arrays in self._unsaved.items():
-            checkpoint.write(self._path(name), self._identity(), arrays())
-        self._unsaved.clear()
-        self._saved_at = time.monotonic()
+        with self._saving:
+            for name, arrays in self._unsaved.items():
+                checkpoint.write(self._path(name), self._identity(), arrays())
+            self._unsaved.clear()
+            self._saved_at = time.monotonic()
         return self.folder.exists() and any(self._path(name).exists() for name in self._names)
 
     def discard(self) -> None:
@@ -149,15 +180,20 @@ class Stages:
             with suppress(OSError):
                 self.folder.rmdir()
 
+    def _next_number(self) -> str:
+        self._opened += 1
+        return f"{self._branch}{self._opened - 1}"
+
     def _open(self, title: str) -> tuple[str, list[np.ndarray] | None]:
-        name = f"{len(self._names)}-{title}"
+        name = f"{self._next_number()}-{title}"
         self._names.append(name)
         if self.folder is None or not self.folder.exists():
             return name, None
         return name, checkpoint.read(self._path(name), self._identity())
 
     def _keep(self, name: str, arrays: Callable[[], list[np.ndarray]]) -> None:
-        self._unsaved[name] = arrays
+        with self._saving:
+            self._unsaved[name] = arrays
         if not self.temporary and time.monotonic() - self._saved_at >= checkpoint.SECONDS:
             self.save()
 

@@ -132,7 +132,7 @@ class SharedSelector:
     ) -> Selection:
         started = time.perf_counter()
         # The rows' order counts too, as a selector may sample the first of them.
-        arrays = splits.fingerprints(flows), targets, jax.random.key_data(key)
+        arrays = flows.fingerprints, targets, jax.random.key_data(key)
         rows = splits.content_hash(flows), [array.tolist() for array in arrays]
         file = file_for(SELECTIONS, by_content(self.spec), rows)
         self.chosen = self.known.get(file)

@@ -80,7 +80,7 @@ class Validation:
         def select(
             flows: Flows, targets: np.ndarray, key: jax.Array, *more: Any, **named: Any
         ) -> Any:
-            arrays = splits.fingerprints(flows), targets, np.asarray(jax.random.key_data(key))
+            arrays = flows.fingerprints, targets, np.asarray(jax.random.key_data(key))
             causes = b"".join([msgspec.json.encode(spec), *(array.tobytes() for array in arrays)])
             name = hashlib.sha256(causes).digest()
             if name not in self._selections:

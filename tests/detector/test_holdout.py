@@ -4,7 +4,6 @@ import pytest
 
 import jaxids
 from jaxids.config.schema import Config, Sequences
-from jaxids.data import splits
 from jaxids.detector.holdout import hold_out, set_aside
 from jaxids.detector.training import Trainer, settled
 from jaxids.scorers import Fitted, Scorer, Stages
@@ -69,7 +68,7 @@ def test_the_rate_holds_where_every_row_was_logged_several_times(copies):
 def test_no_test_row_repeats_a_training_row_and_every_recurring_flow_is_learnt():
     values = np.r_[np.repeat(np.arange(40), 20), 100 + np.arange(900).repeat(2)]
     training, test = hold_out(flows_of(values), CONFIG, 0)
-    assert not np.isin(splits.fingerprints(test), splits.fingerprints(training)).any()
+    assert not np.isin(test.fingerprints, training.fingerprints).any()
     assert (np.bincount(training.features["0"].astype(int))[:40] == 16).all()
     assert 250 < len(test) < 470
 

@@ -27,7 +27,7 @@ def test_its_own_training_rows_are_left_out(detector):
 
 
 def test_training_rows_alone_are_refused(detector):
-    prints = jaxids.data.splits.fingerprints(detector.read(QUIET))
+    prints = detector.read(QUIET).fingerprints
     with pytest.raises(jaxids.InputError, match="was trained on these flows"):
         detector.calibrate(QUIET[np.isin(prints, detector.learnt)])
 
@@ -35,7 +35,7 @@ def test_training_rows_alone_are_refused(detector):
 def test_a_sample_of_the_training_rows_is_enough_to_know_them(detector, monkeypatch):
     monkeypatch.setattr(recalibration, "MOST_REMEMBERED", 1000)
     flows = detector.read(QUIET)
-    is_learnt = np.isin(jaxids.data.splits.fingerprints(flows), detector.learnt)
+    is_learnt = np.isin(flows.fingerprints, detector.learnt)
     scores = np.where(is_learnt, 0, np.random.default_rng(0).random(len(flows)))
     threshold, outcome = recalibration.recalibrate(flows, scores, detector.learnt[:1000], 0.1, True)
     assert threshold == pytest.approx(0.9, abs=0.04) and outcome.rows < 800

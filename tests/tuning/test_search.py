@@ -13,7 +13,6 @@ from msgspec.json import encode
 import jaxids
 from jaxids import InputError
 from jaxids.config.loading import load_config, shipped
-from jaxids.data import splits
 from jaxids.detector import holdout
 from jaxids.scorers.estimator import Estimator
 from jaxids.selection import Selection
@@ -153,7 +152,7 @@ def test_the_command_spares_the_rows_that_train_tests_on(command, files, monkeyp
     result = command("--json", "--seed", 3).json
     training, test = holdout.hold_out(jaxids.read(files[0]), load_config(files[1]), 3)
     assert result["training_rows"] + result["validation_rows"] == len(training)
-    parts = [set(splits.fingerprints(part)) for part in (seen[0].training, seen[0].held, test)]
+    parts = [set(part.fingerprints) for part in (seen[0].training, seen[0].held, test)]
     assert len(set.union(*parts)) == sum(map(len, parts))
 
 

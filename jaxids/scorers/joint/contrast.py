@@ -18,7 +18,7 @@ from jaxids.core import Model, Params
 from jaxids.problems.losses import Loss
 from jaxids.problems.training import Training, training
 
-FEWEST_PATTERNS = 4096  # choices of columns to swap
+PATTERNS, PATTERN_CELLS = 4096, 2**22  # the fewest choices of columns to swap, if they fit
 LEAST_CHANGE = 0.1  # a forgery that moves no input this far counts as real
 
 
@@ -54,7 +54,8 @@ def contrast(
     Half of a batch is real.
     """
     # Rows are repeated up to a power of two, so that few sizes are ever compiled.
-    rows = max(1 << (len(x) - 1).bit_length(), FEWEST_PATTERNS)
+    fewest = max(len(x), min(PATTERNS, PATTERN_CELLS // x.shape[1]))
+    rows = 1 << (fewest - 1).bit_length()
     is_swapped = np.asarray(draw_swaps(key, rows, int(owners.max()) + 1, swapped))[:, owners]
     both = np.hstack([np.resize(x, (rows, x.shape[1])), is_swapped])
     real_in_batch = batch and -(-batch // 2)

@@ -1,5 +1,7 @@
 """Fitting the parts of the default scorer, each on a bounded sample of the training rows."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import pandas as pd
@@ -9,16 +11,18 @@ from jaxids.config.components import build
 from jaxids.config.loading import loss_of
 from jaxids.config.schema import Config, JointSettings
 from jaxids.core import Model, Params
+from jaxids.data.splits import seed_of
 from jaxids.scorers.joint import mixture, ramps, rarity, trees
 from jaxids.scorers.joint.contrast import contrast
 from jaxids.scorers.joint.parts import Parts
 from jaxids.scorers.protocol import Rows
-from jaxids.scorers.stages import Stages
+from jaxids.scorers.stages import Stages, Task
 
 MOST_ROWS = 65_536  # normal rows for the trees, and as many attacks
 MOST_NOVELTY_ROWS, MOST_NOVELTY_CELLS = 32_768, 2**22
+MOST_RAMPS = 2_048  # a wide table has fewer for each column, but at least one
 MOST_NAMING_ROWS = 8_192
-NAMING_TREES, NAMING_RATE = 30, 0.4
+NAMING_SIZE = 30, 0.4  # trees and their rate
 BLEND_WEIGHT = 0.2
 REFERENCE_SHARE, MOST_REFERENCE = 0.15, 8_192  # of the normal rows, to measure rarity on
 
@@ -37,20 +41,27 @@ def fit_parts(
     else:
         reference, normal = normal[:count], normal[count:]
 
-    forest = families = None
+    tasks: list[Task] = [partial(_novelty, network, rows, normal, config, network_key)]
     if len(attacks):
-        forest = _known_attacks(rows, normal, attacks, settings, forest_key, stages)
-        families = _families(rows, normal, attacks, families_key, stages)
+        tasks.append(partial(_known_attacks, rows, normal, attacks, settings, forest_key))
+        tasks.append(partial(_families, rows, normal, attacks, families_key))
+    novelty, *forests = stages.side_by_side(*tasks)
+    return jax.device_put(Parts(*novelty, None, *forests)), reference  # type: ignore[call-arg]
 
-    x = rows.x[normal[: min(MOST_NOVELTY_ROWS, MOST_NOVELTY_CELLS // rows.x.shape[1])]]
+
+def _novelty(
+    network: Model, rows: Rows, normal: np.ndarray, config: Config, key: Array, stages: Stages
+) -> tuple[ramps.Ramps, Params, mixture.Mixture]:
+    assert config.joint
+    settings, inputs = config.joint, rows.x.shape[1]
+    x = rows.x[normal[: min(MOST_NOVELTY_ROWS, MOST_NOVELTY_CELLS // inputs)]]
     is_category = np.array([rule.categories is not None for rule in rows.x.encoder.scaled])
-    fitted_ramps = ramps.fit(x, is_category, settings.ramps)
+    fitted_ramps = ramps.fit(x, is_category, min(settings.ramps, max(MOST_RAMPS // inputs, 1)))
     features = ramps.apply(fitted_ramps, x.T)
     density = mixture.fit(features, settings.components, settings.least_variance)
     owners = np.asarray(fitted_ramps.owner)
-    weights = _network(network, np.asarray(features).T, owners, config, network_key, stages)
-    parts = Parts(fitted_ramps, weights, density, None, forest, families)  # type: ignore[arg-type]
-    return jax.device_put(parts), reference
+    weights = _network(network, np.asarray(features).T, owners, config, key, stages)
+    return fitted_ramps, weights, density
 
 
 def _evenly(rows: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:
@@ -81,8 +92,8 @@ def _known_attacks(
     weights = _weights(rows, chosen)
     attack_share = np.average(is_attack, weights=weights)
     weights = 0.5 * weights / np.where(is_attack, attack_share, 1 - attack_share)
-    data = trees.binned(rows.x[chosen])
-    return trees.boost(key, data, is_attack, weights, settings.trees, settings.rate, stages)
+    data, size = trees.binned(rows.x[chosen]), (settings.trees, settings.rate)
+    return trees.boost("trees", key, data, is_attack, weights, *size, stages)
 
 
 def _families(
@@ -97,14 +108,15 @@ def _families(
     takes_normal = np.arange(len(chosen)) % 2 == 0
     donors = np.where(takes_normal, np.resize(normal, len(chosen)), np.roll(chosen, 1))
     x = rows.x[chosen]
-    is_swapped = np.asarray(jax.random.bernoulli(blend_key, 0.5, (MOST_NAMING_ROWS, x.shape[1])))
-    blends = np.where(is_swapped[: len(x)], rows.x[donors], x)
+    is_swapped = np.random.default_rng(seed_of(blend_key)).random(x.shape, np.float32) < 0.5
+    blends = np.where(is_swapped, rows.x[donors], x)
     data, targets = trees.binned(np.r_[x, blends]), np.pad(rows.targets[chosen], (0, len(blends)))
     weights = np.r_[_weights(rows, chosen), np.full(len(blends), BLEND_WEIGHT)]
-    forests = [
-        trees.boost(key, data, targets == family, weights, NAMING_TREES, NAMING_RATE, stages)
+    tasks = [
+        partial(trees.boost, "families", key, data, targets == family, weights, *NAMING_SIZE)
         for family, key in enumerate(forest_keys, 1)
     ]
+    forests = stages.side_by_side(*tasks)
     return jax.tree.map(lambda *fields: np.stack(fields), *forests)
 
 

@@ -63,6 +63,6 @@ def _mixture(mean: Array, precision: Array, weight: Array) -> Mixture:
 
 def _log_densities(mixture: Mixture, x: Array) -> Array:
     mean, precision, offset = mixture
-    # Without the barrier XLA would fuse all this into one slow kernel.
-    factors = lax.optimization_barrier((mean * precision, precision / 2, x * x))
-    return factors[0] @ x - factors[1] @ factors[2] + offset[:, None]
+    # One product, which the barrier keeps XLA from fusing into a slower kernel.
+    product = jnp.hstack([mean * precision, -precision / 2]) @ jnp.vstack([x, x * x])
+    return lax.optimization_barrier(product) + offset[:, None]

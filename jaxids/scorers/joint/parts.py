@@ -13,6 +13,7 @@ look like normal traffic, the first term uses up the false alarms and the trees 
 are easy to tell apart, the false alarms are left for novelty.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -71,15 +72,15 @@ def attributions(network: Model, parts: Parts, x: Array) -> Array:
     usual, distances = mixture.nearest(parts.mixture, features)
     halfway = (features + usual) / 2
     gradient = jax.grad(lambda at: _forgery_odds(network, parts, at).sum())(halfway)
-    ramps_of_input = jax.nn.one_hot(parts.ramps.owner, x.shape[1], axis=0)
-    by_part = [ramps_of_input @ (gradient * (features - usual)), ramps_of_input @ distances]
+    by_input = partial(jax.ops.segment_sum, segment_ids=parts.ramps.owner, num_segments=x.shape[1])
+    by_part = [by_input(gradient * (features - usual)), by_input(distances)]
     if parts.forest is not None:
         first_trees = jax.tree.map(lambda field: field[:ATTRIBUTED_TREES], parts.forest)
         by_part.append(trees.attributions(first_trees, x.T))
     shares = jnp.maximum(jnp.stack(by_part), 0)
     shares /= shares.sum(axis=1, keepdims=True) + 1e-30
     rarities = rarity.apply(parts.rarity, scores(network, parts, x)[0])
-    from_overshoot = REACH * ramps_of_input @ ramps.overshoot(parts.ramps, features) ** 2
+    from_overshoot = REACH * by_input(ramps.overshoot(parts.ramps, features) ** 2)
     return (GAIN * (rarities[:, None] * shares).mean(axis=0) + from_overshoot).T
 
 

@@ -20,6 +20,8 @@ from jaxids.scorers.joint.trees import Forest
 from jaxids.scorers.protocol import Fitted, Rows, Scorer, filled
 from jaxids.scorers.stages import Stages
 
+MOST_LOSS_ROWS = 65_536  # on which the training loss is measured
+
 
 def joint(model: Model) -> Scorer:
     """Trees joined with novelty, set by the [joint] table. The config's model finds forgeries."""
@@ -56,8 +58,10 @@ class Joint(Scorer):
         with stages.finishing(), np.errstate(invalid="ignore"):
             each = self.map_rows(self.scores, fitted, rows.x.take(reference))[0]
             fitted = fitted._replace(rarity=jax.device_put(rarity.fit(each)))
-            odds = self.map_rows(self.score, fitted, rows.x)
-            loss = np.logaddexp(0, np.where(rows.targets, -odds, odds)).mean(dtype=float)
+            odds = self.map_rows(self.score, fitted, rows.x.take(slice(MOST_LOSS_ROWS)))
+            loss = np.logaddexp(0, np.where(rows.targets[: len(odds)], -odds, odds)).mean(
+                dtype=float
+            )
         if not loss < BLOW_UP:
             raise DivergenceError(
                 f"the run diverged: its loss is {loss:.3g}; try a lower joint.rate, or a higher "

@@ -8,7 +8,8 @@ and the hessian of the logistic loss, summed over a node's rows, and λ the ridg
     a split's gain   g² / (h + λ) on the left, plus that on the right, less that before the split
 
 Splits are chosen on a sample of rows, drawn in proportion to their gradients and weighted back,
-which makes a tree's cost almost independent of the number of rows.
+which makes a tree's cost almost independent of the number of rows. Of a wide table a tree sees few
+columns, and those that gain most in a first split are the likeliest.
 """
 
 from functools import partial
@@ -26,7 +27,7 @@ DEPTH = 8
 LEAVES = 2**DEPTH
 BINS = 64
 SAMPLE = 4096  # rows on which a tree's splits are chosen
-COLUMN_SHARE = 0.5  # of the inputs, drawn for each tree
+COLUMN_SHARE, MOST_COLUMNS = 0.5, 64  # of the inputs, drawn for each tree
 RIDGE = 1.0
 LONGEST_STEP = 4.0
 
@@ -56,6 +57,7 @@ def binned(x: np.ndarray) -> Binned:
 
 
 def boost(
+    title: str,
     key: Array,
     data: Binned,
     y: np.ndarray,
@@ -68,12 +70,22 @@ def boost(
     padding = (0, len(data.bins) - len(y))
     y, weights = jax.device_put([np.pad(part.astype(np.float32), padding) for part in (y, weights)])
     even_odds = jax.device_put(np.zeros(len(y), np.float32))
-    return stages.scan("trees", partial(grow, key, data, y, weights, rate), even_odds, trees)
+    inputs = data.bins.shape[1]
+    is_wide = COLUMN_SHARE * inputs > MOST_COLUMNS
+    appeal = _appeal(data.bins, y, weights) if is_wide else np.ones(inputs, np.float32)
+    return stages.scan(title, partial(grow, key, data, y, weights, appeal, rate), even_odds, trees)
 
 
 @jax.jit
 def grow(
-    key: Array, data: Binned, y: Array, weights: Array, rate: float, odds: Array, number: int
+    key: Array,
+    data: Binned,
+    y: Array,
+    weights: Array,
+    appeal: Array,
+    rate: float,
+    odds: Array,
+    number: int,
 ) -> tuple[Array, Forest]:
     """The tree of this `number`, and each row's log-odds once it is added to `odds`."""
     rows, inputs = data.bins.shape
@@ -84,9 +96,12 @@ def grow(
 
     importance = jnp.abs(derivatives.real) + 1e-12 * weights
     sample, sample_weights = _systematic_sample(importance, min(SAMPLE, 4 * rows), draws[0])
-    candidates = jnp.argsort(draws[1:])[: max(round(COLUMN_SHARE * inputs), min(inputs, 8))]
+    count = min(max(round(COLUMN_SHARE * inputs), min(inputs, 8)), MOST_COLUMNS)
+    # Of exponential waiting times at these rates, the shortest are a weighted draw.
+    candidates = lax.top_k(jnp.log1p(-draws[1:]) / appeal, count)[1]
     winners, last_left_bin = _best_splits(
-        data.bins[sample][:, candidates].astype(jnp.int32), derivatives[sample] * sample_weights
+        data.bins[sample[:, None], candidates].astype(jnp.int32),
+        derivatives[sample] * sample_weights,
     )
 
     column = candidates[winners]
@@ -114,8 +129,7 @@ def attributions(forest: Forest, x: Array) -> Array:
     paths = _leaves(forest, x)[:, None] >> jnp.arange(DEPTH)[::-1, None]
     change_from_parent = forest.value - jnp.repeat(forest.value[:, :LEAVES], 2, axis=1)
     changes = _look_up(change_from_parent, paths.reshape(len(paths), -1))
-    splits_of_input = jax.nn.one_hot(forest.column.ravel(), len(x), axis=0, dtype=changes.dtype)
-    return splits_of_input @ changes.reshape(-1, x.shape[1])
+    return jax.ops.segment_sum(changes.reshape(-1, x.shape[1]), forest.column.ravel(), len(x))
 
 
 def _leaves(forest: Forest, x: Array) -> Array:
@@ -158,26 +172,42 @@ def _systematic_sample(importance: Array, size: int, offset: Array) -> tuple[Arr
     return rows, jnp.where(importance[rows] > 0, step / importance[rows], 0)
 
 
+@jax.jit
+def _appeal(bins: Array, y: Array, weights: Array) -> Array:
+    """[inputs]: high for those on which one split parts the classes well."""
+    rows = slice(None, None, -(-len(y) // SAMPLE))
+    gradient = jnp.average(y, weights=weights) - y
+    derivatives = (lax.complex(gradient, jnp.ones_like(y) / 4) * weights)[rows]
+    gains = _gains(bins[rows].astype(jnp.int32), derivatives, jnp.zeros(len(derivatives), int), 1)
+    best = gains.reshape(-1, BINS).max(axis=1)
+    return (best / (best.max() + 1e-30)) ** 2 + 1e-6
+
+
 def _best_splits(bins: Array, derivatives: Array) -> tuple[Array, Array]:
     """For each level, the input and the last bin on the left that have the highest gain."""
-    rows, inputs = bins.shape
-    cells = bins + BINS * jnp.arange(inputs)
-    node, chosen = jnp.zeros(rows, jnp.int32), []
+    node, chosen = jnp.zeros(len(bins), jnp.int32), []
     for level in range(DEPTH):
-        histogram = jnp.zeros(2**level * inputs * BINS, derivatives.dtype)
-        histogram = histogram.at[cells + inputs * BINS * node[:, None]].add(
-            derivatives[:, None], mode="promise_in_bounds"
-        )
-        left_gradient, left_hessian = map(_sum_over_bins, (histogram.real, histogram.imag))
-        right_gradient = left_gradient[:, -1:] - left_gradient
-        right_hessian = jnp.maximum(left_hessian[:, -1:] - left_hessian, 0)
-        gain = left_gradient**2 / (left_hessian + RIDGE)
-        gain += right_gradient**2 / (right_hessian + RIDGE)
-        # A cut after the last bin leaves the node whole.
-        best = (gain - gain[:, -1:]).reshape(2**level, -1).sum(axis=0).argmax()
+        best = _gains(bins, derivatives, node, 2**level).argmax()
         node = 2 * node + (bins[:, best // BINS] > best % BINS)
         chosen.append(best)
     return jnp.divmod(jnp.stack(chosen), BINS)
+
+
+def _gains(bins: Array, derivatives: Array, node: Array, nodes: int) -> Array:
+    """[inputs × BINS]: of each split, summed over the nodes that the rows are in."""
+    inputs = bins.shape[1]
+    cells = bins + BINS * (jnp.arange(inputs) + inputs * node[:, None])
+    histogram = jnp.zeros(nodes * inputs * BINS, derivatives.dtype)
+    histogram = histogram.at[cells].add(
+        derivatives[:, None], mode="promise_in_bounds", wrap_negative_indices=False
+    )
+    left_gradient, left_hessian = map(_sum_over_bins, (histogram.real, histogram.imag))
+    right_gradient = left_gradient[:, -1:] - left_gradient
+    right_hessian = jnp.maximum(left_hessian[:, -1:] - left_hessian, 0)
+    gain = left_gradient**2 / (left_hessian + RIDGE)
+    gain += right_gradient**2 / (right_hessian + RIDGE)
+    # A cut after the last bin leaves the node whole.
+    return (gain - gain[:, -1:]).reshape(nodes, -1).sum(axis=0)
 
 
 def _sum_over_bins(histogram: Array) -> Array:

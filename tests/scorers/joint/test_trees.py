@@ -10,8 +10,12 @@ from jaxids.scorers.joint import trees
 def fitted():
     x = np.random.default_rng(0).normal(size=(1000, 4)).astype(np.float32)
     y = (x[:, 0] > 0.5) ^ (x[:, 2] > -0.3)
-    forest = trees.boost(jax.random.key(0), trees.binned(x), y, np.ones(1000), 30, 0.3, Stages())
-    return x, y, jax.device_put(forest)
+    return x, y, boosted(x, y, 30)
+
+
+def boosted(x, y, count):
+    key, weights = jax.random.key(0), np.ones(len(y))
+    return jax.device_put(trees.boost("", key, trees.binned(x), y, weights, count, 0.3, Stages()))
 
 
 def leaves(forest, x):
@@ -26,6 +30,20 @@ def test_they_learn_an_interaction(fitted):
     x = np.random.default_rng(1).normal(size=(1000, 4)).astype(np.float32)
     verdicts = trees.log_odds(fitted[2], x.T) > 0
     assert np.mean(verdicts == (x[:, 0] > 0.5) ^ (x[:, 2] > -0.3)) > 0.97
+
+
+def test_in_a_wide_table_they_find_the_few_columns_that_matter():
+    x = np.random.default_rng(2).normal(size=(512, 1500)).astype(np.float32)
+    forest = boosted(x, (x[:, 7] > 0) & (x[:, 1200] > -0.5), 3)
+    assert all({7, 1200} <= set(columns) for columns in forest.column.tolist())
+
+
+def test_an_accelerator_would_score_all_trees_at_once_to_the_same_result(fitted, monkeypatch):
+    x, _, forest = fitted
+    in_turn = trees.log_odds(forest, x.T)
+    monkeypatch.setattr(trees, "is_cpu", lambda: False)
+    assert "scan" not in str(jax.make_jaxpr(lambda x: trees.log_odds(forest, x))(x.T))
+    np.testing.assert_array_equal(trees.log_odds(forest, x.T), in_turn)
 
 
 def test_scores_equal_a_plain_walk(fitted):
