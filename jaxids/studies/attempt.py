@@ -26,7 +26,7 @@ from jaxids.detector.training import train
 from jaxids.selection import Selection
 from jaxids.studies.convergence import Convergence
 from jaxids.studies.outcome import Chosen, Outcome, assess
-from jaxids.studies.protocols import StudyData
+from jaxids.studies.protocols import StudyData, for_these_rows
 from jaxids.studies.store import SELECTIONS, file_for
 
 Selections = dict[str, Chosen]  # by the file that stores each
@@ -98,6 +98,7 @@ def _run(materials: Materials, task: Task, selector: "SharedSelector | None") ->
     dataset, config = materials.datasets[task.data], task.config
     split = next(split for split in splits_of(dataset, task.seed) if split.fold == task.fold)
     rows, test = dataset.rows_for(config, split)
+    config = for_these_rows(config, rows)
     convergence = Convergence()
     detector = train(rows, config, task.seed, habits=False, watch=convergence, selector=selector)
     if detector.run.interrupted:
