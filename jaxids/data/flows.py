@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from jaxids.data import hashing
-from jaxids.data.columns import times
+from jaxids.data.columns import locating, times
 from jaxids.data.columns.batch import Column, Skipped, arrow, joined, tally
 from jaxids.data.columns.fields import Fields
 from jaxids.data.columns.labels import NO_LABELS
@@ -22,6 +22,8 @@ from jaxids.data.columns.values import as_column, categorical
 from jaxids.errors import InputError
 
 _UNFRAMED = ("label", "copy", "other", "note")
+_PORTS = ("src_port", "dest_port")
+_VOLUMES = ("bytes", "bytes_sent", "bytes_received", "packets", "packets_sent", "packets_received")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -122,6 +124,25 @@ class Flows:
         """Times, endpoints and volumes under the same names and units for every flow meter."""
         columns = self.features | self.context
         return Fields(columns, self.roles, self.layout, self.zone, self.schema.fields)
+
+    @property
+    def port_features(self) -> list[str]:
+        """The features that are port numbers: they name a service, and have no order."""
+        return self._numbers_holding(_PORTS)
+
+    @property
+    def volume_features(self) -> list[str]:
+        """The features that are totals of bytes or packets, in one direction or in both."""
+        return self._numbers_holding(_VOLUMES)
+
+    def _numbers_holding(self, fields: Sequence[str]) -> list[str]:
+        sources, layout = self.fields.sources, self.layout
+        return [
+            name
+            for name, kind in self.schema.columns.items()
+            if kind == "number"
+            and any(name in sources[f] or locating.is_named_as(f, name, layout) for f in fields)
+        ]
 
     @property
     def layout(self) -> Layout:

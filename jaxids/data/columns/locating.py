@@ -1,7 +1,7 @@
 """Which columns hold the standard fields: by their names, or else by what they hold."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -21,7 +21,6 @@ def by_names(names: tuple[str, ...], layout: Layout) -> dict[str, tuple[str, ...
     """For each field, the columns that hold it: the layout's own, or those of the usual names."""
     found = {}
     usual = list(filter(field_of, names))
-    spellings = (squeezed, core) if layout is TABLE else (squeezed,)
     for field, patterns in FIELDS.items():
         if field in layout.fields:
             matches = [match for name in layout.fields[field] if (match := lookup(name, names))]
@@ -29,11 +28,20 @@ def by_names(names: tuple[str, ...], layout: Layout) -> dict[str, tuple[str, ...
             choices = (
                 [name for name in usual if pattern.fullmatch(spelled(name))]
                 for pattern in patterns
-                for spelled in spellings
+                for spelled in _spellings(layout)
             )
             matches = next(filter(None, choices), list[str]())
         found[field] = tuple(matches)
     return found
+
+
+def is_named_as(field: str, name: str, layout: Layout) -> bool:
+    """Whether `name` is a usual one for the field, even if another column holds it better."""
+    return field_of(name) is not None and any(
+        pattern.fullmatch(spelled(name))
+        for pattern in FIELDS[field]
+        for spelled in _spellings(layout)
+    )
 
 
 def by_values(
@@ -59,6 +67,10 @@ def by_values(
         if proto := next((name for name in worded if _holds_protocols(columns[name])), None):
             found["proto"] = proto
     return found
+
+
+def _spellings(layout: Layout) -> tuple[Callable[[str], str], ...]:
+    return (squeezed, core) if layout is TABLE else (squeezed,)
 
 
 def _holds_macs(column: Column) -> bool:
