@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxids.data import read, simulate_network
+from jaxids.data import read
 
 
 def table(names):
@@ -13,8 +13,11 @@ def table(names):
 
 
 def test_zeek_has_volumes_with_and_without_headers():
-    flows = read(simulate_network(hosts=2, attacks=False))
-    assert flows.port_features == ["id.resp_p"]
+    flows = table(
+        "id.resp_p, duration, orig_bytes, resp_bytes, conn_state, missed_bytes, history, "
+        "orig_pkts, orig_ip_bytes, resp_pkts, resp_ip_bytes"
+    )
+    assert (flows.layout.name, flows.port_features) == ("zeek", ["id.resp_p"])
     assert set(flows.volume_features) == {
         f"{side}_{what}" for side in ("orig", "resp") for what in ("bytes", "ip_bytes", "pkts")
     }
