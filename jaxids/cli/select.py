@@ -85,12 +85,12 @@ def _print_selection(selection: "Selection", verdict: dict[str, Any]) -> None:
         print_table(("evaluations", "best fitness"), curve, text=0)
     if selection.front:
         _print_front(selection)
-    chance = verdict["fitness_random"]
+    by_random = verdict["fitness_random"]
     subsets = {
         "these columns": verdict["fitness"],
         "all columns": verdict["fitness_all"],
-        f"as many random columns, best of {len(chance)}": min(chance),
-        f"as many random columns, mean of {len(chance)}": sum(chance) / len(chance),
+        f"as many random columns, best of {len(by_random)}": min(by_random),
+        f"as many random columns, mean of {len(by_random)}": sum(by_random) / len(by_random),
     }
     print_table(("subset", "fitness"), ((name, f"{f:.5f}") for name, f in subsets.items()))
     say()

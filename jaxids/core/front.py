@@ -20,7 +20,15 @@ class Front(NamedTuple):
     fitness: Array
 
     def distinct(self) -> "Front":
-        """One point for each fitness. Its length depends on the values, so it cannot be traced."""
+        """Drop the repeats with which `run` fills a front. `minimize` has done so already.
+
+        Returns:
+            One point for each fitness. Its length depends on the values, so it cannot be traced.
+
+        Example:
+            >>> Front(np.zeros((3, 1)), np.array([[0, 1], [0, 1], [1, 0]])).distinct().fitness.shape
+            (2, 2)
+        """
         positions, fitness = jax.device_get(self)
         _, first = np.unique(fitness, axis=0, return_index=True)
         return Front(*jax.device_put((positions[first], fitness[first])))

@@ -39,7 +39,14 @@ class Progress(NamedTuple):
         return len(self.history) - 1
 
     def arrays(self) -> list[np.ndarray]:
-        """All that `minimize(resume=...)` needs to go on from here."""
+        """A checkpoint of the run.
+
+        Returns:
+            All that `minimize` needs to go on from here, as NumPy arrays.
+
+        Example:
+            >>> minimize(problem, optimizer, key, 900, resume=progress.arrays())  # doctest: +SKIP
+        """
         checks = np.array(list(self.checks.items()), float).reshape(-1, 2)
         leaves = [*jax.tree.leaves(self.state), self.history, self.spent, checks]
         return [np.array(jax.random.key_data(leaf) if _is_key(leaf) else leaf) for leaf in leaves]

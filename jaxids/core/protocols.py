@@ -80,8 +80,8 @@ class Model(NamedTuple):
         ...     init=lambda key, inputs, outputs: jax.random.normal(key, (inputs, outputs)),
         ...     apply=lambda weights, x: x @ weights,
         ... )
-        >>> linear.probabilities(jnp.zeros((3, 1)), jnp.ones((1, 3))).item()
-        0.5
+        >>> linear.apply(jnp.zeros((3, 1)), jnp.ones((1, 3))).item()
+        0.0
     """
 
     init: Callable[[Array, int, int], Params]
@@ -101,7 +101,20 @@ class Model(NamedTuple):
             return (self.before_cap or self.apply)(params, x)
 
     def probabilities(self, params: Params, x: Array) -> Array:
-        """[rows, outputs] in [0, 1]. A single output is the probability of class 1."""
+        """The probability of each class.
+
+        Args:
+            params: As `init` gives them, or a training problem's `params`.
+            x: [rows, inputs].
+
+        Returns:
+            [rows, outputs] in [0, 1]. A single output is the probability of class 1.
+
+        Example:
+            >>> linear = Model(init=None, apply=lambda weights, x: x @ weights)
+            >>> linear.probabilities(jnp.zeros((3, 1)), jnp.ones((1, 3))).item()
+            0.5
+        """
         with full_precision():
             scores = self.apply(params, x)
         if not self.logits:

@@ -53,9 +53,9 @@ def elman(
             "first_context": (hidden,),
             "feedback": (),
         }
-        reach = jnp.minimum(spread, bound)
+        limit = jnp.minimum(spread, bound)
         return {
-            name: jax.random.uniform(part_key, shape, minval=-reach, maxval=reach)
+            name: jax.random.uniform(part_key, shape, minval=-limit, maxval=limit)
             for part_key, (name, shape) in zip(
                 jax.random.split(key, len(shapes)), shapes.items(), strict=True
             )

@@ -116,7 +116,7 @@ def employ(state: State, problem: Problem, flights: Flights, scout_key: Array, l
 
 
 def appeal(fitness: Array) -> Array:
-    """The chance that an onlooker picks each source."""
+    """The probability that an onlooker picks each source."""
     quality = jnp.where(fitness >= 0, 1 / (1 + jnp.abs(fitness)), 1 - fitness)
     quality = jnp.clip(quality, 1e-30, 1e30)  # defined even where the fitness is infinite
     return quality / quality.sum()

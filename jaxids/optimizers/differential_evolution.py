@@ -7,9 +7,9 @@ Each member x makes a mutant from one of the best fifth, e, and two other member
 Its trial takes each coordinate from the mutant with probability CR, and at least one. A coordinate
 that would leave the box goes halfway to the wall. A better trial replaces its member.
 
-Each trial draws F ~ Cauchy(μ_F, 0.1) and CR ~ N(μ_CR, 0.1), and the two centres move towards the
-values that succeed (Zhang and Sanderson 2009). No fixed pair suits both separable problems and
-those whose coordinates interact.
+Each trial draws F ~ Cauchy(μ_F, 0.1), clipped to [0.05, 1], and CR ~ N(μ_CR, 0.1), clipped to
+[0, 1]. The two centres move towards the values that succeed (Zhang and Sanderson 2009). No fixed
+pair suits both separable problems and those whose coordinates interact.
 """
 
 from typing import Annotated, NamedTuple

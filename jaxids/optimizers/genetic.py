@@ -21,8 +21,6 @@ from jaxids.core import Optimizer, Problem, State, begin, evaluate
 from jaxids.core.settings import Count, NonNegative, Positive, Share, checked
 from jaxids.optimizers.parts.mutation import mutate
 
-Population = Annotated[int, Meta(ge=2)]
-
 
 class Matings(NamedTuple):
     """The random draws of one generation's crossover."""
@@ -34,7 +32,7 @@ class Matings(NamedTuple):
 
 @checked
 def genetic(
-    population: Population = 20,
+    population: Annotated[int, Meta(ge=2)] = 20,
     likeness: NonNegative = 2.0,
     modification: Share = 0.02,
     rate: Positive = 0.3,

@@ -74,6 +74,6 @@ def grey_wolf(
 def hunt(state: State, chase: Chase, blur: Array | None) -> Array:
     """[wolves, D]: where each wolf goes. `blur` [D] is s, or None for the published s = L."""
     leaders = state.population[jnp.argsort(state.fitness)[:LEADERS], None]
-    reach = 2 * (1 - state.elapsed) * (2 * chase.stride - 1)  # A
+    coefficient = 2 * (1 - state.elapsed) * (2 * chase.stride - 1)  # A
     error = (2 * chase.aim - 1) * (leaders if blur is None else blur)
-    return jnp.mean(leaders - reach * jnp.abs(leaders - state.population + error), axis=0)
+    return jnp.mean(leaders - coefficient * jnp.abs(leaders - state.population + error), axis=0)

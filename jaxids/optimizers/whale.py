@@ -67,8 +67,8 @@ def swim(state: State, dives: Dives, spiral: float) -> Array:
     """[whales, D]: where each whale goes."""
     stride, aim, turn, choice = (draw[:, None] for draw in dives[:4])
     own, leader = state.population, state.record.position
-    reach = 2 * (1 - state.elapsed) * (2 * stride - 1)  # A
-    prey = jnp.where(jnp.abs(reach) < 1, leader, own[dives.partner])
-    encircling = prey - reach * jnp.abs(2 * aim * prey - own)
+    coefficient = 2 * (1 - state.elapsed) * (2 * stride - 1)  # A
+    prey = jnp.where(jnp.abs(coefficient) < 1, leader, own[dives.partner])
+    encircling = prey - coefficient * jnp.abs(2 * aim * prey - own)
     winding = jnp.exp(spiral * turn) * jnp.cos(2 * jnp.pi * turn)
     return jnp.where(choice < 0.5, encircling, jnp.abs(leader - own) * winding + leader)

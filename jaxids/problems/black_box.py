@@ -43,11 +43,33 @@ class BlackBox(HostProblem):
         return list(self._trials.values())
 
     def settings(self, position: ArrayLike) -> Settings:
-        """The settings by name at a point, such as a result's `position`."""
+        """The settings at a point.
+
+        Args:
+            position: [D], such as a result's `position`.
+
+        Returns:
+            Their values by name, as the objective gets them.
+
+        Example:
+            >>> black_box(len, {"rule": ["gini", "entropy"]}).settings([0.9])
+            {'rule': 'entropy'}
+        """
         return self.space.settings(position)
 
     def position(self, settings: Mapping[str, Any]) -> np.ndarray:
-        """The point for some settings, as `start` takes it. Those left out take the middle."""
+        """The inverse of `settings`.
+
+        Args:
+            settings: Values by name. Those left out take the middle of their range.
+
+        Returns:
+            [D], a point such as `start` takes.
+
+        Example:
+            >>> black_box(len, {"rule": ["gini", "entropy"]}).position({"rule": "gini"}).tolist()
+            [0.25]
+        """
         for name, value in settings.items():
             if choose("setting", name, self.space.dimensions).share(value) is None:
                 raise InputError(f"{name} cannot be {value!r}, which is outside the space")

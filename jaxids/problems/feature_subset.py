@@ -44,7 +44,19 @@ class FeatureSubset(Problem):
     most_inputs: int = static()  # that `keep` features can own
 
     def mask(self, position: Array) -> Array:
-        """[D]: the features that `position` keeps."""
+        """The features that a point keeps.
+
+        Args:
+            position: [D], such as a result's `position`.
+
+        Returns:
+            [D], True above 0.5, and under a cap only for the highest of those.
+
+        Example:
+            >>> problem = feature_subset(np.eye(3), [0, 1, 1], np.eye(3), [0, 1, 1], k=1, keep=1)
+            >>> problem.mask(jnp.array([0.6, 0.9, 0.2])).tolist()
+            [False, True, False]
+        """
         if self.keep == len(position):
             return position > 0.5
         highest = lax.top_k(position, self.keep)[1]
@@ -150,7 +162,8 @@ def feature_subset(
         raise InputError(f"penalty must be from 0 to 1; got {penalty}")
     sizes = np.sort(np.bincount(owners))[::-1]
     keep = min(keep or len(sizes), len(sizes))
-    classes = np.unique(np.concatenate([y, y_valid]), return_inverse=True)[1].astype(np.int32)
+    labels, classes = np.unique(np.concatenate([y, y_valid]), return_inverse=True)
+    classes = (classes + (labels[0] != 0)).astype(np.int32)  # 0 stays the number of normal rows
     put = jax.device_put
     return FeatureSubset(
         lower=put(np.zeros(len(sizes), np.float32)),

@@ -29,7 +29,8 @@ def function(
     """The problem of minimising any function of one vector, inside a box.
 
     Args:
-        objective: Called as `objective(vector, *arguments)`; gives one number.
+        objective: Called as `objective(vector, *arguments)`; gives one number, or a vector
+            of several objectives for `nsga2`.
         lower: The least value of each coordinate, which may be infinite.
         upper: The greatest. One of the two may be a single number for all coordinates.
         arguments: Data for the objective. Passed here, new data compiles nothing.

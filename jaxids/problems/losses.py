@@ -27,8 +27,8 @@ def log_odds(model: Model, score: Array) -> Array:
     """Of class 1, from a model's single output."""
     if model.logits:
         return score
-    chance = jnp.clip(score, 0, 1)
-    return jnp.log((chance + FLOOR) / (1 - chance + FLOOR))
+    probability = jnp.clip(score, 0, 1)
+    return jnp.log((probability + FLOOR) / (1 - probability + FLOOR))
 
 
 def cross_entropy(model: Model, params: Params, x: Array, y: Array) -> Array:

@@ -44,7 +44,14 @@ class Structure(Problem):
         return cost_of(self.train, self.inner, steps) + 1  # and one pass over the validation rows
 
     def mask(self, position: Array) -> Array:
-        """The nodes above 0.5, or else the highest one."""
+        """The nodes that a point keeps.
+
+        Args:
+            position: [nodes], such as a result's `position`.
+
+        Returns:
+            [nodes], True above 0.5, or else for the highest one. `structure` has an example.
+        """
         return (position > 0.5) | (jnp.arange(len(position)) == jnp.argmax(position))
 
     def fitness(self, population: Array) -> Array:
@@ -52,7 +59,18 @@ class Structure(Problem):
         return jax.vmap(self._judged)(masks, self._trained(masks))
 
     def pruned(self, position: Array) -> tuple[Params, int]:
-        """The network that earned `position` its fitness, cut down to its nodes; and how many."""
+        """Train again the network that earned a point its fitness, and cut it down to its nodes.
+
+        Args:
+            position: [nodes], such as a result's `position`.
+
+        Returns:
+            The parameters, which are for the same model with fewer nodes, and how many it has.
+
+        Example:
+            >>> params, nodes = problem.pruned(result.position)  # doctest: +SKIP
+            >>> jaxids.models.elman(nodes).probabilities(params, x)  # doctest: +SKIP
+        """
         mask = np.asarray(self.mask(position), position.dtype)
         (weights,) = np.asarray(jax.jit(Structure._trained)(self, mask[None]))
         nodes = np.flatnonzero(mask)

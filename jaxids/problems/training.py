@@ -51,7 +51,20 @@ class Training(Problem):
     runaway = RUNAWAY
 
     def params(self, position: Array | np.ndarray) -> Params:
-        """The model's parameters at `position` [D]."""
+        """The model's parameters at a point.
+
+        Args:
+            position: [D], such as a result's `position`.
+
+        Returns:
+            The pytree that the model's `apply` takes.
+
+        Example:
+            >>> from jaxids.models import mlp
+            >>> problem = training(mlp(3), np.eye(4), [0, 1, 0, 1])
+            >>> problem.params(np.zeros(19))["hidden"]["weights"].shape
+            (3, 4)
+        """
         leaves, structure = jax.tree.flatten(
             parameter_shapes(self.model, self.inputs, self.outputs)
         )
@@ -63,7 +76,20 @@ class Training(Problem):
         return jax.tree.unflatten(structure, parts)
 
     def position(self, params: Params) -> Array:
-        """The inverse of `params`."""
+        """The inverse of `params`.
+
+        Args:
+            params: The model's parameters.
+
+        Returns:
+            [D], a point such as `start` takes.
+
+        Example:
+            >>> from jaxids.models import mlp
+            >>> problem = training(mlp(3), np.eye(4), [0, 1, 0, 1])
+            >>> problem.position(problem.params(np.zeros(19))).shape
+            (19,)
+        """
         return ravel_pytree(params)[0]
 
     def sample(self, key: Array, count: int) -> Array:

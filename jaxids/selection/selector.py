@@ -60,6 +60,8 @@ class Selection:
     @property
     def pick(self) -> Subset:
         """The point of the front that has `features`."""
+        if not self.front:
+            raise InputError("this selection has no front to pick from; nsga2 gives one")
         return next(point for point in self.front if set(point.features) == set(self.features))
 
 

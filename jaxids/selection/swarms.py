@@ -23,7 +23,8 @@ def searching_with(make_optimizer: Callable[..., Optimizer]) -> Callable[..., Se
 
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (shared | own).values()]
     vars(make_selector)["__signature__"] = inspect.Signature(parameters)
-    make_selector.__name__ = make_optimizer.__name__
+    make_selector.__name__ = name = make_optimizer.__name__
+    make_selector.__doc__ = f"`wrapper` with the optimizer `{name}`, and the settings of both."
     return checked(make_selector)
 
 

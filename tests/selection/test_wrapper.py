@@ -69,6 +69,12 @@ def test_a_front_of_misses_and_false_alarms_holds_the_rates_of_its_subsets(flows
         select(flows, targets + 1, KEY)
 
 
+def test_without_normal_rows_no_family_is_taken_for_normal(flows):
+    families = 1 + flows.attack.astype(int)
+    (subset,) = nsga2(12, keep=1, population=12)(flows, families, KEY).front
+    assert subset.error > 0 and (subset.misses, subset.false_alarms) == (0, 0)
+
+
 def test_a_sample_keeps_the_shares_of_the_classes(flows):
     rare = flows.take(~flows.attack | (np.arange(900) % 10 == 0))
     judge = Neighbours(rows=250).judge(rare, rare.attack.astype(int), KEY)
@@ -79,6 +85,11 @@ def test_random_subsets_follow_the_key(flows):
     first, again, other = (random(4)(flows, None, jax.random.key(n)).features for n in (0, 0, 1))
     assert first == again != other
     assert len(set(first)) == 4
+
+
+def test_a_selection_without_a_front_has_no_pick(flows):
+    with pytest.raises(InputError, match="no front"):
+        _ = random(4)(flows, None, KEY).pick
 
 
 def test_too_few_rows_are_refused(flows):
