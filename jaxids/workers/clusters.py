@@ -34,12 +34,12 @@ class Team(Protocol):
 
 def connect(cluster: str | Executor, count: int | None) -> Team:
     """At most `count` workers of the cluster at this address, or of this executor."""
-    if not isinstance(cluster, str):
+    if isinstance(cluster, Executor):
         return AnyExecutor(cluster, count or machine.usable_cores())
-    scheme = cluster.partition("://")[0]
-    if scheme not in CLIENTS or scheme == cluster:
+    scheme, _, place = str(cluster).partition("://")
+    if not (scheme in CLIENTS and place):
         raise InputError(
-            "a cluster's address is tcp://HOST:PORT or tls://HOST:PORT for Dask, or "
+            "a cluster is given by its address: tcp://HOST:PORT or tls://HOST:PORT for Dask, or "
             f"ray://HOST:PORT for Ray; got {cluster!r}"
         )
     try:

@@ -54,7 +54,11 @@ def run(function: Callable, shared: object, task: object) -> Any:
 
 def perform(name: str, packed: bytes | None, call: bytes) -> bytes:
     """Do a pickled (function, task) with the data called `name`. The answer is pickled too."""
-    return cloudpickle.dumps(_answer(name, packed, call))
+    answer = _answer(name, packed, call)
+    try:
+        return cloudpickle.dumps(answer)
+    except Exception as error:  # an object may refuse with any error
+        return cloudpickle.dumps(Raised(TypeError(f"a task's result cannot be sent back: {error}")))
 
 
 def _answer(name: str, packed: bytes | None, call: bytes) -> Any:

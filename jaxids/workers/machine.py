@@ -52,7 +52,7 @@ def card_of(worker: int) -> dict[str, str]:
 
 
 def compute_as_a_worker() -> None:
-    """Make what this process computes itself round as it would in a worker, on any machine.
+    """Make what JAX computes in this process round as it would in a worker, on any machine.
 
     XLA splits a long sum by the number of its threads. This must come before any computation.
     """

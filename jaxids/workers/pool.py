@@ -8,10 +8,12 @@ import time
 import uuid
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
 import cloudpickle
 
+from jaxids.core.settings import Count, convert
 from jaxids.errors import InputError
 from jaxids.workers import clusters, inside, machine
 from jaxids.workers.processes import Processes
@@ -57,14 +59,11 @@ class Workers:
     """
 
     def __init__(self, count: int | None = None, cluster: str | Executor | None = None) -> None:
-        if count is not None and not (isinstance(count, int) and count >= 1):
-            raise InputError(f"the number of workers must be 1 or more; got {count!r}")
-        self._count = count
+        self._count = convert(count, Count | None, "workers")
         self._processes = Processes()
         self._team: clusters.Team = self._processes
         if cluster is not None:
-            self._team = clusters.connect(cluster, count)
-        self._schedule = Schedule()
+            self._team = clusters.connect(cluster, self._count)
         self._sent: dict[Future, _Sent] = {}
         self._numbers = itertools.count()
         self.share(None)
@@ -73,8 +72,7 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for future in self._sent:
-            future.cancel()
+        self._abandon()
         self._team.close()
 
     def fork(self, tasks: int) -> None:
@@ -87,7 +85,12 @@ class Workers:
             self._processes.fork(count)
 
     def share(self, data: object) -> None:
-        """Set the first argument of every task's function. It is sent once to each worker."""
+        """Begin new work, and give up any tasks that an error or Ctrl-C left of the last.
+
+        Args:
+            data: the first argument of every task's function. It is sent once to each worker.
+        """
+        self._abandon()
         self._shared, self._name = data, uuid.uuid4().hex
         self._packed: bytes | None = None
         self._supplied: set[Hashable] = set()
@@ -107,7 +110,12 @@ class Workers:
         self._schedule.add(Order(function, task, kind, seconds, next(self._numbers)))
 
     def results(self) -> Iterator[tuple[Any, Any]]:
-        """Each submitted task with its result, or with `Lost`. A function's error is raised."""
+        """Do the submitted tasks. An error in a task's function is raised here.
+
+        Returns:
+            Each task with its result, or with `Lost`, as it finishes.
+        """
+        has_waited = False
         while self._schedule or self._sent:
             self._send_to_free_workers()
             if self._sent:
@@ -116,14 +124,30 @@ class Workers:
             elif self._team is self._processes:
                 yield self._do_here(self._schedule.take_oldest())
             else:
-                _log.info("waiting for a worker to join the cluster")
+                if not has_waited:
+                    _log.warning("waiting for a worker to join the cluster")
+                has_waited = True
                 time.sleep(LOOK_SECONDS)
 
     def map(self, function: Callable, tasks: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
-        """Submit all the tasks, and give `results`."""
+        """Do `function(shared data, task)` for each task.
+
+        Args:
+            function: any that cloudpickle can send.
+            tasks: likewise.
+
+        Returns:
+            What `results` does.
+        """
         for task in tasks:
             self.submit(function, task)
         return self.results()
+
+    def _abandon(self) -> None:
+        for future, sent in self._sent.items():
+            future.cancel()
+            self._processes.discard(sent.worker)  # if it is one of those
+        self._schedule, self._sent = Schedule(), {}
 
     def _do_here(self, order: Order) -> tuple[Any, Any]:
         started = time.perf_counter()
@@ -182,7 +206,7 @@ class Workers:
 
     def _receive(self, future: Future) -> Iterator[tuple[Any, Any]]:
         order, worker, sent_at = self._sent.pop(future)
-        if future.cancelled() or future.exception():
+        if cause := _cause_of_loss(future):
             self._processes.discard(worker)  # if it is one of those
             self._supplied.discard(worker)
             order.losses += 1
@@ -190,7 +214,7 @@ class Workers:
                 _log.warning("a worker was lost, and its task starts again")
                 self._schedule.add(order)
             else:
-                yield order.task, Lost("its worker was lost: killed, crashed or out of memory")
+                yield order.task, Lost(f"its worker was lost: {cause}")
             return
         match pickle.loads(future.result()):
             case inside.NeedsData():
@@ -211,6 +235,25 @@ class Workers:
         if self._can_travel:
             _log.warning("the work cannot be sent to workers, so this process does it: %s", cause)
         self._can_travel = False
+
+
+def workers_for(
+    workers: int | Workers | None, cluster: str | Executor | None
+) -> AbstractContextManager[Workers]:
+    """Those that the caller has opened, which stay open, or else new ones."""
+    if not isinstance(workers, Workers):
+        return Workers(workers, cluster)
+    if cluster is not None:
+        raise InputError("open Workers have their cluster already; give it to Workers(cluster=...)")
+    return nullcontext(workers)
+
+
+def _cause_of_loss(future: Future) -> str | None:
+    """A task's own error is in its answer, so any other is the worker's or the cluster's."""
+    if future.cancelled():
+        return "it left the cluster"
+    error = future.exception()
+    return None if error is None else str(error) or type(error).__name__
 
 
 def _pickled(value: object) -> bytes:

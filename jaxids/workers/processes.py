@@ -12,14 +12,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
 from typing import Any
 
 import jax
-from jax._src import xla_bridge
-from joblib.externals.loky import ProcessPoolExecutor, process_executor
+import psutil
+from joblib.externals.loky.backend import get_context
 from threadpoolctl import threadpool_limits
 
 from jaxids.workers import inside, machine
@@ -28,48 +29,85 @@ PARENT_CHECK_SECONDS = 0.2
 
 
 class Processes:
-    """Each has an executor to itself, since an executor that loses one process stops them all."""
+    """A `Team` whose workers start with their first call, unless `fork` has started them."""
 
     settings = (*inside.SETTINGS, "jax_platforms", "jax_compilation_cache_dir")
 
     def __init__(self) -> None:
         self.count = self.forked = 0  # in use; started by `fork`
-        self._executors: dict[int, ProcessPoolExecutor] = {}
+        self._workers: dict[int, _Worker] = {}
 
     def names(self) -> Sequence[int]:
         return range(self.count)
 
     def fork(self, count: int) -> None:
         """Does nothing where a fork is unsafe."""
-        has_started = getattr(xla_bridge, "backends_are_initialized", lambda: True)  # not public
-        if sys.platform == "linux" and threading.active_count() == 1 and not has_started():
+        if sys.platform == "linux" and threading.active_count() == 1 and not _has_jax_started():
             gc.freeze()  # a sweep would make each worker copy the memory that they all share
             for name in range(count):
-                self._start(name, context=multiprocessing.get_context("fork"))
+                self._workers[name] = _Worker(multiprocessing.get_context("fork"))
             self.forked = count
 
     def submit(self, name: int, function: Callable, *arguments: Any) -> Future:
-        if name not in self._executors:
+        if name not in self._workers:
             with _off_the_working_folder():
                 if os.name == "posix":
                     resource_tracker.ensure_running()  # starting it later would unblock Ctrl-C
-                self._start(name, env=machine.ONE_THREAD)
-        return self._executors[name].submit(_on_card, machine.card_of(name), function, *arguments)
+                # Unlike "spawn", this does not run the user's script again.
+                self._workers[name] = _Worker(get_context("loky"), env=machine.ONE_THREAD)
+        return self._workers[name].submit(machine.card_of(name), function, arguments)
 
     def discard(self, name: int) -> None:
-        if name in self._executors:
-            self._executors.pop(name).shutdown(wait=False, kill_workers=True)
+        if name in self._workers:
+            self._workers.pop(name).kill()
 
     def close(self) -> None:
-        # The last first: a fork holds the pipes of the earlier ones open.
-        while self._executors:
-            self._executors.popitem()[1].shutdown(kill_workers=True)
+        for name in list(self._workers):
+            self.discard(name)
 
-    def _start(self, name: int, **options: Any) -> None:
-        executor = ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(),), **options)
-        self._executors[name] = executor
-        with _deaf_to_ctrl_c():
-            executor.submit(int)  # a first call starts the process
+
+class _Worker:
+    """One process. The thread that waits for its answers starts with the first call."""
+
+    def __init__(self, context: Any, **options: Any) -> None:
+        self._pipe, their_end = multiprocessing.Pipe()
+        self._waiter = ThreadPoolExecutor(1)
+        self._process = context.Process(
+            target=_serve, args=(their_end, os.getpid()), daemon=True, **options
+        )
+        with their_end, _deaf_to_ctrl_c():
+            self._process.start()
+
+    def submit(self, *call: Any) -> Future:
+        return self._waiter.submit(self._ask, call)
+
+    def kill(self) -> None:
+        if self._process.is_alive():
+            process = psutil.Process(self._process.pid)
+            for member in [*process.children(recursive=True), process]:
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+        self._waiter.shutdown(cancel_futures=True)
+        self._process.join()
+        self._pipe.close()
+
+    def _ask(self, call: tuple) -> Any:
+        try:
+            self._pipe.send(call)
+            return self._pipe.recv()
+        except (EOFError, OSError):
+            raise BrokenExecutor("killed, crashed or out of memory") from None
+
+
+def _has_jax_started() -> bool:
+    """Once it has, it refuses another number of devices."""
+    devices = jax.config.values["jax_num_cpu_devices"]
+    try:
+        jax.config.update("jax_num_cpu_devices", devices + 1)
+    except RuntimeError:
+        return True
+    jax.config.update("jax_num_cpu_devices", devices)
+    return False
 
 
 @contextmanager
@@ -98,16 +136,28 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
+def _serve(pipe: Connection, parent: int) -> None:
+    """The whole life of a worker."""
+    _begin(parent)
+    with suppress(EOFError, ConnectionError):  # the parent has ended
+        while True:
+            card, function, arguments = pipe.recv()
+            os.environ.update(card)  # JAX reads it at the first computation
+            answer = function(*arguments)
+            with suppress(OSError):
+                print(end="", flush=True)  # a worker ends by being killed
+            pipe.send(answer)
+
+
 def _begin(parent: int) -> None:
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    multiprocessing.current_process().daemon = False  # a user's component may start processes
     for number in signal.Signals:
         if callable(signal.getsignal(number)):  # a fork has its parent's handlers
             signal.signal(number, signal.SIG_IGN if number == signal.SIGINT else signal.SIG_DFL)
     os.environ.update(machine.ONE_THREAD)
     threadpool_limits(1)  # for the libraries that are loaded already
     jax.config.update("jax_num_cpu_devices", 1)
-    # loky would take compiled programs for a leak, and replace the worker at 300 MB of them.
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     gc.set_threshold(100_000)  # as in a command: sweeping what JAX imports is slow
 
 
@@ -115,8 +165,3 @@ def _end_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(PARENT_CHECK_SECONDS)
     os._exit(1)
-
-
-def _on_card(card: dict[str, str], function: Callable, *arguments: Any) -> Any:
-    os.environ.update(card)  # JAX reads it at the first computation
-    return function(*arguments)

@@ -23,7 +23,7 @@ class Flaky(concurrent.futures.ThreadPoolExecutor):
 
     def _die(self):
         inside._kept.clear()
-        raise concurrent.futures.BrokenExecutor
+        raise concurrent.futures.BrokenExecutor("no module named jaxids")
 
 
 def test_the_data_is_sent_once_and_kept_between_rounds():
@@ -40,7 +40,7 @@ def test_a_lost_task_starts_again_once():
     with Flaky(1, 2, 4) as executor, Workers(1, executor) as workers:
         workers.share(10)
         results = dict(workers.map(pow, [1, 2, 3]))
-    assert isinstance(results.pop(1), Lost)
+    assert results.pop(1) == Lost("its worker was lost: no module named jaxids")
     assert results == {2: 100, 3: 1000}
 
 
@@ -48,6 +48,8 @@ def test_an_error_comes_back_and_what_cannot_travel_is_named():
     with Flaky() as executor, Workers(1, executor) as workers:
         with pytest.raises(ZeroDivisionError):
             list(workers.map(lambda _, task: 1 / task, [0]))
+        with pytest.raises(TypeError, match=r"cannot be sent back: .*lock"):
+            list(workers.map(lambda *_: threading.Lock(), [0]))
         workers.share(threading.Lock())
         with pytest.raises(InputError, match=r"cannot be sent to the cluster: .*lock"):
             list(workers.map(pow, [1]))
@@ -70,10 +72,24 @@ def test_this_process_does_the_work_in_order(monkeypatch, tasks, seconds, room, 
     assert done == list(range(tasks))
 
 
-@pytest.mark.parametrize("arguments", [(0,), (1.5,), (None, "head:8786"), (None, "tcp")])
-def test_a_wrong_count_or_address_is_refused(arguments):
-    with pytest.raises(InputError, match="got"):
-        Workers(*arguments)
+@pytest.mark.parametrize("count", [0, -1, 1.5])
+def test_a_wrong_count_is_refused(count):
+    with pytest.raises(InputError, match=f"workers cannot be {count}"):
+        Workers(count)
+
+
+@pytest.mark.parametrize("cluster", ["head:8786", "tcp", "tcp://", object()])
+def test_what_is_no_address_or_executor_is_refused(cluster):
+    with pytest.raises(InputError, match="given by its address"):
+        Workers(cluster=cluster)
+
+
+def test_work_that_an_error_cut_short_does_not_turn_up_in_the_next():
+    with Workers(1) as workers:
+        with pytest.raises(ZeroDivisionError):
+            list(workers.map(lambda _, task: 1 / task, [0, 1, 2]))
+        workers.share(10)
+        assert list(workers.map(pow, [3])) == [(3, 1000)]
 
 
 def shared_out(tasks):
