@@ -1,10 +1,10 @@
-"""Times the whole command `jaxids study` on one core and on two, at two sizes (Linux).
+"""Times the whole command `jaxids study` on one core and on two, at three sizes (Linux).
 
 The study trains a Gelenbe network with bees, whales and Adam on simulated flows, beside a random
 forest, and writes its report. A short study first fills the compilation cache, unless `--cold`
 gives each command an empty one. The two commands must give the same figures.
 
-    python scripts/bench_study.py [--seeds 6 16] [--evaluations 6000] [--cores 2] [--cold]
+    python scripts/bench_study.py [--seeds 6 12 24] [--evaluations 6000] [--cores 2] [--cold]
 """
 
 import argparse
@@ -48,7 +48,7 @@ def timed(folder: Path, seeds: int, cores: int, cache: Path) -> tuple[float, pd.
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[6, 16])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[6, 12, 24])
     parser.add_argument("--evaluations", type=int, default=6_000)
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--cold", action="store_true")

@@ -1,11 +1,14 @@
 """`jaxids study`."""
 
+import math
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from jaxids.cli import options
+from jaxids.cli.machine import use_whole_machine
 from jaxids.cli.output import fail, note, print_json, print_table, say
 from jaxids.cli.train import INTERRUPTED
 
@@ -48,6 +51,8 @@ def study(
 ) -> None:
     """Compare methods over paired seeds, and write a report."""
     part = options.parse_share(share)
+    # As in a worker. Its threads would spin beside the imports, and again after each fork.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     import sklearn.metrics  # noqa: F401  # here, so that no worker has to import it
 
     import jaxids
@@ -57,9 +62,10 @@ def study(
     jaxids.cache_compilations()
     compute_as_a_worker()
     plan = load_study(name, data or (), quick=quick, seeds=seeds, label=label, normal=normal)
-    runs = plan.seeds * len(plan.methods) * sum(source.fewest_splits for source in plan.data)
+    if plan.is_one_run:  # no other run must round as it does
+        use_whole_machine()
     with Workers(workers, cluster) as team:
-        team.fork(-(-runs // part[1]))
+        team.fork(math.ceil(plan.fewest_runs / part[1]))
         try:
             results = _run(plan, out, part, team, vmap)
             page = None if results.missing else _write_report(results, out, team)
@@ -80,7 +86,7 @@ def study(
 def _run(
     plan: "Study", folder: str, share: tuple[int, int], team: "Workers", vmap: int | None
 ) -> "Results":
-    from jaxids.studies.runner import run_on
+    from jaxids.studies import run_study
     from jaxids.studies.statistics import too_few_seeds
 
     question = plan.question
@@ -101,7 +107,7 @@ def _run(
             result = f"{title} {value} in {outcome.seconds:.1f} s"
         note(f"[{done}/{total}] {run}: {record.method}: {result}")
 
-    return run_on(team, plan, folder, share, finished, started, vmap)
+    return run_study(plan, folder, share, finished, started, workers=team, vmap=vmap)
 
 
 def _write_report(results: "Results", folder: str, team: "Workers") -> str:

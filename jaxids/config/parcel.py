@@ -42,7 +42,7 @@ class Parcel:
 
     def unpacked(self, config: Config) -> Config:
         """The config, with its components under the names that they have in this process."""
-        names = _names_here(self)
+        names = _objects_here(self) | _files_here(self)
         if not names:
             return config
         return msgspec.convert(_renamed(msgspec.to_builtins(config), names), Config)
@@ -55,22 +55,31 @@ def own_components(config: Config) -> list[str]:
 
 
 @functools.cache
-def _names_here(parcel: Parcel) -> dict[str, str]:
-    """Gives each component a place in this process, and the names of those that have moved."""
+def _objects_here(parcel: Parcel) -> dict[str, str]:
+    """Gives each object a place in this process, and the new names of those that need one."""
     names = {}
     for name, value in parcel.objects.items():
         if is_object(name):
             names[name] = name_for(value)
         else:
             setattr(sys.modules[SCRIPT], name.rpartition(":")[2], value)
-    copies: dict[str, Path] = {}
-    for name, code in parcel.files.items():
-        if source_of(name) != code:
-            file, _, function = name.rpartition(":")
-            copy = copies.setdefault(file, Path(tempfile.mkdtemp(dir=_folder().name), "own.py"))
-            copy.write_bytes(code)
-            names[name] = f"{copy}:{function}"
     return names
+
+
+def _files_here(parcel: Parcel) -> dict[str, str]:
+    """Names in copies, for the files that are missing here or have been edited since."""
+    return {
+        name: f"{_copy_of(code)}:{name.rpartition(':')[2]}"
+        for name, code in parcel.files.items()
+        if source_of(name) != code
+    }
+
+
+@functools.cache
+def _copy_of(code: bytes) -> Path:
+    copy = Path(tempfile.mkdtemp(dir=_folder().name), "own.py")
+    copy.write_bytes(code)
+    return copy
 
 
 @functools.cache

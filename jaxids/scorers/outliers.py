@@ -56,8 +56,15 @@ class Outliers(Estimator):
 
     def fit(self, rows: Rows, config: Config, key: Array, stages: Stages) -> Fitted:
         sample = rows.take(np.flatnonzero(rows.targets == 0)[: self.rows])
-        # Without `novelty`, the local outlier factor scores only the rows that it was fitted on.
-        estimator = self.fitted(sample, None, splits.seed_of(key) % 2**31, novelty=True)
+        try:
+            # Without `novelty`, the local outlier factor scores only the rows that it was given.
+            estimator = self.fitted(sample, None, splits.seed_of(key) % 2**31, novelty=True)
+            # Neighbours find that they have too few rows only when they score one.
+            self.map_rows(self.score, estimator, sample.take(np.arange(1)).x)
+        except ValueError as error:
+            raise InputError(
+                f"{config.name} cannot learn from {len(sample.targets):,} normal rows: {error}"
+            ) from None
         return Fitted(estimator, rows=len(sample.targets))
 
     def score(self, params: Any, x: Any) -> Any:

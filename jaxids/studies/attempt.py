@@ -19,6 +19,7 @@ from jaxids.config.components import Spec, build, by_content
 from jaxids.config.parcel import Parcel
 from jaxids.config.schema import Config
 from jaxids.core import Callback
+from jaxids.core.interrupts import stopping_at_ctrl_c
 from jaxids.core.lockstep import in_lockstep
 from jaxids.data import Flows, splits
 from jaxids.detector import storage
@@ -76,13 +77,14 @@ def _one_of(runs: int, outcome: Outcome) -> Outcome:
 
 def attempt(materials: Materials, task: Task) -> Attempt:
     outcome, error, selector = None, None, None
-    try:
-        config = materials.parcel.unpacked(task.config)
-        if config.select:
-            selector = SharedSelector(config.select, materials.selections | task.selections)
-        outcome = _run(materials, task._replace(config=config), selector)
-    except Exception as failure:  # whatever a user's component raises, the other runs go on
-        error = f"{type(failure).__name__}: {failure}".removeprefix("InputError: ")
+    with stopping_at_ctrl_c():
+        try:
+            config = materials.parcel.unpacked(task.config)
+            if config.select:
+                selector = SharedSelector(config.select, materials.selections | task.selections)
+            outcome = _run(materials, task._replace(config=config), selector)
+        except Exception as failure:  # whatever a user's component raises, the other runs go on
+            error = f"{type(failure).__name__}: {failure}".removeprefix("InputError: ")
     return Attempt(outcome, error, selector.used if selector else {}, versions(), os.getpid())
 
 
@@ -139,9 +141,20 @@ class SharedSelector:
         self.chosen = self.known.get(file)
         if self.chosen is None:
             selection = build("selector", self.spec)(flows, targets, key, *callbacks, **resuming)
-            finite = [point for point in selection.history if math.isfinite(point[1])]
-            selection = dataclasses.replace(selection, history=finite)
-            self.chosen = Chosen(self.spec["name"], selection, time.perf_counter() - started)
+            seconds = time.perf_counter() - started
+            self.chosen = Chosen(self.spec["name"], _as_json_holds_it(selection), seconds)
         self.used[file] = self.chosen
         self.waited = time.perf_counter() - started
         return self.chosen.selection
+
+
+def _as_json_holds_it(selection: Selection) -> Selection:
+    """A user's selector may give NumPy's values, and JSON has neither those nor NaN or infinity."""
+    return dataclasses.replace(
+        selection,
+        features=list(map(str, selection.features)),
+        scores={str(name): float(x) for name, x in selection.scores.items() if math.isfinite(x)},
+        fitness=None if selection.fitness is None else float(selection.fitness),
+        evaluations=int(selection.evaluations),
+        history=[(int(spent), float(x)) for spent, x in selection.history if math.isfinite(x)],
+    )

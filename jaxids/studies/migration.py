@@ -251,7 +251,7 @@ def _hand_over_report(folder: Path) -> None:
     for name, mark in (("report.html", PAGE_MARK), ("runs.csv", RUNS_HEADER)):
         path = folder / name
         kept = path.with_stem(f"{path.stem}-format-1")
-        with suppress(FileNotFoundError):  # none was written, or another worker came first
+        with suppress(FileNotFoundError):  # none was written, or another job came first
             if mark in (content := path.read_bytes()) and not kept.exists():
                 copies |= set(re.findall(rb";base64,([\w+/=]+)", content))
                 path.rename(kept)

@@ -125,8 +125,8 @@ def curves(truth: np.ndarray, score: np.ndarray) -> Curves | None:
     recall = recalls[np.searchsorted(rates, FALSE_ALARM_RATES, "right") - 1]
     # Recall falls along these arrays, and their last point stands for no threshold.
     precisions, recalls = (x[:-1] for x in precision_recall_curve(truth, score)[:2])
-    reach = np.searchsorted(-recalls, -RECALLS, "right") - 1
-    precision = np.maximum.accumulate(precisions)[reach]
+    last_with_recall = np.searchsorted(-recalls, -RECALLS, "right") - 1
+    precision = np.maximum.accumulate(precisions)[last_with_recall]
     return Curves(recall.round(5).tolist(), precision.round(5).tolist())
 
 

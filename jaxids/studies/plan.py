@@ -50,13 +50,34 @@ class StudyFile(Struct, frozen=True):
 
 
 class Study(Struct, frozen=True):
-    """A checked study, with its files found and its grids expanded."""
+    """A checked study, with its files found and its grids expanded, as `load_study` gives it.
+
+    Attributes:
+        name: that of its file. A folder of results holds the runs of one name.
+        question: the metric, the reference and all else that its report is to answer.
+        seeds: how many, from 0.
+        data: its datasets, each with its protocol.
+        methods: each with its `name`, and its config as `recipe`.
+
+    Example:
+        >>> study = load_study("rnn-abc", ["simulated"], quick=True)
+        >>> jaxids.train(jaxids.simulate(2000), study.methods[0].recipe)
+    """
 
     name: str
     question: Question
     seeds: Count
     data: list[Source]
     methods: list[Method]
+
+    @property
+    def fewest_runs(self) -> int:
+        """Families that are left out in turn are known only from the data, and add more."""
+        return self.seeds * len(self.methods) * sum(source.fewest_splits for source in self.data)
+
+    @property
+    def is_one_run(self) -> bool:
+        return self.fewest_runs == 1 and self.data[0].protocol != "leave-family-out"
 
     @property
     def comparisons(self) -> int:

@@ -111,7 +111,17 @@ class StoredRun(Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Comparison:
-    """The runs on one dataset."""
+    """The runs on one dataset.
+
+    Attributes:
+        question: the study's, or that of one group of its methods.
+        about: the dataset and how it was split.
+        records: its runs, failed ones included.
+
+    Example:
+        >>> comparison = run_study(load_study("swarms.toml"), "swarms").comparisons[0]
+        >>> comparison.scores("auc").mean(), comparison.tests
+    """
 
     question: Question
     about: About
@@ -159,10 +169,25 @@ class Comparison:
         return None if is_quiet and metric in ("f1", "precision") else outcome.value(metric)
 
     def scores(self, metric: str) -> pd.DataFrame:
-        """[seeds, methods]. Folds share rows, so a seed's folds are averaged into one score.
+        """Each method's figure at each seed. Folds share rows, so a seed's folds are averaged.
 
-        A seed with a failed fold has none, or the methods' means would cover different folds.
+        Args:
+            metric: the name of a measure, such as "f1", or "seconds".
+
+        Returns:
+            A row for each seed and a column for each method. A seed with a failed fold has NaN, or
+            the methods' means would cover different folds.
         """
+        if metric not in self._scores:
+            self._scores[metric] = self._mean_of_folds(metric)
+        return self._scores[metric].copy()
+
+    @cached_property
+    def _scores(self) -> dict[str, pd.DataFrame]:
+        """A report asks for each many times."""
+        return {}
+
+    def _mean_of_folds(self, metric: str) -> pd.DataFrame:
         runs = pd.MultiIndex.from_tuples((record.seed, record.method) for record in self.records)
         outcomes = [record.outcome for record in self.records]
         values = pd.Series([run and self.value(run, metric) for run in outcomes], runs, float)
@@ -187,12 +212,26 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Results:
-    """All of a study's runs so far. `comparisons` has them dataset by dataset."""
+    """All of a study's runs so far, as `run_study` gives them.
+
+    `frame()` has them as a table, `comparisons` dataset by dataset with their tests, and `ranking`
+    across the datasets.
+
+    Attributes:
+        question: the metric, the reference and all else that the report is to answer.
+        data: each dataset and how it was split.
+        records: each run, with its `outcome` or its `error`, in the study's order.
+        missing: how many runs other jobs of an array have still to do.
+
+    Example:
+        >>> results = run_study(load_study("swarms.toml"), "swarms")
+        >>> [record.error for record in results.failed], results.comparisons[0].tests
+    """
 
     question: Question
     data: list[About]
     records: list[StoredRun]
-    missing: int = 0  # runs that other workers have still to do
+    missing: int = 0
 
     @cached_property
     def groups(self) -> list["Results"]:
@@ -208,6 +247,7 @@ class Results:
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
+        """One for each dataset, group by group."""
         return [
             Comparison(group.question, about, [r for r in group.records if r.data == about.name])
             for group in self.groups
@@ -237,13 +277,18 @@ class Results:
 
     @property
     def failed(self) -> list[StoredRun]:
+        """The runs that have an `error`, which the next `run_study` tries again."""
         return [record for record in self.records if record.outcome is None]
 
     def frame(self) -> pd.DataFrame:
-        """One row for each run, with rates as fractions.
+        """The runs as a table, which the report writes as runs.csv.
 
-        `classes` is "families" for a run that has many-class figures. Each class's own are in the
-        last columns, such as "precision:scan".
+        Returns:
+            One row for each run, with rates as fractions. `classes` is "families" for a run that
+            has many-class figures. Each class's own are in the last columns, such as "recall:scan".
+
+        Example:
+            >>> results.frame().groupby("method")["f1"].mean()
         """
         tested_on = {about.name: about.tested_on or about.name for about in self.data}
         return pd.DataFrame(_row(record, tested_on[record.data]) for record in self.records)

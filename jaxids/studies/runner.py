@@ -17,7 +17,7 @@ from jaxids.studies.plan import Study
 from jaxids.studies.protocols import StudyData
 from jaxids.studies.results import About, Results, StoredRun
 from jaxids.studies.store import INDEX, Store
-from jaxids.workers import Workers
+from jaxids.workers import Workers, workers_for
 
 Finished = Callable[[StoredRun, int, int], None]  # a new record, runs finished and runs in all
 Started = Callable[[list[About]], None]
@@ -30,7 +30,7 @@ def run_study(
     finished: Finished | None = None,
     started: Started | None = None,
     *,
-    workers: int | None = None,
+    workers: int | Workers | None = None,
     cluster: str | Executor | None = None,
     vmap: int | None = None,
 ) -> Results:
@@ -46,7 +46,8 @@ def run_study(
         finished: is called after each new run with its record, its number and the number of runs.
         started: is called with a description of each dataset, before the first run.
         workers: the most processes to use. By default there is one for each core or card, and a
-            study of a few seconds starts none. With 1, this process does all the runs.
+            study of a few seconds starts none. With 1, this process does all the runs. Open
+            `jaxids.workers.Workers` keep their processes from one call to the next.
         cluster: the address of a Dask or Ray cluster, or any `concurrent.futures` executor, to use
             in place of this machine.
         vmap: how many runs of one network share a `vmap`. By default up to 16 on an accelerator,
@@ -59,20 +60,6 @@ def run_study(
         >>> results = run_study(load_study("rnn-abc", ["simulated"], quick=True), "results")
         >>> results.frame().groupby("method")["f1"].mean()
     """
-    with Workers(workers, cluster) as team:
-        return run_on(team, study, folder, share, finished, started, vmap)
-
-
-def run_on(
-    workers: Workers,
-    study: Study,
-    folder: str | os.PathLike,
-    share: tuple[int, int],
-    finished: Finished | None,
-    started: Started | None,
-    vmap: int | None,
-) -> Results:
-    """`run_study` on workers that the caller may have started early, and may use again."""
     vmap = convert(vmap, Count | None, "vmap")
     part, parts = share
     if not 1 <= part <= parts:
@@ -98,12 +85,13 @@ def run_on(
     for job in own:
         if not ((record := stored(job)) and record.outcome):
             lacking.setdefault(job.file, job)
-    dispatch = Dispatch(list(lacking.values()), study.question.at_far, store, workers, vmap)
-    for number, (job, attempt) in enumerate(dispatch.attempts(), len(own) - len(lacking) + 1):
-        record = _record_of(job, attempt)
-        store.write(job.file, record)
-        if finished:
-            finished(record, number, len(own))
+    with workers_for(workers, cluster) as team:
+        dispatch = Dispatch(list(lacking.values()), study.question.at_far, store, team, vmap)
+        for number, (job, attempt) in enumerate(dispatch.attempts(), len(own) - len(lacking) + 1):
+            record = _record_of(job, attempt)
+            store.write(job.file, record)
+            if finished:
+                finished(record, number, len(own))
     splits_of.cache_clear()
 
     records = [

@@ -32,6 +32,10 @@ class Tuned:
         training_rows: How many each trial was given to train on.
         validation_rows: How many it was measured on.
         interrupted: Whether Ctrl-C ended the search.
+
+    Example:
+        >>> tuned = jaxids.tune(jaxids.simulate(5000), "rnn-gd", trials=12)
+        >>> tuned.best.settings, tuned.frame().sort_values("value")
     """
 
     config: Config
@@ -58,12 +62,20 @@ class Tuned:
         )
 
     def frame(self) -> pd.DataFrame:
-        """A row for each trial, with its settings, its value and why it failed if it did."""
+        """The trials as a table.
+
+        Returns:
+            A row for each, numbered from 1, with its settings, its `value` and any `error`.
+        """
         rows = [t.settings | {"value": t.value, "error": t.error} for t in self.trials]
         return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="trial"))
 
     def toml(self) -> str:
-        """The whole config, so that it means the same if the one that it came from changes."""
+        """The text that `save` writes.
+
+        Returns:
+            The whole config, so that it means the same if the one that it came from changes.
+        """
         table = _as_toml_holds_it(self.config)
         if objects := list(filter(is_object, names_in(table))):
             raise InputError(f"a config file cannot hold {objects[0]}; name it as file.py:function")
@@ -71,7 +83,15 @@ class Tuned:
         return tomli_w.dumps(table)
 
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
-        """Write the config to a TOML file, which must be new unless `overwrite` is true."""
+        """Write the best config to a file, which `jaxids train --config` takes.
+
+        Args:
+            path: A TOML file.
+            overwrite: Replace the file if it exists.
+
+        Example:
+            >>> jaxids.tune(jaxids.simulate(5000), "rnn-gd", trials=12).save("tuned.toml")
+        """
         if os.path.lexists(path) and not overwrite:
             raise InputError(f"{path} already exists; choose another name, or ask to overwrite it")
         text = self.toml()

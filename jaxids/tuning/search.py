@@ -4,7 +4,8 @@ import logging
 import math
 import os
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from concurrent.futures import Executor
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,7 +26,7 @@ from jaxids.tuning.result import Tuned
 from jaxids.tuning.space import SpaceSource, space_for
 from jaxids.tuning.trials import Trials, Watch
 from jaxids.tuning.validation import MEASURES, Validation
-from jaxids.workers import Workers
+from jaxids.workers import Workers, workers_for
 
 # It asks for a whole generation at once, so no worker waits for a single trial.
 DEFAULT_OPTIMIZER = "differential_evolution"
@@ -65,6 +66,7 @@ def tune(
     label: str | None = None,
     normal: str | None = None,
     workers: int | Workers | None = None,
+    cluster: str | Executor | None = None,
     checkpoints: str | os.PathLike | None = None,
     watch: Watch | None = None,
 ) -> Tuned:
@@ -88,6 +90,7 @@ def tune(
         label: The label column, where that is not evident.
         normal: Its value for normal traffic.
         workers: The most trials to run side by side, by default one a core; or open `Workers`.
+        cluster: The address of a Dask or Ray cluster, or any executor, in place of this machine.
         checkpoints: A folder for finished trials. The same call then resumes where it stopped.
         watch: Called with the number of each new trial and the `Trial`, as it finishes.
 
@@ -110,7 +113,7 @@ def tune(
     if folder:
         check_writable(folder, overwrite=True)
 
-    with nullcontext(workers) if isinstance(workers, Workers) else Workers(workers) as team:
+    with workers_for(workers, cluster) as team:
         flows = read(data, label=label, normal=normal, keep=config.data.identifiers)
         split = Validation(flows, config, seed, share, rows, spare_test_rows)
         if metric not in (measures := split.measures()):

@@ -26,15 +26,15 @@ def test_metrics_agree_with_scikit_learn(train, test):
     detector = jaxids.train(train, baseline("random-forest", {"n_estimators": 7}), 3)
     outcome, forest = assess(detector, test), detector.params.estimator
     x, truth = detector.encoder.transform(test), test.attack
-    verdict, chance = forest.predict(x), forest.predict_proba(x)[:, 1]
+    verdict, probability = forest.predict(x), forest.predict_proba(x)[:, 1]
     expected = {
         "accuracy": metrics.accuracy_score(truth, verdict),
         "precision": metrics.precision_score(truth, verdict),
         "recall": metrics.recall_score(truth, verdict),
         "specificity": metrics.recall_score(truth, verdict, pos_label=0),
         "f1": metrics.f1_score(truth, verdict),
-        "auc": metrics.roc_auc_score(truth, chance),
-        "test_mse": metrics.mean_squared_error(truth, chance),
+        "auc": metrics.roc_auc_score(truth, probability),
+        "test_mse": metrics.mean_squared_error(truth, probability),
     }
     assert {key: outcome.value(key) for key in expected} == pytest.approx(expected, abs=1e-12)
 
@@ -62,6 +62,11 @@ def test_each_outlier_detector_learns_from_a_sample_of_normal_rows(name, train, 
     assert (outcome.rows, detector.seen) == (500, ())
     assert outcome.metrics["auc"] > 0.75
     assert outcome.metrics["far"] < 0.08 < outcome.metrics["recall_unseen"]
+
+
+def test_too_few_rows_for_the_neighbours_are_named_when_training(train):
+    with pytest.raises(InputError, match="nearest-neighbours cannot learn from 3 normal rows"):
+        jaxids.train(train, baseline("nearest-neighbours", {"rows": 3}))
 
 
 def test_the_one_class_svm_keeps_the_order_of_flows_that_are_far_out(train, test):
@@ -109,6 +114,16 @@ def test_a_class_with_a_weight_must_be_in_the_data_but_not_in_every_split(table,
     rows = train.take(train.families != "flood")
     detector = jaxids.train(rows, for_these_rows(config, rows), habits=False)
     assert detector.config.training.class_weight == {"scan": 2}
+
+
+def test_a_family_with_a_weight_can_be_left_out_and_keeps_it_otherwise(table, tmp_path):
+    data = [{"source": "simulated", "protocol": "leave-family-out", "rows": 300}]
+    grid = {"training.class_weight": [{"label": "weighted", "flood": 1e6}, "none"]}
+    method = {"baseline": "naive-bayes", "set": {"classes": "families"}, "grid": grid}
+    results = run_study(load_study(table(seeds=1, data=data, methods=[method])), tmp_path)
+    assert not results.failed
+    errors = results.frame().groupby("fold")["test_mse"].nunique()
+    assert errors.pop("flood") == 1 and set(errors) == {2}
 
 
 def test_any_classifier_joins_by_import_path_behind_a_selector(table, tmp_path):

@@ -94,6 +94,16 @@ def test_a_signal_keeps_the_finished_runs(cli, home, tmp_path, monkeypatch, numb
     assert len(list((tmp_path / "out/runs").iterdir())) == 2
 
 
+def test_only_a_study_of_one_run_takes_every_core_for_it(cli, home, tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr(jaxids, "use_cores", lambda: calls.append("every core"))
+    (file := tmp_path / "mine.toml").write_text("[[methods]]\nbaseline = 'naive-bayes'\n")
+    for seeds in (1, 2):
+        options = "--seeds", seeds, "--share", "1/2", "--out", tmp_path / str(seeds)
+        assert cli("study", file, home / "train.csv", *options).status == 0
+        assert calls == ["every core"]
+
+
 def test_json_and_options(cli, home, tmp_path):
     file = tmp_path / "mine.toml"
     file.write_text("[[methods]]\nbaseline = 'naive-bayes'\n[[methods]]\nbaseline = 'svm'\n")

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -63,26 +64,30 @@ def test_a_script_with_its_own_components_needs_no_main_guard(table, tmp_path):
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(table, tmp_path):
     distributed = pytest.importorskip("distributed")
-    study = load_study(table(seeds=6, methods=[{"baseline": "naive-bayes"}]))
+    study = load_study(table(seeds=4, methods=[{"baseline": "naive-bayes"}]))
     with distributed.LocalCluster(
-        n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        n_workers=0,
+        processes=False,  # the second worker is in this process, and so imports nothing
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
     ) as cluster:
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
         command += ["--no-nanny", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
-        workers = [psutil.Popen([*command, "--no-dashboard"], cwd=tmp_path)]
+        worker = psutil.Popen([*command, "--no-dashboard"], cwd=tmp_path)
 
         def replace_the_worker(record, number, total):
             if number == 2:
-                workers[0].kill()
-                workers.append(psutil.Popen([*command, "--no-dashboard"], cwd=tmp_path))
+                worker.kill()
+                cluster.scale(1)
 
         try:
             options = {"finished": replace_the_worker, "cluster": cluster.scheduler_address}
             remote = run_study(study, tmp_path / "remote", **options)
         finally:
-            for worker in workers:
+            with suppress(psutil.NoSuchProcess):
                 worker.kill()
-                worker.wait()
+            worker.wait()
     frames = remote.frame(), run_study(study, tmp_path / "here").frame()
     pd.testing.assert_frame_equal(*(f.drop(columns="seconds") for f in frames), check_exact=True)
     assert not remote.failed

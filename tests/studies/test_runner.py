@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pytest
 
 import jaxids
 from jaxids.errors import InputError
+from jaxids.selection import Selection
 from jaxids.studies import attempt, load_study, run_study
 from jaxids.studies.report import conclusions
 from jaxids.workers import programs
@@ -78,6 +80,38 @@ def test_an_interrupted_run_stops_the_study_and_is_not_kept(table, tmp_path, mon
         patch.setattr(attempt, "train", train)
         run_study(study, tmp_path)
     assert new_runs(study, tmp_path) == [("linear", 1), ("linear", 2)]
+
+
+def test_a_fit_that_catches_ctrl_c_is_not_kept_half_done(table, tmp_path, monkeypatch):
+    def train(*arguments, **options):
+        with suppress(KeyboardInterrupt):  # as scikit-learn's MLPClassifier does
+            signal.raise_signal(signal.SIGINT)
+        return jaxids.train(*arguments, **options)
+
+    monkeypatch.setattr(attempt, "train", train)
+    with pytest.raises(KeyboardInterrupt):
+        run_study(load_study(table(methods=[{"baseline": "naive-bayes"}])), tmp_path)
+    assert not (tmp_path / "runs").exists()
+
+
+def test_a_selection_of_numpys_values_and_nan_is_stored_and_read_again(table, tmp_path):
+    def by_variance(flows, targets, key, *callbacks):
+        names = np.array(list(flows.features)[:3])
+        scores = dict(zip(names, np.array([np.inf, 2, np.nan], np.float32), strict=True))
+        return Selection(list(names), scores, evaluations=np.int64(3))
+
+    method = {"baseline": "naive-bayes", "set": {"select": by_variance}}
+    results = run_study(load_study(table(seeds=1, methods=[method])), tmp_path)
+    assert (results.missing, results.failed) == (0, [])
+    assert list(results.records[0].outcome.chosen.selection.scores.values()) == [2]
+
+
+def test_an_edit_while_the_study_runs_reaches_none_of_its_runs(table, home, tmp_path):
+    own = shutil.copy(home / "own.py", tmp_path / "edited.py")
+    method = {"config": str(home / "linear.toml"), "set": {"model": f"{own}:linear"}}
+    study = load_study(table(methods=[method]))
+    results = run_study(study, tmp_path / "out", finished=lambda *_: own.write_text("cut sho"))
+    assert (len(results.records), results.failed) == (2, [])
 
 
 def test_workers_share_the_runs_out(table, tmp_path):

@@ -136,14 +136,14 @@ def results_of(rates, seeds, **question):
 
 
 def test_the_conclusion_knows_which_way_is_better():
-    rates = {"ours": 0.02, "noisy": 0.04, "quiet": 0.008, "twin": 0.02}
+    rates = {"ours": 0.02, "noisy": 0.04, "quiet": 0.008, "equal": 0.02}
     results = results_of(rates, 10, claims={"ours": {"far": 0.01}, "quiet": {"far": 0.05}})
     assert conclusions.on_dataset(results.comparisons[0]) == [
         "On d, quiet has the best mean false-alarm rate: 0.84% ± 0.02.",
         "The reference, ours, has 2.09% ± 0.04.",
         "ours is better than noisy, by 2.09 points.",
         "ours is worse than quiet, by 1.25 points.",
-        "No significant difference was found between ours and twin, which does not show that "
+        "No significant difference was found between ours and equal, which does not show that "
         "there is none.",
         "The paper's claimed false-alarm rate is reached in 1 of 2 settings. "
         "The shortfall is 1.09 points.",
