@@ -1,7 +1,12 @@
-"""Every sh and python block of a page runs, in order, in an empty folder and with no datasets."""
+"""Every sh and python block of a page runs, in order, in an empty folder and with no datasets.
+
+Python and plain `jaxids` commands run in this process, which has its libraries imported and many
+of their programs compiled. Bash runs the lines between those.
+"""
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +15,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(<!-- not run -->\n+)?^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PLAIN_COMMAND = re.compile(r"^jaxids ([\w ./=,:-]+)(?: #.*)?$", re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -18,25 +24,36 @@ def blocks(page):
     return [(language, code) for is_skipped, language, code in found if not is_skipped]
 
 
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("JAXIDS_DATA", "")
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # a worker would import and compile all again
+    yield
+    for module in tmp_path.glob("*.py"):
+        sys.modules.pop(module.stem, None)
+
+
+def run_in_shell(code, cli):
+    parts = PLAIN_COMMAND.split(code.replace(" \\\n", " "))
+    for number, part in enumerate(parts):
+        if number % 2:
+            outcome = cli(*shlex.split(part))
+            assert outcome.status == 0, outcome.err
+        else:
+            subprocess.run(["bash", "-euo", "pipefail", "-c", part], check=True)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
-def test_examples_run(page, tmp_path):
-    # One Python process, so that a page's python blocks share their names.
-    script = "import subprocess, sys\nsys.path.insert(0, '')\n" + "".join(
-        code
-        if language == "python"
-        else f"subprocess.run(['bash', '-euo', 'pipefail', '-c', {code!r}], check=True)\n"
-        for language, code in blocks(page)
-    )
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "JAXIDS_DATA": ""}
-    ran = subprocess.run(
-        [sys.executable, "-c", script],
-        cwd=tmp_path,
-        env=environment,
-        capture_output=True,
-        text=True,
-    )
-    assert ran.returncode == 0, ran.stderr
+def test_examples_run(page, cli, empty_folder):
+    names = {"__name__": "__main__"}  # which a page's python blocks share
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        else:
+            run_in_shell(code, cli)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
