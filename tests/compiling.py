@@ -1,8 +1,9 @@
 """Compiling is nearly all of many tests' time, and unoptimised code is quick enough for them."""
 
-from functools import partial
+from functools import cache, partial
 
 import jax
+import pytest
 
 OPTIONS = {"xla_backend_optimization_level": 0}
 if jax.__version_info__ < (0, 11):  # later versions have no such option
@@ -14,3 +15,14 @@ FLAGS = " ".join(
 )
 
 quick_jit = partial(jax.jit, compiler_options=OPTIONS)
+
+
+@cache
+def _compiled_quickly(function):
+    return quick_jit(function, static_argnames="optimizer")
+
+
+@pytest.fixture(autouse=True)
+def quick_compilation(monkeypatch):
+    """`minimize` asks for optimised code whatever the flags. Importing this fixture stops that."""
+    monkeypatch.setattr("jaxids.core.driver._compiled", _compiled_quickly)

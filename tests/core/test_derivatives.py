@@ -45,7 +45,7 @@ def float64():
 
 
 def assert_derivatives_agree(function, point, direction, step=1e-6):
-    """Backward and forward differentiation both give the slope along `direction`."""
+    """Backward differentiation gives the finite difference along `direction`."""
 
     def along(distance):
         return function(jax.tree.map(lambda at, way: at + distance * way, point, direction))
@@ -87,8 +87,8 @@ def test_both_modes_through_optax_adam_and_the_recurrent_gelenbe_network():
     def loss(weights):
         return loss_after_training(gelenbe(2, True), gradient(optax.adam(0.01)), weights)
 
-    along, slope = assert_derivatives_agree(loss, np.ones(12), RANDOM.normal(size=12))
-    assert_allclose(quick_jit(jax.jacfwd(along))(0.0), slope, 1e-4)
+    along, derivative = assert_derivatives_agree(loss, np.ones(12), RANDOM.normal(size=12))
+    assert_allclose(quick_jit(jax.jacfwd(along))(0.0), derivative, 1e-4)
 
 
 def test_vmap_over_datasets_equals_a_loop():

@@ -1,11 +1,10 @@
-"""Three virtual devices in one process, and two real processes on loopback."""
+"""Virtual devices in one process, and two real processes on loopback."""
 
 import json
 import os
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -40,7 +39,33 @@ for name, batch in {"narrowed": None, "small batch": 100, "large batch": 5003}.i
     assert set(gathered) <= {str(len(population))}, "the rows left their devices"
     found[name] = [np.asarray(part).tolist() for part in compiled(problem)]
 held = sum(shard.data.size for shard in problem.tiles.x.addressable_shards) / problem.tiles.x.size
-print(json.dumps({"found": found, "devices": len(problem.tiles.x.devices()), "held": held}))
+report = {"found": found, "devices": len(problem.tiles.x.devices()), "held": held}
+if not sys.argv[1:]:  # the searches over masks divide their work among one machine's cores
+    columns = jaxids.problems.feature_subset(x[:500, :4], y[:500], x[-450:, :4], y[-450:])
+    rows = jaxids.problems.training(jaxids.models.elman(4), x[:50, :4], y[:50])
+    nodes = jaxids.problems.structure(rows, rows, jaxids.optimizers.whale(2), key, 6, 0.1)
+    score = jax.jit(lambda problem: problem.fitness(np.tri(4, dtype="f4")))
+    report["masks"] = [score(search).tolist() for search in (columns, nodes)]
+print(json.dumps(report))
+"""
+
+# The command, saving its progress after every step; and the same, killed after 20 steps.
+SAVING = """
+import jaxids.cli, jaxids.scorers.checkpoint
+jaxids.scorers.checkpoint.SECONDS = 0
+jaxids.cli.main()
+"""
+DYING = f"""
+import itertools, signal
+from jaxids.core import driver
+
+def take_step_or_die(*arguments, take_step=driver._next_chunk, steps=itertools.count()):
+    if next(steps) == 20:
+        signal.raise_signal(signal.SIGKILL)
+    return take_step(*arguments)
+
+driver._next_chunk = take_step_or_die
+{SAVING}
 """
 
 
@@ -74,13 +99,14 @@ def loopback():
 
 @pytest.fixture(scope="module")
 def alone():
-    return result(*finish(start("-c", MEASURE)))["found"]
+    return result(*finish(start("-c", MEASURE)))
 
 
 def test_three_devices_give_the_same_bits_as_one(alone):
     shared = result(*finish(start("-c", MEASURE, devices=3)))
     assert shared["devices"] == 3
-    assert shared["found"] == alone
+    assert shared["found"] == alone["found"]
+    assert shared["masks"] == alone["masks"]
 
 
 def test_two_processes_match_one_and_hold_half_each(alone):
@@ -88,39 +114,36 @@ def test_two_processes_match_one_and_hold_half_each(alone):
     for outcome in finish(*(start("-c", MEASURE, address, rank) for rank in range(2))):
         assert (result(outcome)["devices"], result(outcome)["held"]) == (2, 0.5)
         for name, parts in result(outcome)["found"].items():
-            for part, expected in zip(parts, alone[name], strict=True):
+            for part, expected in zip(parts, alone["found"][name], strict=True):
                 assert_allclose(part, expected, 1e-4, 1e-7, err_msg=name)
 
 
-@pytest.mark.parametrize("lost", [0, 1])
-def test_a_lost_process_ends_the_run_and_a_new_one_resumes(tmp_path, lost):
+def test_a_lost_process_ends_the_run_and_a_new_one_resumes(tmp_path):
     jaxids.simulate(3001).to_csv(tmp_path / "flows.csv", index=False)
 
-    def run():
-        address = loopback()
-        train = ["-m", "jaxids", "train", tmp_path / "flows.csv", "--out", tmp_path / "ids"]
-        train += ["--config", "rnn-gd", "--set", "training.evaluations=6000", "--json"]
-        return [start(*train, "--coordinator", address, "--share", f"{k}/2") for k in (1, 2)]
+    def run(lost=None):
+        train = ["train", tmp_path / "flows.csv", "--out", tmp_path / "ids", "--config", "rnn-gd"]
+        train += ["--set", "training.evaluations=302", "--set", "optimizer.rate=0.1", "--json"]
+        train += ["--coordinator", loopback()]
+        programs = [("-c", DYING) if rank == lost else ("-c", SAVING) for rank in range(2)]
+        return finish(*(start(*programs[k], *train, "--share", f"{k + 1}/2") for k in range(2)))
 
-    processes = run()
-    while not list(tmp_path.glob("ids.checkpoints/*.safetensors")):
-        assert all(process.poll() is None for process in processes), finish(*processes)
-        time.sleep(0.01)
-    processes[lost].kill()
-    status, _, err = finish(*processes)[1 - lost]
-    assert status == 1, err
-    assert "a process of this run was lost" in err
-    assert "Traceback" not in err
-    assert not (tmp_path / "ids").exists()
-    (saved,) = tmp_path.glob("ids.checkpoints/*.safetensors")
-    arrays = safetensors.numpy.load_file(saved)
-    spent = arrays[str(len(arrays) - 2)]
+    saved_at = [0]
+    for lost in range(2):
+        status, _, err = run(lost)[1 - lost]
+        assert status == 1, err
+        assert "a process of this run was lost" in err
+        assert "Traceback" not in err
+        assert not (tmp_path / "ids").exists()
+        (saved,) = tmp_path.glob("ids.checkpoints/*.safetensors")
+        arrays = safetensors.numpy.load_file(saved)
+        saved_at.append(arrays[str(len(arrays) - 2)][-1])
+    assert np.diff(saved_at).min() >= 3 * 19  # the twentieth step may be lost with its process
 
-    first, second = finish(*run())
+    first, second = run()
     assert second[:2] == (0, ""), second[2]
     assert len(first[1].splitlines()) == 1
     assert result(first)["device"] == "2 × cpu in 2 processes"
     assert result(first)["metrics"]["accuracy"] > 0.85
-    resumed_at = jaxids.load(tmp_path / "ids").run.curve[0][0]
-    assert resumed_at == spent[-1]
+    assert jaxids.load(tmp_path / "ids").run.curve[0][0] == saved_at[-1]
     assert np.isfinite(result(first)["train_loss"])

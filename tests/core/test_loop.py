@@ -156,7 +156,7 @@ def test_training_that_blows_up_is_an_error_even_where_the_loss_saturates(model,
 def test_a_function_that_blows_up_or_is_nowhere_finite_is_an_error():
     problem = jaxids.problems.function(lambda x, level: x @ x + level, [-np.inf], np.inf, 0.0)
     too_fast = jaxids.optimizers.gradient("sgd", 5.0)
-    assert jaxids.run(problem, too_fast, KEY, 30).diverged
+    assert jax.jit(lambda: jaxids.run(problem, too_fast, KEY, 30))().diverged
     with pytest.raises(jaxids.DivergenceError, match="loss went from"):
         jaxids.minimize(problem, too_fast, KEY, 30)
     with pytest.raises(jaxids.DivergenceError, match="not finite"):

@@ -37,7 +37,7 @@ def solve(params, x, hidden, recurrent):
 def test_outputs_and_gradients_match_the_equations(hidden, recurrent):
     model = gelenbe(hidden, recurrent, weights="linear")
     apply = jax.jit(model.apply)
-    slope = jax.jit(jax.grad(lambda params, x: (model.apply(params, x[None]) ** 2).sum()))
+    gradient = jax.jit(jax.grad(lambda params, x: (model.apply(params, x[None]) ** 2).sum()))
     for seed in range(4):
         params = model.init(jax.random.key(seed), INPUTS, OUTPUTS)
         params["layers"][0] *= 0.3 if seed % 2 else 1  # rates on both sides of 1
@@ -52,7 +52,7 @@ def test_outputs_and_gradients_match_the_equations(hidden, recurrent):
         b = np.linalg.solve(np.eye(len(q)) - coupling, g) / denominator
         own = (b * ~is_constant)[:, None]
         analytic = q[:, None] * np.array([b - own, -(q * b + own)])
-        found = jax.tree.leaves(slope(params, x))
+        found = jax.tree.leaves(gradient(params, x))
         for block, leaf in zip(blocks(hidden, recurrent), found, strict=True):
             assert_allclose(leaf, analytic[block], 1e-3, 1e-6)
 

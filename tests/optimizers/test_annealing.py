@@ -26,7 +26,7 @@ PROBLEM = function(sphere, np.full(8, -5.0), 5.0, 1.0)
 def test_a_walk_equals_a_plain_metropolis_loop():
     rng = np.random.default_rng(0)
     steps, lucks = rng.normal(size=(60, 8)).astype("f4"), rng.uniform(size=60).astype("f4")
-    state = begin(KEY, PROBLEM, 1, 1)
+    state = jax.jit(lambda: begin(KEY, PROBLEM, 1, 1))()
     x, energy = np.asarray(state.population[0]), float(state.fitness[0])
     first = Chain(x, state.fitness[0], jnp.float32(0))
     chain, record = walk(PROBLEM, state.record, first, jnp.add, (steps, lucks), 1.0)
@@ -45,7 +45,7 @@ def test_a_walk_equals_a_plain_metropolis_loop():
 
 def test_gaussian_moves_are_sparse_and_unbiased():
     move = jax.vmap(lambda key: gaussian_move(key, jnp.zeros(100), jnp.ones(100), 0.03))
-    steps = np.asarray(move(jax.random.split(KEY, 3000)))
+    steps = np.asarray(jax.jit(move)(jax.random.split(KEY, 3000)))
     assert np.count_nonzero(steps, axis=1).max() == 3
     assert steps.any(axis=0).all()
     assert np.mean(steps[steps != 0] > 0) == pytest.approx(0.5, abs=0.02)
@@ -69,7 +69,7 @@ def test_annealing_the_leader_beats_whales_alone_at_equal_evaluations():
 
 def test_a_refined_leader_joins_the_swarm_with_its_true_fitness():
     optimizer = annealing(bee_colony(), moves=30)
-    state = jax.jit(optimizer.step)(optimizer.init(KEY, PROBLEM, 10), PROBLEM)
+    state = jax.jit(optimizer.step)(jax.jit(optimizer.init)(KEY, PROBLEM, 10), PROBLEM)
     assert state.record.evaluations == 10 + 20 + 30
     assert state.fitness.min() == state.record.fitness
     np.testing.assert_allclose(state.fitness, PROBLEM.fitness(state.population), rtol=1e-6)

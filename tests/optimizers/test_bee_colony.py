@@ -10,13 +10,15 @@ from jaxids.optimizers.bee_colony import appeal, draw_flights, employ, look_on
 from jaxids.optimizers.invariants import SIZE, bowl
 
 SOURCES = 5
+begun = jax.jit(bee_colony(SOURCES).init)
+drawn = jax.jit(draw_flights, static_argnums=(1, 2, 3))
 
 
 def set_up(seed, moved, pull):
     problem = bowl(seed)
-    state = bee_colony(SOURCES).init(jax.random.key(seed), problem, 1)
+    state = begun(jax.random.key(seed), problem, 1)
     state = state._replace(extra=np.random.default_rng(seed).permutation(SOURCES).astype("i4"))
-    return problem, state, draw_flights(jax.random.key(seed + 99), SOURCES, SIZE, moved, 1, pull)
+    return problem, state, drawn(jax.random.key(seed + 99), SOURCES, SIZE, moved, 1, pull)
 
 
 def height(problem, point):
@@ -77,7 +79,7 @@ def test_onlookers_prefer_good_sources():
 
 
 def test_a_bee_moves_distinct_coordinates_with_another_source():
-    flights = draw_flights(jax.random.key(0), 400, 23, 5, 0.4, 1.5)
+    flights = drawn(jax.random.key(0), 400, 23, 5, 0.4, 1.5)
     assert np.all(np.diff(flights.coordinates) > 0)
     assert set(np.ravel(flights.coordinates).tolist()) == set(range(23))
     assert 1 <= flights.partner.min() <= flights.partner.max() < 400

@@ -18,11 +18,16 @@ from jaxids.optimizers.invariants import SIZE, bowl
 BIRDS, ROOSTERS, HENS = 20, 3, 14
 
 
-def set_up(seed, modification=1.0):
+@jax.jit
+def drawn(problem, seed, modification):
     keys = jax.random.split(jax.random.key(seed), 3)
-    state = chicken_swarm(BIRDS).init(keys[0], bowl(seed), 10)
+    state = chicken_swarm(BIRDS).init(keys[0], problem, 10)
     state = state._replace(extra=draw_flock(keys[1], BIRDS), step=seed)
-    return jax.device_get((state, draw_moves(keys[2], state.extra, BIRDS, SIZE, modification)))
+    return state, draw_moves(keys[2], state.extra, BIRDS, SIZE, modification)
+
+
+def set_up(seed, modification=1.0):
+    return jax.device_get(drawn(bowl(seed), seed, modification))
 
 
 def reference(state, draws, form):
@@ -72,6 +77,6 @@ def test_each_bird_follows_the_right_kind():
 
 def test_the_best_become_roosters_and_moves_are_greedy():
     problem, swarm = bowl(0), chicken_swarm(BIRDS)
-    before = swarm.init(jax.random.key(0), problem, 10)
+    before = jax.jit(swarm.init)(jax.random.key(0), problem, 10)
     after = jax.jit(swarm.step)(before, problem)
     assert np.all(after.fitness <= np.sort(before.fitness))

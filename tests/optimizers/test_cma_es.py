@@ -8,7 +8,6 @@ from jaxids.optimizers import cma_es
 from jaxids.problems import function
 
 KEY = jax.random.key(0)
-pytestmark = pytest.mark.usefixtures("quick_compilation")
 FORMS = {"full": cma_es(), "diagonal": cma_es(diagonal_above=5)}
 
 

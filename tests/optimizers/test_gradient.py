@@ -23,9 +23,9 @@ def test_projected_descent_equals_a_plain_loop(optimizer, is_adam, is_cosine):
     x, mean, square, heights = lower.astype(float), 0, 0, []
     for t in range(1, steps + 1):
         heights.append(np.sum((x - centre) ** 2))
-        move = slope = 2 * (x - centre)
+        move = derivative = 2 * (x - centre)
         if is_adam:
-            mean, square = 0.9 * mean + 0.1 * slope, 0.999 * square + 0.001 * slope**2
+            mean, square = 0.9 * mean + 0.1 * derivative, 0.999 * square + 0.001 * derivative**2
             move = mean / (1 - 0.9**t) / (np.sqrt(square / (1 - 0.999**t)) + 1e-8)
         rate = 0.1 * ((1 + np.cos(np.pi * (t - 1) / steps)) / 2 if is_cosine else 1)
         x = np.clip(x - rate * move, lower, upper)
@@ -41,7 +41,7 @@ def test_a_run_is_differentiable_in_its_rate():
         return jaxids.run(problem, gradient("sgd", rate), jax.random.key(0), 8, start).fitness
 
     # The point after two steps is (1 − 2·rate)², and its fitness the square of that.
-    assert_allclose(jax.grad(final)(0.1), -8 * 0.8**3, 1e-5)
+    assert_allclose(jax.jit(jax.grad(final))(0.1), -8 * 0.8**3, 1e-5)
 
 
 def test_lbfgs_solves_rosenbrock_and_every_trial_is_counted():

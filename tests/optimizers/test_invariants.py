@@ -10,17 +10,15 @@ from jaxids.config.components import build
 from jaxids.core import Optimizer, Remembered, begin, evaluate
 from jaxids.optimizers import OPTIMIZERS, invariants, nsga2
 
-pytestmark = pytest.mark.usefixtures("quick_compilation")
 PUBLISHED = [
     {"name": "bee_colony", "modification": 0, "pull": 0, "limit": 2},
     {"name": "improved_chicken_swarm", "modification": 1, "anchor": "origin"},
 ]
 
 
-@pytest.mark.parametrize("invariant", invariants.INVARIANTS, ids=lambda check: check.__name__)
 @pytest.mark.parametrize("name", OPTIMIZERS)
-def test_every_optimizer(name, invariant):
-    invariant(build("optimizer", name))
+def test_every_optimizer(name):
+    invariants.check(build("optimizer", name))
 
 
 @pytest.mark.parametrize("spec", PUBLISHED, ids=lambda spec: spec["name"])
@@ -56,7 +54,7 @@ def random_search(cheat):
 )
 def test_the_checks_catch_a_cheat(cheat, complaint):
     with pytest.raises(AssertionError, match=complaint):
-        invariants.check(random_search(cheat))
+        invariants.keeps_honest_books(random_search(cheat))
 
 
 def following_leaders(keep, remembers):

@@ -11,7 +11,6 @@ from jaxids.problems import function
 from tests.compiling import quick_jit
 
 KEY, OPTIMIZER = jax.random.key(0), nsga2(20)
-pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 
 def zdt1_with_a_hole(x):

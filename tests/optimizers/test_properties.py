@@ -56,7 +56,6 @@ LAWS = {
     "evosax": {"shift", "scale", "monotone"},
 }
 SCORED = []
-pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 
 @pytree

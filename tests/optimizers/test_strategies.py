@@ -1,3 +1,5 @@
+from functools import cache
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,6 +20,12 @@ def sphere_with_a_hole(x):
 
 
 PROBLEM = function(sphere_with_a_hole, np.full(4, -5.0), 5.0)
+named = cache(evosax)
+
+
+@cache
+def begun(optimizer):
+    return jax.jit(optimizer.init)(KEY, PROBLEM, 5)
 
 
 def two_populations(population_size, solution):
@@ -26,29 +34,29 @@ def two_populations(population_size, solution):
 
 @pytest.mark.parametrize("strategy", ["DifferentialEvolution", "PSO", two_populations])
 def test_a_strategy_finds_the_minimum_inside_the_box_despite_failed_points(strategy):
-    result = minimize(PROBLEM, evosax(strategy), KEY, 3200)
+    result = minimize(PROBLEM, named(strategy), KEY, 3200)
     np.testing.assert_allclose(result.position, np.minimum(CENTRE, 5), atol=0.5)
     assert result.evaluations == 3200
 
 
 @pytest.mark.parametrize("strategy", ["DifferentialEvolution", "PSO"])
 def test_incumbents_compete_with_their_rescored_fitness(strategy):
-    optimizer = evosax(strategy)
-    state = optimizer.init(KEY, PROBLEM, 5)
-    after = optimizer.step(state._replace(fitness=jnp.full(16, -1.0)), PROBLEM)
+    optimizer = named(strategy)
+    state = begun(optimizer)
+    after = jax.jit(optimizer.step)(state._replace(fitness=jnp.full(16, -1.0)), PROBLEM)
     np.testing.assert_array_equal(after.fitness, -1)
 
 
 def test_a_failed_point_displaces_no_member():
-    optimizer = evosax("DifferentialEvolution")
-    state = optimizer.init(KEY, PROBLEM, 5)._replace(fitness=jnp.full(16, 1e6))
+    optimizer = named("DifferentialEvolution")
+    state = begun(optimizer)._replace(fitness=jnp.full(16, 1e6))
     nowhere = function(sphere_with_a_hole, np.full(4, 4.0), 5.0)
-    np.testing.assert_array_equal(optimizer.step(state, nowhere).fitness, 1e6)
+    np.testing.assert_array_equal(jax.jit(optimizer.step)(state, nowhere).fitness, 1e6)
 
 
 def test_parameters_reach_the_strategy():
     optimizer = evosax("Sep_CMA_ES", parameters={"std_init": 1e-4})
-    state = optimizer.step(optimizer.init(KEY, PROBLEM, 5), PROBLEM)
+    state = jax.jit(optimizer.step)(begun(optimizer), PROBLEM)
     assert np.ptp(state.population, axis=0).max() < 1e-2
 
 
@@ -63,4 +71,4 @@ def test_mistakes_are_named():
 
 @pytest.mark.parametrize("strategy", ["PSO", "HillClimbing", "SimulatedAnnealing"])
 def test_a_strategy_keeps_no_stale_fitness(strategy):
-    invariants.hides_no_fitness(evosax(strategy))
+    invariants.hides_no_fitness(named(strategy))

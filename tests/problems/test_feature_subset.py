@@ -55,14 +55,14 @@ def test_moves_are_symmetric_and_honour_the_cap():
     keys = jax.random.split(jax.random.key(0), 20_000)
     propose = jax.jit(jax.vmap(problem.neighbour, (0, None)))
 
-    def chances(subset):
+    def reached_from(subset):
         points = np.asarray(propose(keys, np.isin(range(6), subset).astype("f4")))
         return Counter(tuple(np.flatnonzero(point > 0.5)) for point in points)
 
-    full = chances((0, 1, 2))
+    full = reached_from((0, 1, 2))
     assert {len(subset) for subset in full} == {2, 3}
     for other in [(0, 1), (0, 1, 5)]:
-        assert full[other] == pytest.approx(chances(other)[0, 1, 2], rel=0.12)
+        assert full[other] == pytest.approx(reached_from(other)[0, 1, 2], rel=0.12)
 
 
 @pytest.mark.parametrize(

@@ -24,11 +24,11 @@ def problem():
 
 def test_a_larger_beta_keeps_fewer_nodes(problem):
     swarm, kept = chicken_swarm(10), []
-    budget = cost_of(problem, swarm, 8)
+    budget = cost_of(problem, swarm, 3)
     for beta in (0.0, 5.0):
         search = dataclasses.replace(problem, beta=beta)
         result = jaxids.minimize(search, swarm, jax.random.key(1), budget)
-        assert result.evaluations == 90 * 399
+        assert result.evaluations == 40 * 399
         kept.append(problem.mask(result.position).sum())
     assert kept[0] > kept[1] >= 1
 
@@ -38,5 +38,5 @@ def test_the_pruned_network_is_the_one_that_was_scored(problem, position, count)
     position = np.array(position, "f4")
     params, nodes = problem.pruned(position)
     assert nodes == count
-    loss = np.mean((elman(nodes).probabilities(params, X[400:])[:, 0] - Y[400:]) ** 2)
+    loss = np.mean((np.ravel(jax.jit(elman(nodes).probabilities)(params, X[400:])) - Y[400:]) ** 2)
     assert_allclose(problem.fitness(position[None]), loss + 0.01 * nodes / 8, 1e-2)

@@ -16,6 +16,11 @@ def dense(rows, classes=2):
     return rng.random((rows, 5), "f4"), np.arange(rows) % classes
 
 
+def sampled(problem, count):
+    """Points inside the bounds of every model, with no random draw to compile."""
+    return np.random.default_rng(0).random((count, len(problem.lower)), "f4")
+
+
 def untiled(problem, x, y):
     def loss(position):
         return problem.loss(problem.model, problem.params(position), x, y).mean()
@@ -24,11 +29,11 @@ def untiled(problem, x, y):
 
 
 def assert_tiles_change_nothing(problem, x, y, candidates):
-    population = problem.sample(KEY, candidates)
-    values, slopes = untiled(problem, x, y)(population)
+    population = sampled(problem, candidates)
+    values, gradients = untiled(problem, x, y)(population)
     assert_allclose(problem.fitness(population), values, 1e-5)
     found = jax.jit(jax.grad(lambda points: problem.fitness(points).sum()))(population)
-    assert_allclose(found, slopes, 1e-3, 1e-6)
+    assert_allclose(found, gradients, 1e-3, 1e-6)
 
 
 @pytest.mark.parametrize(("rows", "candidates"), [(1, 1), (77, 3), (2049, 1), (5001, 23)])
@@ -53,19 +58,19 @@ def test_skipping_zero_columns_changes_nothing():
 def test_losses_and_weights(model, classes):
     (x, y), weights = dense(60, classes), np.arange(60) + 1
     problem = training(model, x, y, "mse", weights=weights)
-    position = problem.sample(KEY, 1)
-    chances = np.asarray(model.probabilities(problem.params(position[0]), x), float)
-    errors = (chances - (y[:, None] if classes == 2 else np.eye(classes)[y])) ** 2
+    position = sampled(problem, 1)
+    predicted = np.asarray(jax.jit(model.probabilities)(problem.params(position[0]), x), float)
+    errors = (predicted - (y[:, None] if classes == 2 else np.eye(classes)[y])) ** 2
     assert_allclose(problem.fitness(position), np.average(errors.mean(1), weights=weights), 1e-5)
-    chances = chances if classes == 2 else chances / chances.sum(1, keepdims=True)
+    predicted = predicted if classes == 2 else predicted / predicted.sum(1, keepdims=True)
     found = training(model, x, y, "cross-entropy").fitness(position)
-    assert_allclose(found, log_loss(y, chances), 1e-3)
+    assert_allclose(found, log_loss(y, predicted), 1e-3)
 
 
 def test_a_minibatch_is_a_fair_draw_of_real_rows():
     x = np.arange(1, 4101, dtype="f4")[:, None]
     problem = training(elman(2), x, x[:, 0] % 2, batch=2500)
-    tiles = problem.resample(KEY).tiles
+    tiles = jax.device_get(jax.jit(lambda problem: problem.resample(KEY).tiles)(problem))
     drawn = np.asarray(tiles.x[..., 0][tiles.weight > 0])
     assert len(drawn) == 2500
     assert np.array_equal(tiles.y[tiles.weight > 0], drawn % 2)
@@ -76,8 +81,8 @@ def test_working_memory_does_not_grow_with_rows_or_candidates():
     def scratch(rows, candidates):
         problem = training(gelenbe(41), *dense(rows))
         points = jax.ShapeDtypeStruct((candidates, len(problem.lower)), "f4")
-        slope = jax.jit(jax.grad(lambda points, problem: problem.fitness(points).sum()))
-        return slope.lower(points, problem).compile().memory_analysis().temp_size_in_bytes
+        gradient = jax.jit(jax.grad(lambda points, problem: problem.fitness(points).sum()))
+        return gradient.lower(points, problem).compile().memory_analysis().temp_size_in_bytes
 
     assert scratch(204_800, 200) < 1.5 * scratch(20_480, 20)
 

@@ -40,7 +40,7 @@ def discrete():
     rng = np.random.default_rng(1)
     targets = rng.integers(3, size=ROWS)
     columns = {f"c{n}": targets + rng.integers(n, size=ROWS) for n in (2, 3, 4, 6, 20)}
-    columns["twin"] = columns["c2"] + (rng.uniform(size=ROWS) < 0.05)
+    columns["near_copy"] = columns["c2"] + (rng.uniform(size=ROWS) < 0.05)
     words = [f"w{n}" for n in targets * 20 + rng.integers(90, size=ROWS)]
     return pd.DataFrame(columns | {"word": words}), targets
 

@@ -5,10 +5,12 @@ import pytest
 
 from jaxids.data import read
 from jaxids.errors import InputError
-from jaxids.optimizers import bee_colony
+from jaxids.optimizers import whale
+from jaxids.problems.subset_front import subset_front
 from jaxids.selection import Neighbours, nsga2, random, whale_search, wrapper
 
 KEY = jax.random.key(0)
+ONE_COLUMN = wrapper(whale(), evaluations=100, keep=1)
 
 
 @pytest.fixture(scope="module")
@@ -36,12 +38,11 @@ def test_woa_sa_returns_the_very_subset_it_scored_whatever_the_row_order(flows):
 
 
 def test_any_swarm_can_search_and_the_cap_holds(flows):
-    select = wrapper(bee_colony(), evaluations=100, keep=1)
-    assert len(select(flows, flows.attack.astype(int), KEY).features) == 1
+    assert len(ONE_COLUMN(flows, flows.attack.astype(int), KEY).features) == 1
 
 
 def test_an_interrupted_search_resumes_to_the_same_selection(flows):
-    select, reports = wrapper(bee_colony(), evaluations=100, keep=1), []
+    select, reports = ONE_COLUMN, []
     targets = flows.attack.astype(int)
 
     def press(progress):
@@ -70,9 +71,9 @@ def test_a_front_of_misses_and_false_alarms_holds_the_rates_of_its_subsets(flows
 
 
 def test_without_normal_rows_no_family_is_taken_for_normal(flows):
-    families = 1 + flows.attack.astype(int)
-    (subset,) = nsga2(12, keep=1, population=12)(flows, families, KEY).front
-    assert subset.error > 0 and (subset.misses, subset.false_alarms) == (0, 0)
+    judge = Neighbours().judge(flows, 1 + flows.attack.astype(int), KEY, keep=1)
+    found = subset_front(judge.problem, ("misses", "false_alarms")).measures(judge.mask(["rate"]))
+    assert found.error > 0 and (found.misses, found.false_alarms) == (0, 0)
 
 
 def test_a_sample_keeps_the_shares_of_the_classes(flows):

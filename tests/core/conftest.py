@@ -1,0 +1,1 @@
+from tests.compiling import quick_compilation  # noqa: F401
