@@ -7,7 +7,7 @@ config's values go through the same `convert`.
 import functools
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import UnionType
 from typing import Annotated, Any, ParamSpec, TypeVar, Union, get_args, get_origin
 
@@ -106,13 +106,21 @@ def _convert_written(value: Any, options: list[Any], where: str) -> Any:
     try:
         converted = msgspec.convert(value, functools.reduce(operator.or_, options))
     except msgspec.ValidationError as error:
-        choices = [name for option in options for name in get_args(option) if isinstance(name, str)]
+        choices = _names_in(options)
         if choices and not isinstance(value, int | float):
             raise unknown(where, value, choices) from None
-        raise InputError(f"{where} cannot be {value!r}: {str(error).replace('`', '')}") from None
+        cause = str(error).replace("`", "")
+        if listed := _names_in(item for option in options for item in get_args(option)):
+            cause += f"; give a list that chooses from: {', '.join(listed)}"
+        raise InputError(f"{where} cannot be {value!r}: {cause}") from None
     if isinstance(converted, float) and not np.isfinite(converted):
         raise InputError(f"{where} cannot be {value!r}: expected a finite number")
     return converted
+
+
+def _names_in(annotations: Iterable[Any]) -> list[str]:
+    """The texts that any `Literal` among them allows."""
+    return [name for option in annotations for name in get_args(option) if isinstance(name, str)]
 
 
 def _can_be_written(annotation: Any) -> bool:

@@ -59,6 +59,9 @@ def test_every_factory_is_checked(make):
 def test_a_misspelt_choice_lists_the_right_ones():
     with pytest.raises(InputError, match="logit, linear"):
         MODELS["elman"](output="logit s")
+    for objectives in ("misses", ["error", "false-alarms"]):
+        with pytest.raises(InputError, match="a list that chooses from: error, columns, misses"):
+            SELECTORS["nsga2"](objectives=objectives)
 
 
 def test_a_component_knows_its_origin_until_it_is_changed():
