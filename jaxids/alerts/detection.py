@@ -179,7 +179,7 @@ class Detection:
         columns = np.zeros((len(suspects), 0), int)
         if self._reasons and len(suspects):
             columns = detector.reasons(flows, self._reasons, rows=attack)
-        reasons = alerts.worded(flows, suspects, columns, detector.profile.usual)
+        reasons = detector.wording.reasons(flows, suspects, columns)
         rows = np.flatnonzero(attack | self._every_row)
         written = alerts.table(flows, rows, score, attack, family, reasons)
         return _Judged(flagged, written, len(suspects), len(positions) - len(suspects))

@@ -2,22 +2,23 @@
 
 A flow meter of another version can put other values under the same names, and the scores then mean
 little. Numbers are compared by the largest gap between the two distribution functions (the
-Kolmogorov-Smirnov distance) and categories by total variation; both run from 0 to 1.
+Kolmogorov-Smirnov distance) and categories and ports by total variation; both run from 0 to 1.
 """
 
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from jaxids.data import Flows
-from jaxids.detector.profile import Profile
+from jaxids.detector.profile import Profile, written_cells
+from jaxids.detector.reasons.alone import RARE
 
 FAR = 0.5
 _WILD_SHARE = 0.1  # a column has shifted, too, if this share of it lies
 _WILD_SPANS = 1000  # this many times the training range outside that range
 _FEWEST_ROWS = 20
+_FEWEST_ALIKE = 5  # rows, for a value that was rare to be common now
 _SAMPLE = 4096  # rows, and up to twice as many
 
 
@@ -73,10 +74,19 @@ class Shift:
 
 
 def _categories(column: np.ndarray, shares: dict[str, float]) -> tuple[float, str | None]:
-    counts = Counter(column)
-    excess = pd.Series({name: n / len(column) - shares.get(name, 0) for name, n in counts.items()})
-    distance = float(excess.clip(lower=0).sum())
-    return distance, f"often {excess.idxmax()}" if distance >= FAR else None
+    """Rare values count as one, since no sample shows the shares of thousands of ports."""
+    counts = Counter(written_cells(column).to_pylist())
+    least = max(_FEWEST_ALIKE, RARE * len(column))
+    excess = {
+        name: count / len(column) - shares.get(name, 0)
+        for name, count in counts.items()
+        if count >= least or shares.get(name, 0) >= RARE
+    }
+    absent = [share for name, share in shares.items() if share >= RARE and name not in excess]
+    of_rare = sum(absent) - sum(excess.values())  # as the excesses of all values add up to 0
+    _, name = max([(of_rare, "a rare value"), *((e, name) for name, e in excess.items())])
+    distance = sum(max(each, 0) for each in (of_rare, *excess.values()))
+    return distance, f"often {name}" if distance >= FAR else None
 
 
 def _numbers(column: np.ndarray, quantiles: np.ndarray) -> tuple[float, str | None]:

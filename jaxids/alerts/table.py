@@ -1,7 +1,6 @@
 """Scored flows as a table of alerts: when, between whom, what, why, and from which row."""
 
 import time
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -109,25 +108,3 @@ def _protocols(protocols: pd.Categorical | None) -> pa.Array | None:
         return None
     names = [_PROTOCOLS.get(name, name.upper()) for name in protocols.categories]
     return pa.array(names, pa.string()).take(protocols.codes)
-
-
-def worded(
-    flows: Flows, rows: np.ndarray, positions: np.ndarray, usual: Callable[[str], str]
-) -> pa.ListArray:
-    """For each of `rows`, its reasons as text, such as "src_bytes = 54540 (usually 0 to 1460)".
-
-    `positions[row, reason]` counts along the features, with -1 for no reason.
-    """
-    rows = rows[np.nonzero(positions >= 0)[0]]
-    columns = positions[positions >= 0]
-    order = np.argsort(columns, kind="stable")
-    names, parts = list(flows.features), [pa.array([], pa.string())]
-    counts = np.bincount(columns, minlength=len(names))
-    for name, at in zip(names, np.split(rows[order], counts.cumsum()[:-1]), strict=True):
-        if len(at):
-            cells = text(pa.array(flows.features[name][at], from_pandas=True)).fill_null("unset")
-            parts.append(
-                pc.binary_join_element_wise(f"{name} = ", cells, f" (usually {usual(name)})", "")
-            )
-    offsets = np.r_[0, (positions >= 0).sum(axis=1).cumsum()].astype(np.int32)
-    return pa.ListArray.from_arrays(offsets, pa.concat_arrays(parts).take(np.argsort(order)))

@@ -22,6 +22,7 @@ from jaxids.data.encoder import Encoder
 from jaxids.detector import calibration, metrics, migration, recalibration, storage
 from jaxids.detector.calibration import Calibration
 from jaxids.detector.profile import Profile
+from jaxids.detector.reasons import Sample, Wording
 from jaxids.errors import InputError
 from jaxids.scorers import Scorer, scorer_for
 from jaxids.scorers.inputs import Inputs
@@ -94,6 +95,7 @@ class Detector:
     learnt: np.ndarray  # fingerprints by which `calibrate` knows the training rows
     habits: Habits | None = None  # of hosts, if the flows had addresses and times
     allow: tuple[str, ...] = ()  # rules for expected traffic, which `detect` uses by default
+    sample: Sample | None = None  # of training rows, for reasons; format 1 has none
 
     def __repr__(self) -> str:
         return f"<Detector {self.config.name}: {len(self.features)} {self.schema.layout} features>"
@@ -116,6 +118,11 @@ class Detector:
     def scorer(self) -> Scorer:
         """Its pure functions of `params` and encoded rows."""
         return scorer_for(self.config)
+
+    @cached_property
+    def wording(self) -> Wording:
+        """What puts its `reasons` into words."""
+        return Wording(self.profile, self.sample)
 
     def score(self, data: Any) -> np.ndarray:
         """One real number a row; higher is more suspect. A network's is its log-odds."""
@@ -156,16 +163,33 @@ class Detector:
         return self.scorer.map_rows(strongest, arguments, self._inputs(data).take(rows))
 
     def explain(self, data: Any, count: int = 3) -> pd.DataFrame:
-        """Up to `count` reasons for each alert: its `row`, a `column`, its `value` and `usual`."""
+        """Why each flow that raises an alert does so.
+
+        Args:
+            data: Flows.
+            count: The most reasons that one alert gets.
+
+        Returns:
+            A line for each reason, an alert's strongest first: the flow's position as `row`, the
+            `column`, its `value`, what is `usual` in that column, and the `reason` in the words
+            of `jaxids detect`.
+
+        Example:
+            >>> detector.explain(jaxids.simulate(100, seed=1))["reason"]
+        """
         flows = self.read(data)
         rows = np.flatnonzero(self.predict(flows))
+        positions = self.reasons(flows, count, rows)
         usual = {name: self.profile.usual(name) for name in self.features}
         lines = [
             (row, name, flows.features[name][row], usual[name])
-            for row, positions in zip(rows, self.reasons(flows, count, rows), strict=True)
-            for name in np.array(self.features)[positions[positions >= 0]].tolist()
+            for row, named in zip(rows, positions, strict=True)
+            for name in np.array(self.features)[named[named >= 0]].tolist()
         ]
-        return pd.DataFrame(lines, columns=["row", "column", "value", "usual"])
+        reasons = self.wording.reasons(flows, rows, positions).flatten().to_pylist()
+        return pd.DataFrame(lines, columns=["row", "column", "value", "usual"]).assign(
+            reason=reasons
+        )
 
     def calibrate(
         self, data: Any, far: float | None = None, *, keep_all: bool = False
@@ -223,6 +247,7 @@ class Detector:
             "params": self._storable_params(),
             "learnt": {"rows": self.learnt},
             "habits": self.habits.arrays if self.habits else {},
+            "sample": vars(self.sample) if self.sample else {},
         }
         storage.write(path, fields, arrays, overwrite)
 
@@ -319,6 +344,7 @@ def load(
         params=jax.device_put(params),
         learnt=arrays["learnt"].get("rows", np.zeros(0, np.uint64)),
         habits=Habits(arrays["habits"]) if arrays["habits"] else None,
+        sample=Sample(**arrays["sample"]) if arrays["sample"] else None,
     )
 
 

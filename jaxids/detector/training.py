@@ -31,6 +31,7 @@ from jaxids.detector import calibration, holdout, recalibration
 from jaxids.detector.detector import Detector, Run, has_counts
 from jaxids.detector.evasion import check_additions, with_disguises
 from jaxids.detector.profile import Profile
+from jaxids.detector.reasons import Sample
 from jaxids.errors import InputError
 from jaxids.scorers import Fitted, Rows, Stages, need_for_attacks, scorer_for
 from jaxids.scorers.inputs import Inputs
@@ -218,6 +219,7 @@ class Trainer:
 
         with self.stages.finishing():
             is_rare = ~holdout.is_recurring(prints, ~flows.attack)
+            profile = Profile.of(flows, ~flows.attack)
             detector = Detector(
                 config=fitted.config or config,
                 schema=_without_counts(flows.schema) if config.data.behaviour else flows.schema,
@@ -226,7 +228,8 @@ class Trainer:
                 seen=tuple(n for n in pd.Categorical(seen.labels).categories if n != NORMAL),
                 threshold=0.0,
                 calibration=None,
-                profile=Profile.of(seen, targets == 0),
+                profile=profile,
+                sample=Sample.of(seen, targets == 0, profile),
                 run=self._describe_run(seen, fitted, selection),
                 params=fitted.params,
                 learnt=recalibration.remember(prints[rows[(targets == 0) & is_rare[rows]]]),

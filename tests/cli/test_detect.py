@@ -27,9 +27,14 @@ def command(*arguments, first="pass"):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def trained():
+    return jaxids.train(simulate(3000, seed=0), settings=QUICK)
+
+
+@pytest.fixture(scope="module")
+def folder(trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("detector") / "ids"
-    jaxids.train(simulate(3000, seed=0), settings=QUICK).save(folder)
+    trained.save(folder)
     return folder
 
 
@@ -152,6 +157,18 @@ def test_alerts_are_the_same_without_incidents_and_in_python(cli, folder, today)
     written = pd.read_json(io.StringIO(alone.out), lines=True)
     assert alerts["row"].tolist() == written["row"].tolist()
     assert alerts["reasons"].map(list).tolist() == written["reasons"].tolist()
+
+
+def test_explain_gives_the_words_of_detect_before_and_after_saving(trained, folder):
+    explained = trained.explain(TODAY)
+    assert list(explained) == ["row", "column", "value", "usual", "reason"]
+    assert explained["reason"].str.contains("rare with").any()
+    assert (
+        explained["reason"].tolist()
+        == jaxids.detect(folder, TODAY).alerts["reasons"].explode().dropna().tolist()
+    )
+    assert [reason.split(" = ")[0] for reason in explained["reason"]] == list(explained["column"])
+    assert trained.explain(TODAY[~trained.predict(TODAY)]).shape == (0, 5)
 
 
 def test_a_full_disk_leaves_the_earlier_output(cli, folder, today, tmp_path):

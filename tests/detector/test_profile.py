@@ -24,3 +24,13 @@ def test_usual_ranges_in_words():
         "service": "s0, s1, s2, s3, s4, ...",
     }
     assert profile.typical().loc[0, ["size", "proto"]].tolist() == [5e6, "tcp"]
+
+
+def test_ports_are_categories_that_stay_numbers():
+    ports = [443] * 60 + [np.nan] * 30 + [53] * 9 + [60_522]
+    flows = jaxids.read(pd.DataFrame({"dest_port": ports, "size": 1}))
+    profile = Profile.of(flows)
+    assert profile.usual("dest_port") == "443, unset, 53"
+    assert profile.typical().loc[0, "dest_port"] == 443
+    wild = jaxids.read(profile.wild(200), schema=flows.schema).features["dest_port"]
+    assert {53, 443, np.float32(1e30)} < set(wild) and np.isnan(wild).any()

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from jaxids.alerts import table as alerts
@@ -25,9 +26,7 @@ FLOWS = read(
     )
 )
 ATTACK = np.array([True, True, False])
-REASONS = alerts.worded(
-    FLOWS, np.flatnonzero(ATTACK), np.array([[2, 1], [1, -1]]), lambda name: "less"
-)
+REASONS = pa.array([["state = s0 (never seen)", "bytes = 1500 (usually 0)"], [ODD]])
 SCORES = np.array([0.75, 0.5, 0.25], np.float32)
 TABLE = alerts.table(
     FLOWS, np.arange(3), SCORES, ATTACK, np.array(["scan", ODD, "normal"]), REASONS
@@ -52,12 +51,12 @@ def test_json_lines_have_the_shape_of_eve_alerts(tmp_path):
         "proto": "TCP",
         "family": "scan",
         "score": 0.75,
-        "reasons": ["state = s0 (usually less)", "bytes = 1500 (usually less)"],
+        "reasons": ["state = s0 (never seen)", "bytes = 1500 (usually 0)"],
         "file": "the DataFrame",
         "row": 1,
     }
     assert odd["src_ip"] == odd["family"] == '=HYPERLINK("x")\\\ufffd[2J\ufffd'
-    assert odd["reasons"] == ["bytes = unset (usually less)"]
+    assert odd["reasons"] == [odd["family"]]
     assert (normal["event_type"], normal["proto"], normal["score"]) == ("score", "GRE", 0.25)
     assert not {"alert", "src_ip", "family"} & set(normal)
 
@@ -67,7 +66,7 @@ def test_text_in_a_csv_file_is_no_formula(tmp_path):
         rows = list(csv.DictReader(file))
     assert [row["alert"] for row in rows] == ["true", "true", "false"]
     assert rows[1]["src_ip"].startswith("'=HYPERLINK")
-    assert rows[0]["reasons"] == "state = s0 (usually less); bytes = 1500 (usually less)"
+    assert rows[0]["reasons"] == "state = s0 (never seen); bytes = 1500 (usually 0)"
 
 
 def test_parquet_holds_the_table_as_it_is(tmp_path):
