@@ -173,7 +173,8 @@ class Detection:
             }
         )
         if self.allow.lines:
-            is_allowed = self.allow("flow-alerts", alerts.endpoints(flows, positions))
+            ends = alerts.endpoints(flows.fields.take(positions), len(positions))
+            is_allowed = self.allow("flow-alerts", ends)
             attack[positions[is_allowed]] = False
         suspects = np.flatnonzero(attack)
         columns = np.zeros((len(suspects), 0), int)

@@ -14,7 +14,7 @@ from jaxids.data import Flows
 from jaxids.detector.profile import Profile, written_cells
 from jaxids.detector.reasons.alone import RARE
 
-FAR = 0.5
+_LEAST_DISTANCE = 0.5
 _WILD_SHARE = 0.1  # a column has shifted, too, if this share of it lies
 _WILD_SPANS = 1000  # this many times the training range outside that range
 _FEWEST_ROWS = 20
@@ -24,6 +24,8 @@ _SAMPLE = 4096  # rows, and up to twice as many
 
 @dataclass(frozen=True)
 class Shifted:
+    """A column whose values lie far from normal training traffic, by a `distance` of 0 to 1."""
+
     column: str
     distance: float
     now: str  # what the column holds, in a few words
@@ -37,11 +39,11 @@ class Shift:
         self._profile = profile
         self._parts: list[dict[str, np.ndarray]] = []
         self._random = np.random.default_rng(0)
-        self._chance = 1.0
+        self._sampled_share = 1.0
         self._rows = 0
 
     def add(self, flows: Flows) -> None:
-        rows = np.flatnonzero(self._random.random(len(flows)) < self._chance)
+        rows = np.flatnonzero(self._random.random(len(flows)) < self._sampled_share)
         if not len(rows):
             return
         self._parts.append(
@@ -51,7 +53,7 @@ class Shift:
         while self._rows > 2 * _SAMPLE:
             kept = self._random.random(self._rows) < 0.5
             self._parts = [{name: column[kept] for name, column in self._sample().items()}]
-            self._chance, self._rows = self._chance / 2, int(kept.sum())
+            self._sampled_share, self._rows = self._sampled_share / 2, int(kept.sum())
 
     def _sample(self) -> dict[str, np.ndarray]:
         return {name: np.concatenate([p[name] for p in self._parts]) for name in self._parts[0]}
@@ -86,7 +88,7 @@ def _categories(column: np.ndarray, shares: dict[str, float]) -> tuple[float, st
     of_rare = sum(absent) - sum(excess.values())  # as the excesses of all values add up to 0
     _, name = max([(of_rare, "a rare value"), *((e, name) for name, e in excess.items())])
     distance = sum(max(each, 0) for each in (of_rare, *excess.values()))
-    return distance, f"often {name}" if distance >= FAR else None
+    return distance, f"often {name}" if distance >= _LEAST_DISTANCE else None
 
 
 def _numbers(column: np.ndarray, quantiles: np.ndarray) -> tuple[float, str | None]:
@@ -102,4 +104,4 @@ def _numbers(column: np.ndarray, quantiles: np.ndarray) -> tuple[float, str | No
     wild = column[np.abs(column.astype(float) - (least + most) / 2) > reach]
     if len(wild) >= _WILD_SHARE * len(column):
         return distance, f"often about {np.median(wild):.3g}"
-    return distance, f"median {np.median(column):.6g}" if distance >= FAR else None
+    return distance, f"median {np.median(column):.6g}" if distance >= _LEAST_DISTANCE else None

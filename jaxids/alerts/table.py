@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxids.behaviour.traffic import is_time
 from jaxids.data import Flows
 from jaxids.data.columns.batch import text
 from jaxids.data.columns.fields import Fields
@@ -32,7 +33,6 @@ COLUMNS = pa.schema(
     ]
 )
 _PROTOCOLS = {"ipv6-icmp": "IPv6-ICMP", "-": None}  # EVE has the others in upper case
-_YEAR_9999 = 2.5e11
 
 
 def table(
@@ -48,10 +48,11 @@ def table(
     What the source does not say (NSL-KDD has no addresses) is null.
     """
     fields, is_alert = flows.fields.take(rows), attack[rows]
+    ends = endpoints(fields, len(rows))
     columns = {
         **_times(fields, len(rows)),
         **fields.ids,
-        **_endpoints(fields),
+        **dict(zip(ends.column_names, ends.columns, strict=True)),
         "src_port": _ports(fields.src_port),
         "proto": _protocols(fields.proto),
         "alert": pa.array(is_alert),
@@ -64,18 +65,14 @@ def table(
     return _conformed(columns, COLUMNS.names, len(rows))
 
 
-def endpoints(flows: Flows, rows: np.ndarray) -> pa.Table:
-    """What an allow list looks at, of the flows at `rows`."""
-    columns = _endpoints(flows.fields.take(rows))
-    return _conformed(columns, list(columns), len(rows))
-
-
-def _endpoints(fields: Fields) -> dict[str, pa.Array | None]:
-    return {
+def endpoints(fields: Fields, count: int) -> pa.Table:
+    """The addresses and destination ports of `count` flows, as an allow list takes them."""
+    ends = {
         "src_ip": fields.src_ip,
         "dest_ip": fields.dest_ip,
         "dest_port": _ports(fields.dest_port),
     }
+    return _conformed(ends, list(ends), count)
 
 
 def _conformed(columns: dict[str, pa.Array | None], names: list[str], count: int) -> pa.Table:
@@ -86,7 +83,7 @@ def _conformed(columns: dict[str, pa.Array | None], names: list[str], count: int
 def _times(fields: Fields, count: int) -> dict[str, pa.Array]:
     """The start as EVE writes times, in UTC, or the present where that cannot be known."""
     seconds = np.full(count, np.nan) if fields.start is None else fields.start
-    is_known = (seconds >= 0) & (seconds < _YEAR_9999)
+    is_known = is_time(seconds)
     micros = np.round(np.where(is_known, seconds, time.time()) * 1e6).astype(np.int64)
     written = pa.array(micros, pa.timestamp("us")).cast(pa.string())
     written = pc.binary_replace_slice(written, 10, 11, "T")

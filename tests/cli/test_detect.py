@@ -1,5 +1,6 @@
 import io
 import json
+import resource
 import shutil
 import signal
 import subprocess
@@ -19,10 +20,10 @@ QUICK = {"joint.trees": 30, "training.evaluations": 300}
 TODAY = simulate(1500, seed=1)
 
 
-def command(*arguments, first="pass"):
+def command(*arguments):
     """`jaxids detect` in a new process, which heeds Ctrl-C even if the tests do not."""
     heed = "signal.signal(signal.SIGINT, signal.default_int_handler)"
-    program = f"import resource, signal, jaxids.cli; {heed}; {first}; jaxids.cli.main()"
+    program = f"import signal, jaxids.cli; {heed}; jaxids.cli.main()"
     return [sys.executable, "-c", program, "detect", *arguments]
 
 
@@ -175,12 +176,14 @@ def test_a_full_disk_leaves_the_earlier_output(cli, folder, today, tmp_path):
     earlier = tmp_path / "out" / "alerts.jsonl"
     assert cli("detect", folder, today, "--out", earlier).status == 0
     whole = earlier.read_bytes()
-    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))"
-    failed = subprocess.run(
-        command(folder, today, "--out", earlier, first=limit), capture_output=True, text=True
-    )
-    assert failed.returncode == 1 and "Traceback" not in failed.stderr
-    assert f"error: {earlier}: File too large" in failed.stderr
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        failed = cli("detect", folder, today, "--out", earlier)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert failed.status == 1 and "Traceback" not in failed.err
+    assert f"error: {earlier}: File too large" in failed.err
     assert earlier.read_bytes() == whole and list(earlier.parent.iterdir()) == [earlier]
 
 
@@ -242,7 +245,8 @@ def test_a_watch_writes_as_it_goes_and_loses_nothing_when_ended(folder, tmp_path
 
 def test_one_spelling_of_cicflowmeter_scores_the_others(cli, samples, tmp_path):
     friday = samples / "cic2017_flows85_friday.csv"
-    assert cli("train", friday, "--all-normal", "--out", tmp_path / "ids").status == 0
+    quick = "--config", "autoencoder", "--set", "training.evaluations=20"
+    assert cli("train", friday, "--all-normal", *quick, "--out", tmp_path / "ids").status == 0
     for name, rows in [("cic2018_80col.csv", 154), ("iotid20_tabs.csv", 24)]:
         assert cli("detect", tmp_path / "ids", samples / name, "--json").json["rows"] == rows
     java = cli("detect", tmp_path / "ids", samples / "cicflowmeter_java_v4.csv", "--json").json

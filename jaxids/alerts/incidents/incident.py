@@ -19,37 +19,55 @@ class Timeline(NamedTuple):
 class Incident:
     """Flows that belong together and are unusual, such as one scan or one beacon.
 
-    `source`, `destination` and `ports` are each one value, or a count such as "100 ports".
     Whatever the flows do not say is None.
+
+    Attributes:
+        id: Stays the same as the incident grows, unless it joins an earlier one.
+        kind: One of KINDS, such as "port-scan".
+        severity: 0 is what normal traffic does once a day, 1 once in ten days, and so on.
+        source: One address, or a count such as "12 hosts".
+        destination: Likewise.
+        ports: The destination port, or a count such as "100 ports".
+        start: Of its first flow, in seconds since 1970.
+        end: Of its last flow.
+        reason: What the flows did, and how that compares with the baseline.
+        examples: Up to ten flows, by their own ids or else as "file:row".
+        flows: How many it has.
+        alerts: How many of them are flow alerts.
+        family: The commonest family of those alerts.
+        score: Their highest score.
+        timeline: Its flows over time.
+        parts: Every id that it may have had.
+        replaces: In `Tracker.news`, the ids of earlier news that it has taken in.
     """
 
-    id: str  # stays the same as the incident grows, unless it joins an earlier one
-    kind: str  # one of KINDS
-    severity: float  # 0 is what normal traffic does once a day, 1 once in ten days, and so on
+    id: str
+    kind: str
+    severity: float
     source: str | None
     destination: str | None
     ports: str | None
-    start: float | None  # of its first and last flow, in seconds since 1970
+    start: float | None
     end: float | None
     reason: str
-    examples: tuple[str, ...]  # up to ten flows, by their own ids or else as "file:row"
+    examples: tuple[str, ...]
     flows: int
-    alerts: int  # how many of its flows are flow alerts,
-    family: str | None  # their commonest family
-    score: float | None  # and their highest score
+    alerts: int
+    family: str | None
+    score: float | None
     timeline: Timeline | None
-    parts: tuple[str, ...] = field(default=(), repr=False)  # every id that it may have had
-    replaces: tuple[str, ...] = field(default=(), compare=False)  # only in `Tracker.news`
+    parts: tuple[str, ...] = field(default=(), repr=False)
+    replaces: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def first(self) -> str | None:
         """`start` in ISO 8601."""
-        return _written(self.start)
+        return iso_time(self.start)
 
     @property
     def last(self) -> str | None:
         """`end` in ISO 8601."""
-        return _written(self.end)
+        return iso_time(self.end)
 
     def as_dict(self) -> dict[str, Any]:
         """The fields that are written as JSON."""
@@ -63,7 +81,7 @@ FIELDS = (
 )
 
 
-def _written(seconds: float | None) -> str | None:
+def iso_time(seconds: float | None) -> str | None:
     if seconds is None:
         return None
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%f%z")

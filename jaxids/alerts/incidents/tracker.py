@@ -253,7 +253,7 @@ class Tracker:
             least = 1 if self.followed or self._flows < _FEW_FLOWS else CROWD
         for subject, alerts in groups.largest(MOST_OF_A_KIND, least):
             if self.allow is not None:
-                alerts = alerts[~np.asarray(self.allow("flow-alerts", untimed.ends(alerts)), bool)]
+                alerts = alerts[~untimed.is_allowed(alerts, self.allow)]
             if alerts["alerts"].sum() < least:
                 self.hidden += 1
             else:

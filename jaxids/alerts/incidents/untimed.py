@@ -14,12 +14,15 @@ import pyarrow as pa
 from jaxids.alerts.incidents.episodes import CROWD
 from jaxids.alerts.incidents.evidence import example_ids, origins
 from jaxids.alerts.incidents.incident import MOST_EXAMPLES, Incident, counted, one_or_many
+from jaxids.alerts.table import COLUMNS, endpoints
+from jaxids.behaviour import Allow
 from jaxids.behaviour.traffic import is_time
 from jaxids.data import Flows
 
 MOST_GROUPS = 100_000  # of one source, destination, port and family; the smallest are dropped
 BURST = 20  # so many alerts have a severity of 0
 _KEYS = ["src_ip", "dest_ip", "dest_port", "family"]
+_NULLABLE = {pa.string(): pd.StringDtype("pyarrow"), pa.int64(): pd.Int64Dtype()}
 _TOTALS = {"alerts": "sum", "score": "max", "start": "min", "end": "max", "example": "first"}
 
 
@@ -28,25 +31,18 @@ def rows_of(flows: Flows, alerts: pa.Table) -> pd.DataFrame:
     position = alerts["position"].to_numpy()
     fields = flows.fields.take(position)
 
-    def text(column: pa.Array | None) -> pd.Series:
-        cells = pa.nulls(len(position)) if column is None else column
-        return cells.cast(pa.string()).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
-
-    unset = np.full(len(position), np.nan)
-    port = unset if fields.dest_port is None else fields.dest_port
-    start = unset if fields.start is None else np.where(is_time(fields.start), fields.start, np.nan)
-    return pd.DataFrame(
+    start = np.full(len(position), np.nan) if fields.start is None else fields.start
+    start = np.where(is_time(start), start, np.nan)
+    ends = endpoints(fields, len(position))
+    columns = pa.table(
         {
-            "src_ip": text(fields.src_ip),
-            "dest_ip": text(fields.dest_ip),
-            "dest_port": pd.array(np.where(abs(port) < 2**32, port.round(), np.nan), "Int64"),
-            "family": text(alerts["family"]).fillna("unknown"),
-            "alerts": 1,
-            "score": alerts["score"].to_numpy(),
-            "start": start,
-            "end": start,
-            "example": text(example_ids(origins(flows, position))),
+            **dict(zip(ends.column_names, ends.columns, strict=True)),
+            "family": alerts["family"].cast(pa.string()).fill_null("unknown"),
+            "example": example_ids(origins(flows, position)),
         }
+    )
+    return columns.to_pandas(types_mapper=_NULLABLE.get).assign(
+        alerts=1, score=alerts["score"].to_numpy(), start=start, end=start
     )
 
 
@@ -93,10 +89,10 @@ class AlertGroups:
         return [(name, incidents.get_group(name)) for name in sizes.index[sizes >= least]]
 
 
-def ends(alerts: pd.DataFrame) -> pa.Table:
-    """Alerts as an allow list takes them."""
-    types = pa.schema({"src_ip": pa.string(), "dest_ip": pa.string(), "dest_port": pa.int64()})
-    return pa.Table.from_pandas(alerts, types, preserve_index=False)
+def is_allowed(alerts: pd.DataFrame, allow: Allow) -> np.ndarray:
+    types = pa.schema(map(COLUMNS.field, ("src_ip", "dest_ip", "dest_port")))
+    ends = pa.Table.from_pandas(alerts, types, preserve_index=False)
+    return np.asarray(allow("flow-alerts", ends), bool)
 
 
 def summed_up(subject: str, alerts: pd.DataFrame) -> Incident:

@@ -2,14 +2,15 @@
 
 import ipaddress
 import json
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from jaxids.alerts.following import News
 from jaxids.alerts.incidents import Incident
+from jaxids.alerts.incidents.incident import iso_time
 from jaxids.alerts.output.destinations import Format, Write
 from jaxids.alerts.output.writers import JSON_SUFFIXES, signature_id
 
@@ -24,7 +25,7 @@ def event(incident: Incident, is_withdrawn: bool = False) -> dict[str, Any]:
         details.pop("replaces", None)
         details["withdrawn"] = True
     known = {
-        "timestamp": incident.last or datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f%z"),
+        "timestamp": incident.last or iso_time(time.time()),
         "event_type": "alert",
         "src_ip": address(incident.source),
         "dest_ip": address(incident.destination),

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from jaxids.alerts.incidents import Incident
+from jaxids.alerts.incidents.incident import counted
 from jaxids.errors import printable
 
 if TYPE_CHECKING:
@@ -48,15 +49,15 @@ def remarks(findings: "Findings") -> list[str]:
     if not findings.is_complete:
         said.append("The run was cut short, so these are not all of the flows.")
     if findings.allowed_incidents or findings.allowed_alerts:
-        hidden = [_counted(findings.allowed_incidents, "incident")]
+        hidden = [counted(findings.allowed_incidents, "incident")]
         if findings.alert_count is not None:
-            hidden.append(_counted(findings.allowed_alerts, "flow alert"))
+            hidden.append(counted(findings.allowed_alerts, "flow alert"))
         said.append(f"The allow list hid {' and '.join(hidden)}.")
     if findings.unlisted:
         said.append(f"Left off, as their kind had many in one day: {findings.unlisted:,} more.")
     if findings.unfollowed:
         said.append(
-            f"Behaviour such as a scan cannot be seen in {_counted(findings.unfollowed, 'flow')} "
+            f"Behaviour such as a scan cannot be seen in {counted(findings.unfollowed, 'flow')} "
             "without addresses or a readable time."
         )
     is_followed = findings.budget is not None and findings.unfollowed < findings.rows
@@ -91,7 +92,7 @@ def parties(incident: Incident) -> str:
 
 
 def details(incident: Incident) -> str:
-    flows = _counted(incident.flows, "flow")
+    flows = counted(incident.flows, "flow")
     if incident.examples:
         flows += f", such as {incident.examples[0]}"
     return "; ".join(filter(None, [period(incident.start, incident.end), flows]))
@@ -109,7 +110,3 @@ def period(start: float | None, end: float | None) -> str:
 
 def moment(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

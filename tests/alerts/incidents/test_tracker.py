@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from jaxids import InputError
 from jaxids.alerts.incidents import Tracker, evidence, ordering, suspects, tracker, untimed
 from jaxids.behaviour import memory, watcher
+from jaxids.behaviour.allow import AllowList
 from jaxids.data import read
 from jaxids.data.simulator import attacks, simulate_network
 from jaxids.data.simulator.connections import DAY, HOUR, as_log, connections, inside
@@ -197,6 +198,14 @@ def test_without_times_scattered_alerts_in_a_long_log_make_no_incident():
     scattered = [alert(f"10.1.0.{n}", f"10.2.0.{n}", 80) for n in range(40)]
     found = grouped(scattered + [alert(HOST, VICTIM, 80)] * 6)
     assert found == [(HOST, VICTIM, "80", "scan", 6)]
+
+
+def test_without_times_an_allow_list_hides_a_group(flagged):
+    log = pd.DataFrame([alert(HOST, VICTIM, 80)] * 6 + [alert(SERVER, VICTIM, None)] * 6)
+    found = Tracker(allow=AllowList(["port 80"]))
+    found.add(read(log.drop(columns="family").assign(bytes=1)), flagged([True] * 12))
+    assert [(each.source, each.ports) for each in found.ranked()] == [(SERVER, None)]
+    assert found.hidden == 1
 
 
 def test_without_times_a_large_group_outlasts_many_forged_sources(monkeypatch):
