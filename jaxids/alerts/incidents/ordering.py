@@ -13,7 +13,9 @@ from jaxids.behaviour.keys import BLOCK_ROWS
 from jaxids.behaviour.rows import Rows, concatenate
 from jaxids.behaviour.table import MINUTE
 
-SAMPLE_FLOWS = 2048  # the order of a stream is judged from so many of its first flows
+# The order of a stream is judged when it has so many flows. The first alone may mislead: a log that
+# is sorted by size can open with one flood, which is in order.
+CHECKED_AT = (2048, 8192, 32_768, 131_072)
 _LATE = 10 * MINUTE  # longer than meters wait before they write an idle flow
 _FEWEST_STEPS = 10
 _STRIDE = 64  # one time in so many is kept in memory, to cut the stream into blocks by

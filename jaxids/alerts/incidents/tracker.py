@@ -13,7 +13,7 @@ from jaxids.alerts.incidents.episodes import CROWD, episodes
 from jaxids.alerts.incidents.evidence import Evidence, add_details
 from jaxids.alerts.incidents.grouping import Group, grouped
 from jaxids.alerts.incidents.incident import Incident
-from jaxids.alerts.incidents.ordering import SAMPLE_FLOWS, Sorter, is_out_of_order
+from jaxids.alerts.incidents.ordering import CHECKED_AT, Sorter, is_out_of_order
 from jaxids.alerts.incidents.reasons import described
 from jaxids.alerts.incidents.suspects import Peaks, Suspects, above
 from jaxids.behaviour import Allow, Habits
@@ -32,6 +32,7 @@ _MOST_LESSER = 5  # and of those with a severity under 1, unless half the budget
 _PRUNE_BLOCKS = 3  # old flows and peaks are dropped after every so many blocks
 _WORSE = 0.5  # an incident is news again when its severity has grown by this
 _MOST_REPORTED = 20_000
+_MOST_PARTS = 256  # of the first flows are kept apart, since a pipe may bring one flow a part
 _FEW_FLOWS = 2 * untimed.BURST  # a stream this short cannot show whether its alerts are scattered
 
 
@@ -99,10 +100,14 @@ class Tracker:
         if self._sorter is not None:
             self._sorter.add(placed)
             return
-        if self.followed - len(placed) < SAMPLE_FLOWS:
+        if (before := self.followed - len(placed)) < CHECKED_AT[-1]:
             self._sample.append(placed)
-            if self.followed >= SAMPLE_FLOWS:
-                self._check_order()
+            if len(self._sample) > _MOST_PARTS:
+                self._sample = [concatenate(self._sample)]
+            for count in CHECKED_AT:
+                if before < count <= self.followed:
+                    self._check_order(count)
+            if self.followed >= CHECKED_AT[-1]:
                 self._sample = []
         if self._sorter is None:
             self._count(placed)
@@ -110,7 +115,7 @@ class Tracker:
     def ranked(self) -> list[Incident]:
         """The incidents so far, the most serious first."""
         if self._ranked is None:
-            self._check_order()
+            self._check_order(self.followed)
             if self._sorter is not None:
                 self._start_counting()
                 for block in self._sorter.blocks():
@@ -175,13 +180,14 @@ class Tracker:
         if self.followed + is_placed.sum() < _FEW_FLOWS:
             self._opening.add(untimed.rows_of(flows, alerts))
 
-    def _check_order(self) -> None:
-        """Turn to sorting if the sample is out of order."""
+    def _check_order(self, count: int) -> None:
+        """Turn to sorting if the first `count` flows are out of order."""
         if self._sorter is None and self._sample:
             flows = concatenate(self._sample)
-            if is_out_of_order(flows.take(slice(SAMPLE_FLOWS))):
+            if is_out_of_order(flows.take(slice(count))):
                 self._sorter = Sorter()
                 self._sorter.add(flows)
+                self._sample = []
 
     def _start_counting(self) -> None:
         self._watcher = Watcher(self._seen)

@@ -70,7 +70,7 @@ def test_cutting_a_stream_and_asking_for_news_change_nothing(
 ORDERS = {
     "shuffled": lambda log: log.sample(frac=1, random_state=0),
     "newest first": lambda log: log[::-1],
-    "by size": lambda log: log.sort_values("bytes_sent"),
+    "by size": lambda log: log.sort_values("bytes_sent", kind="stable"),
     "by host": lambda log: log.sort_values("src_ip", kind="stable"),
     "by label": lambda log: log.sort_values("label", kind="stable"),
     "two files that overlap": lambda log: pd.concat([log[::2], log[1::2]]),
