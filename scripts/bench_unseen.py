@@ -1,153 +1,223 @@
-"""Recall on attacks absent from training: the default detector beside calibrated LightGBM.
+"""The default detector on attacks, normal traffic and times that its training lacked.
 
-    python scripts/bench_unseen.py [--seeds 100 101 ...] [--validate] [--set KEY=VALUE]
-    python scripts/bench_unseen.py --rates
+    python scripts/bench_unseen.py [TABLE...] [--seeds 100 101 ...] [--set KEY=VALUE]
 
-NSL-KDD uses its official split. Elsewhere each family of 100 rows or more is left out in turn.
---validate never opens KDDTest+, and leaves each attack out of KDDTrain+ instead. Both methods set
-their thresholds on the same normal rows by the same rule. --rates checks the false-alarm rate.
+Settings are chosen with seeds under 100, and never by the table `final`, which alone opens
+KDDTest+ and the server's third day. All figures are percentages at 1% false alarms, unless a table
+names another rate. LightGBM has its defaults, and the same rows and rule for its threshold.
 """
 
 import argparse
-import dataclasses
 import itertools
-import sys
+import os
 from unittest import mock
 
+import joblib
 import lightgbm
+import novel_cases as cases
 import numpy as np
 import pandas as pd
-from benchmark import cicids2017, row
+from benchmark import row
 
 import jaxids
 from jaxids.config.loading import parse_settings
 from jaxids.data import splits
 from jaxids.detector import calibration, holdout
-from jaxids.scorers.joint.parts import fuse
-from jaxids.scorers.joint.rarity import Rarity
-from jaxids.scorers.scoring import map_rows
+from jaxids.studies.methods.baselines import baseline
 
-DATASETS = ("nsl-kdd", "unsw-nb15:test", cicids2017())
 FAR = 0.01
-WITHOUT = {"without the network": [1, 2], "without the mixture": [0, 2], "novelty alone": [0, 1]}
+LATER = ("CIC-IDS2017", "Westermo", "office", "server")
 
 
-def tasks(name, seed, validate):
-    """Training flows, test flows, and which of those are unseen attacks."""
-    flows = jaxids.read(name)
-    if name == "nsl-kdd" and not validate:
-        test = jaxids.read("nsl-kdd:test")
-        yield flows, test, test.attack & ~test.labels.isin(flows.labels.categories)
-        return
-    if name == "nsl-kdd":
-        flows = flows.take(splits.holdout(flows, 0.3, seed)[1])
-        flows = dataclasses.replace(flows, families=flows.labels)
-    for family, train, _ in splits.leave_family_out(flows, seed):
-        test = flows.take(np.setdiff1d(splits.distinct(flows), train))
-        yield flows.take(train), test, np.asarray(test.families == family)
+def trained(flows, seed, settings, config="default", far=FAR):
+    return jaxids.train(flows, config, seed, far=far, settings=settings, habits=False)
 
 
-def boosted_trees(train, seed):
-    """LightGBM with its defaults, as a function from flows to scores."""
-    model = lightgbm.LGBMClassifier(random_state=seed, verbose=-1)
-    model.fit(table(train), train.attack)
-    return lambda flows: model.predict(table(flows), raw_score=True)
+def beside_lightgbm(train, test, seed, settings):
+    """The default detector, and which test flows alert by it and by LightGBM."""
 
+    def table(flows):
+        return pd.DataFrame(dict(enumerate(flows.features.values())))
 
-def table(flows):
-    return pd.DataFrame(dict(enumerate(flows.features.values())))
-
-
-def scores_of_parts(detector, flows):
-    """The whole detector's scores, and those with a part taken away."""
-    parts = detector.params
-    each, overshoot = map_rows(detector.scorer.scores, parts, detector.encoder.transform(flows))
-    scores = {"default": detector.score(flows), "trees alone": each[:, 2]}
-    scores["without the overshoot"] = np.asarray(fuse(parts, each, 0 * overshoot))
-    for title, kept in WITHOUT.items():
-        rarity = Rarity(*(np.asarray(field)[kept] for field in parts.rarity))
-        fewer = parts._replace(rarity=rarity, forest=parts.forest if 2 in kept else None)
-        scores[title] = np.asarray(fuse(fewer, each[:, kept], overshoot))
-    return scores
-
-
-def compare(train, test, is_unseen, seed, settings):
     with mock.patch.object(holdout, "set_aside", wraps=holdout.set_aside) as drawing:
-        detector = jaxids.train(train, seed=seed, far=FAR, settings=settings)
-    learnt, held = holdout.set_aside(*drawing.call_args.args)  # the same rows again
-    rival = boosted_trees(train.take(learnt), seed)
-    on_held, on_test = (
-        {"LightGBM": rival(flows)} | scores_of_parts(detector, flows)
-        for flows in (train.take(held), test)
-    )
-    family = np.asarray(detector.assess(test).family)
-    is_seen = test.attack & ~is_unseen
-    for method, scores in on_test.items():
-        alert = scores > calibration.threshold(on_held[method], FAR)
+        detector = trained(train, seed, settings)
+    learnt, held = map(train.take, holdout.set_aside(*drawing.call_args.args))  # the same rows
+    model = lightgbm.LGBMClassifier(random_state=seed, verbose=-1).fit(table(learnt), learnt.attack)
+    on_held, on_test = (model.predict(table(flows), raw_score=True) for flows in (held, test))
+    by_lightgbm = on_test > calibration.threshold(on_held, FAR)
+    return detector, {"default": detector.predict(test), "LightGBM": by_lightgbm}
+
+
+def by_group(is_alert, groups):
+    """The share that alerts, as a mean over the groups."""
+    return pd.Series(is_alert).groupby(groups, observed=True).mean().mean()
+
+
+def at_own_threshold(scores, test, groups):
+    """Recall where the test rows' own false alarms are 1%."""
+    return by_group(scores > np.quantile(scores[~test.attack], 1 - FAR), groups)
+
+
+def attacks_of(test):
+    """Each row's family, if the test rows have enough of it."""
+    counts = test.families[test.attack].value_counts()
+    return test.families.set_categories(list(counts.index[counts >= cases.FEWEST_OF_A_FAMILY]))
+
+
+def unseen(name, seed, settings):
+    """Each family left out of training in turn."""
+    for train, test, new in cases.families_left_out(name, seed):
+        yield from _on_attacks(train, test, new.notna(), seed, settings)
+
+
+def _on_attacks(train, test, is_new, seed, settings):
+    detector, alerts = beside_lightgbm(train, test, seed, settings)
+    is_seen, family = test.attack & ~is_new, np.asarray(detector.assess(test).family)
+    for method, is_alert in alerts.items():
         figures = {
             "method": method,
-            "unseen": alert[is_unseen].mean(),
-            "seen": alert[is_seen].mean(),
-            "false alarms": alert[~test.attack].mean(),
-            "accuracy": (alert == test.attack).mean(),
+            "unseen missed": 1 - is_alert[is_new].mean(),
+            "seen missed": 1 - is_alert[is_seen].mean(),
+            "false alarms": is_alert[~test.attack].mean(),
+            "accuracy": (is_alert == test.attack).mean(),
         }
         if method == "default":
-            figures["seen, named right"] = share(family == test.families, alert & is_seen)
-            figures["unseen, called unknown"] = share(family == "unknown", alert & is_unseen)
+            is_right = pd.Series(family == test.families)
+            figures["seen alerts named right"] = is_right[is_alert & is_seen].mean()
+            figures["unseen alerts called unknown"] = (
+                pd.Series(family)[is_alert & is_new].eq("unknown").mean()
+            )
         yield figures
 
 
-def share(is_true, among):
-    return is_true[among].mean() if among.any() else np.nan
+def normal_only(name, seed, settings):
+    """Recall over families after training on normal rows, at 1% on the test rows' ROC curve."""
+    train, test, new = cases.normal_only(name, seed)
+    yield {"recall of": "families"} | _anomaly_detectors(train, test, new, seed, settings)
 
 
-def unseen_attacks(arguments):
-    lines = []
-    for seed, name in itertools.product(arguments.seeds, arguments.datasets):
-        print(f"{name}, seed {seed}", file=sys.stderr)
-        for task in tasks(name, seed, arguments.validate):
-            for figures in compare(*task, seed, parse_settings(arguments.set)):
-                lines.append({"dataset": name, "seed": seed} | figures)
-    results = pd.DataFrame(lines)
-    by_seed = results.groupby(["dataset", "method", "seed"], sort=False).mean()
-    means = by_seed.groupby(["dataset", "method"], sort=False).mean()
-    spread = by_seed["unseen"].groupby(["dataset", "method"]).std()
-    row("dataset", "method", *means.columns, "sd of unseen over seeds")
-    for key, figures in means.iterrows():
-        row(*key, *("" if np.isnan(x) else f"{x:.2%}" for x in (*figures, spread[key])))
-    missed = 1 - means["unseen"].groupby("method", sort=False).mean()
-    for method, rate in missed.items():
-        print(
-            f"{method} misses {rate:.1%}: {1 - rate / missed['LightGBM']:.0%} fewer than LightGBM"
-        )
+def _anomaly_detectors(train, test, groups, seed, settings):
+    configs = {name: baseline(name, {}) for name in ("isolation-forest", "nearest-neighbours")}
+    detectors = {"default": trained(train, seed, settings)}
+    for name, config in (configs | {"autoencoder": "autoencoder"}).items():
+        detectors[name] = trained(train, seed, {}, config)
+    return {name: at_own_threshold(d.score(test), test, groups) for name, d in detectors.items()}
 
 
-def false_alarm_rates(arguments):
-    settings = parse_settings(arguments.set)
-    row("dataset", "asked", "measured", "standard error", "recall")
-    for name in arguments.datasets:
-        flows = jaxids.read(name)
-        for far in (0.001, 0.01, 0.05):
-            runs = []
-            for seed in arguments.seeds:
-                train, test = map(flows.take, splits.holdout(flows, 0.3, seed))
-                detector = jaxids.train(train, seed=seed, far=far, settings=settings)
-                metrics = detector.evaluate(test)
-                # Both the rows that set the threshold and those that test it are samples.
-                sizes = 1 / detector.calibration.rows + 1 / (metrics["fp"] + metrics["tn"])
-                runs.append((metrics["far"], far * (1 - far) * sizes, metrics["recall"]))
-            measured, variance, recall = np.mean(runs, axis=0)
-            error = np.sqrt(variance / len(runs))
-            row(name, f"{far:.1%}", f"{measured:.3%}", f"{error:.3%}", f"{recall:.2%}")
+def new_kinds(name, seed, settings):
+    """False alarms on services, ports or hosts that training lacked, and recall beside them."""
+    for train, test, new in cases.kinds_left_out(name, seed):
+        for labels, flows in {"no": train.take(~train.attack), "yes": train}.items():
+            if labels == "no" or train.attack.any():
+                is_alert = trained(flows, seed, settings).predict(test)
+                recall = by_group(is_alert, attacks_of(test))
+                yield {"labels": labels, "false alarms": by_group(is_alert, new), "recall": recall}
+
+
+def later(name, seed, settings, final=False):
+    """After training on earlier normal rows: false alarms on later ones, and on drifted ones."""
+    train, test, new = cases.later_time(name, final)
+    detector = trained(train, seed, settings)
+    is_alert, drifted = detector.predict(test), cases.drifted(test.take(new.notna()), seed)
+    yield {
+        "false alarms": by_group(is_alert, new),
+        "on simulated drift": detector.predict(drifted).mean(),
+        "recall": by_group(is_alert, attacks_of(test)),
+    }
+
+
+def reasons(name, seed, settings):
+    """How often the first reason names a column that was changed."""
+    flows, kept, held = cases.split(name, seed)
+    train, normal = flows.take(kept), flows.take(held[~flows.attack[held]][:2000])
+    for labels, rows in {"no": train.take(~train.attack), "yes": train}.items():
+        detector = trained(rows, seed, settings)
+        alerts, changed = cases.changed(normal, detector, seed)
+        first = np.array([*detector.features, ""])[detector.reasons(alerts, 1)[:, 0]]
+        yield {"labels": labels, "named": np.mean(list(map(set.__contains__, changed, first)))}
+
+
+def few_rows(name, seed, settings):
+    """Small samples to train on, half of each being attacks."""
+    flows, kept, held = cases.split(name, seed)
+    train, test = flows.take(kept), flows.take(held)
+    for count in (250, 1000):
+        sample = train.take(splits.balanced(train, count // 2, seed))
+        for method, is_alert in beside_lightgbm(sample, test, seed, settings)[1].items():
+            recall, far = is_alert[test.attack].mean(), is_alert[~test.attack].mean()
+            yield {"rows": str(count), "method": method, "recall": recall, "false alarms": far}
+
+
+def rates(name, seed, settings):
+    """The false-alarm rate on held-out rows beside the rate asked for."""
+    flows = cases.dataset(name)
+    train, test = map(flows.take, splits.holdout(flows, cases.HELD_OUT, seed))
+    for far in (0.001, 0.01, 0.05):
+        measured = trained(train, seed, settings, far=far).evaluate(test)["far"]
+        yield {"asked": f"{far:.1%}", "false alarms": measured}
+
+
+def final(name, seed, settings):
+    """The test files."""
+    if name == "server, day 3":
+        yield from later("server", seed, settings, final=True)
+        return
+    train, test = jaxids.read("nsl-kdd"), jaxids.read("nsl-kdd:test")
+    if name == "KDDTest+":
+        is_new = test.attack & ~test.labels.isin(train.labels.categories)
+        yield from _on_attacks(train, test, is_new, seed, settings)
+    else:
+        families = test.families.remove_categories("normal")
+        yield _anomaly_detectors(train.take(~train.attack), test, families, seed, settings)
+
+
+TABLES = {
+    unseen: cases.WITH_FAMILIES,
+    normal_only: (*cases.WITH_FAMILIES, "IoTID20"),
+    new_kinds: tuple(cases.KINDS),
+    later: LATER,
+    reasons: cases.WITH_FAMILIES,
+    few_rows: cases.WITH_FAMILIES[:3],
+    rates: cases.WITH_FAMILIES[:3],
+    final: ("KDDTest+", "KDDTest+, normal rows only", "server, day 3"),
+}
+
+
+def measure(table, name, seed, settings):
+    jaxids.cache_compilations()
+    return [{"dataset": name, "seed": seed} | line for line in table(name, seed, settings)]
+
+
+def show(lines):
+    """Means over the seeds ± their standard deviation, for each value of the text columns."""
+    frame = pd.DataFrame(lines)
+    keys = list(frame.select_dtypes(exclude="number"))
+    by_seed = (
+        100 * frame.fillna(dict.fromkeys(keys, "")).groupby([*keys, "seed"], sort=False).mean()
+    )
+    groups = by_seed.groupby(keys, sort=False)
+    cells = groups.mean().map("{:.2f}".format) + groups.std().map(" ± {:.2f}".format)
+    cells = cells.where(groups.mean().notna(), "").reset_index()
+    for line in [cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()]:
+        row(*line)
+
+
+def main():
+    tables = {table.__name__.replace("_", "-"): table for table in TABLES}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))
+    parser.add_argument("--datasets", nargs="+", help="only these")
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 110))
+    parser.add_argument("--set", action="append", default=[])
+    asked = parser.parse_args()
+    os.environ["PJRT_NPROC"] = "1"  # a thread for each worker
+    for table in map(tables.get, asked.tables or tables):
+        names = [name for name in TABLES[table] if name in (asked.datasets or [name])]
+        jobs = itertools.product([table], names, asked.seeds, [parse_settings(asked.set)])
+        results = joblib.Parallel(-1)(joblib.delayed(measure)(*job) for job in jobs)
+        print(f"\n{table.__doc__}\n")
+        show([line for lines in results for line in lines])
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("datasets", nargs="*", default=DATASETS)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 105))
-    parser.add_argument("--set", action="append", default=[])
-    parser.add_argument("--validate", action="store_true")
-    parser.add_argument("--rates", action="store_true")
-    arguments = parser.parse_args()
-    jaxids.cache_compilations()
-    (false_alarm_rates if arguments.rates else unseen_attacks)(arguments)
+    main()

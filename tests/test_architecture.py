@@ -10,6 +10,7 @@ ORDER = [
     "cli",
     "studies",
     "tuning",
+    "workers",
     "alerts",
     "detector",
     "scorers",

@@ -74,11 +74,13 @@ class Adversarial(Struct, frozen=True):
 class JointSettings(Struct, frozen=True):
     """Trees joined with novelty. The config's model then tells normal rows from forged ones."""
 
-    trees: Annotated[int, Meta(ge=1, le=20_000)] = 300
+    trees: Annotated[int, Meta(ge=1, le=20_000)] = 160
     rate: Positive = 0.2  # of the boosting
-    ramps: Annotated[int, Meta(ge=1, le=256)] = 8  # at most, for each number
-    components: Annotated[int, Meta(ge=1, le=4096)] = 128  # of the mixture
+    ramps: Annotated[int, Meta(ge=1, le=256)] = 4  # at most, for each number
+    mixtures: Annotated[int, Meta(ge=1, le=16)] = 3
+    components: Annotated[int, Meta(ge=1, le=4096)] = 48  # of each mixture
     least_variance: Positive = 0.002
+    prototypes: Annotated[int, Meta(ge=1, le=4096)] = 128  # only where no attack is trained on
     swapped: Fraction = 0.2  # the mean share of a forged row's columns that are another row's
 
 

@@ -208,12 +208,17 @@ class Detector:
         flows = self.read(data)
         is_normal = recalibration.normal_rows(flows)
         far = (self.config.far or calibration.DEFAULT_RATE) if far is None else far
-        scores = self.score(flows)[is_normal]
+        params = self.scorer.with_normal(
+            self.params, flows, self.encoder, np.flatnonzero(is_normal)
+        )
+        scores = replace(self, params=params).score(flows)[is_normal]
         threshold, outcome = recalibration.recalibrate(
             flows.take(is_normal), scores, self.learnt, far, keep_all
         )
         config = msgspec.structs.replace(self.config, far=float(far))
-        detector = replace(self, config=config, threshold=threshold, calibration=outcome)
+        detector = replace(
+            self, config=config, params=params, threshold=threshold, calibration=outcome
+        )
         detector.check_threshold(scores, self._inputs(flows).take(~is_normal))
         return detector
 
@@ -331,12 +336,13 @@ def load(
         else:
             config = msgspec.structs.replace(config, **{kind: resolve(kind, value)})
     if version == 1:
-        arrays["params"] = migration.params_from_format_1(config, arrays["params"])
         stored = migration.from_format_1(config, stored)
     fields = msgspec.structs.replace(storage.converted(path, stored, Description), config=config)
-    restore = scorer_for(config).restore
+    restore, inputs = scorer_for(config).restore, len(fields.encoder.owners)
+    if version == 1:
+        arrays["params"] = migration.params_from_format_1(config, arrays["params"], inputs)
     try:
-        params = restore(arrays["params"], len(fields.encoder.owners), len(fields.classes))
+        params = restore(arrays["params"], inputs, len(fields.classes))
     except InputError as error:
         raise storage.damaged(path, str(error)) from None
     return Detector(

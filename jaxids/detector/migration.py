@@ -34,10 +34,35 @@ def from_format_1(config: Config, stored: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def params_from_format_1(config: Config, params: dict[str, Any]) -> dict[str, Any]:
-    """The arrays by name. Format 1 kept those of a `dnn` as Flax names and shapes them."""
-    if not config.model or config.model["name"] != "dnn":
-        return params
+def params_from_format_1(config: Config, params: dict[str, Any], inputs: int) -> dict[str, Any]:
+    """The arrays by name."""
+    if config.joint and "rarity.start" in params:  # without that, it is refused as damaged
+        params = _joint(params, inputs)
+    return _dnn(params) if config.model and config.model["name"] == "dnn" else params
+
+
+def _joint(params: dict[str, Any], inputs: int) -> dict[str, Any]:
+    """Format 1 had one mixture, recoded nothing, capped nothing, and weighed its parts alike."""
+    parts, no_names = len(params["rarity.start"]), np.zeros(0, np.int32)
+    extreme = np.full(inputs, np.log1p(np.float32(UNREACHABLE)))
+    recoding = {"missing": -extreme, "infinite": extreme}
+    recoding |= dict.fromkeys(("largest", "limit"), extreme * np.inf)
+    recoding |= dict.fromkeys(("named", "first", "last"), no_names)
+    recoding |= {"is_port": np.zeros(0, bool), "codes": np.zeros(1, np.uint8)}
+    joining: dict[str, Any] = {"weight": [1.2 / parts] * parts, "cap": [np.inf] * parts}
+    joining |= {"reach": 1.5, "offset": 5, "knee": np.inf, "slope": 0}
+    migrated = {f"recoding.{name}": array for name, array in recoding.items()}
+    migrated |= {f"joining.{name}": np.array(value, np.float32) for name, value in joining.items()}
+    for name, array in params.items():
+        if name.startswith("mixture."):
+            migrated[name.replace("mixture", "mixtures")] = array[None]
+        else:
+            migrated[name] = array
+    return migrated
+
+
+def _dnn(params: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept the arrays as Flax names and shapes them."""
     migrated = {}
     for name, array in params.items():
         if name.endswith((".kernel", ".bias")):  # the default detector has other arrays too

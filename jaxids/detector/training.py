@@ -236,6 +236,8 @@ class Trainer:
             )
             if not config.far:
                 return detector
+            params = self.scorer.with_normal(fitted.params, flows, encoder, held)
+            detector = replace(detector, params=params)
             return self._calibrated(detector, x.take(held), training.x.take(targets > 0))
 
     def _split(

@@ -15,6 +15,7 @@ from jax import Array
 from jaxids.config.schema import Config
 from jaxids.core import Params
 from jaxids.data import Flows
+from jaxids.data.encoder import Encoder
 from jaxids.errors import InputError
 from jaxids.scorers import scoring
 from jaxids.scorers.inputs import Inputs
@@ -79,6 +80,15 @@ class Scorer:
     def fit(self, rows: Rows, config: Config, key: Array, stages: Stages) -> Fitted:
         """Learn from `rows`. Long work that goes through `stages` is shown, and can be resumed."""
         raise NotImplementedError
+
+    def with_normal(
+        self, params: Params, flows: Flows, encoder: Encoder, rows: np.ndarray
+    ) -> Params:
+        """The parameters with which these normal `rows` of `flows` are to set the threshold.
+
+        Leave them as they are, since whatever is learnt here weakens the threshold's guarantee.
+        """
+        return params
 
     def score(self, params: Params, x: Array) -> Array:
         """[rows]: any real number, higher being more suspect. Uncalibrated, above 0 is an alert."""

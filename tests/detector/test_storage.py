@@ -57,7 +57,7 @@ def test_a_migrated_threshold_passes_what_the_probability_passed(threshold):
 def test_only_the_network_of_a_default_detector_changes_its_layout():
     shapes = {"network.Dense_0.kernel": (5, 3), "network.Dense_0.bias": (3,), "ramps.start": (5,)}
     stored = {name: np.zeros(shape) for name, shape in shapes.items()}
-    migrated = params_from_format_1(load_config("default", {"model": "dnn"}), stored)
+    migrated = params_from_format_1(load_config("default", {"model": "dnn"}), stored, 5)
     assert {name: array.shape for name, array in migrated.items()} == {
         "network.hidden.weights": (3, 5),
         "network.hidden.bias": (3, 1),

@@ -1,7 +1,9 @@
 """Learning normal traffic without labels: tell real rows from rows with some columns swapped.
 
-A forged row takes a few columns from another row. Each value in it is ordinary, so a model can
-only tell it from a real one by learning which values go together.
+A forged row takes a few columns from a donor. If the donor is normal too, each value is ordinary,
+so a model can only tell the row from a real one by learning which values go together. If the donor
+is an attack, the model learns every way in which attacks differ, and not only the easiest, which is
+what lets it know their relatives.
 
 This is a training problem like any other. Its rows are real, and its loss forges one from each.
 """
@@ -18,7 +20,9 @@ from jaxids.core import Model, Params
 from jaxids.problems.losses import Loss
 from jaxids.problems.training import Training, training
 
-PATTERNS, PATTERN_CELLS = 4096, 2**22  # the fewest choices of columns to swap, if they fit
+PATCHES, PATCH_CELLS = 16_384, 2**22  # the fewest sets of a donor's columns, if they fit
+KEPT = 1024.0  # in a patch, for an input that is not swapped; far above any real input
+ATTACK_SHARE = 0.4  # of the donors, if there are attacks
 LEAST_CHANGE = 0.1  # a forgery that moves no input this far counts as real
 
 
@@ -26,14 +30,15 @@ LEAST_CHANGE = 0.1  # a forgery that moves no input this far counts as real
 class ContrastLoss:
     """The mean loss of a row as class 0, and of its forgery as class 1.
 
-    The second half of a row says which inputs its forgery takes from the row before it.
+    The second half of a row is a patch. It forges the next row of the batch, so pairs never repeat.
     """
 
     loss: Loss
 
     def __call__(self, model: Model, params: Params, x: Array, y: Array) -> Array:
-        real, is_swapped = jnp.split(x, 2, axis=1)
-        forged = jnp.where(is_swapped > 0, jnp.roll(real, 1, axis=0), real)
+        real, patches = jnp.split(x, 2, axis=1)
+        patches = jnp.roll(patches, 1, axis=0)
+        forged = jnp.where(patches == KEPT, real, patches)
         is_changed = jnp.abs(forged - real).max(axis=1) > LEAST_CHANGE
         both = jnp.concatenate([real, forged]), jnp.concatenate([y, is_changed])
         return self.loss(model, params, *both).reshape(2, -1).mean(axis=0)
@@ -41,23 +46,29 @@ class ContrastLoss:
 
 def contrast(
     model: Model,
-    x: np.ndarray,
+    normal: np.ndarray,
+    attacks: np.ndarray,
     owners: np.ndarray,
     key: Array,
     swapped: float,
     loss: Loss,
     batch: int | None,
 ) -> Training:
-    """Train `model` to score forgeries of the rows `x`, which are in random order, as class 1.
+    """Train `model` to score forgeries of `normal` rows as class 1. Rows are in random order.
 
     Inputs with one owner are swapped together, and a share `swapped` of the owners on average.
     Half of a batch is real.
     """
     # Rows are repeated up to a power of two, so that few sizes are ever compiled.
-    fewest = max(len(x), min(PATTERNS, PATTERN_CELLS // x.shape[1]))
-    rows = 1 << (fewest - 1).bit_length()
+    inputs = normal.shape[1]
+    rows = 1 << (max(len(normal), min(PATCHES, PATCH_CELLS // inputs)) - 1).bit_length()
+    real = np.resize(normal, (rows, inputs))
+    donors = real.copy()
+    if len(attacks):
+        chosen = np.flatnonzero(np.diff(np.floor(ATTACK_SHARE * np.arange(rows + 1))))
+        donors[chosen] = np.resize(attacks, (len(chosen), inputs))
     is_swapped = np.asarray(draw_swaps(key, rows, int(owners.max()) + 1, swapped))[:, owners]
-    both = np.hstack([np.resize(x, (rows, x.shape[1])), is_swapped])
+    both = np.hstack([real, np.where(is_swapped, donors, KEPT)])
     real_in_batch = batch and -(-batch // 2)
     return training(
         _on_first_half(model), both, np.zeros(rows, int), ContrastLoss(loss), batch=real_in_batch

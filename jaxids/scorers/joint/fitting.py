@@ -12,7 +12,7 @@ from jaxids.config.loading import loss_of
 from jaxids.config.schema import Config, JointSettings
 from jaxids.core import Model, Params
 from jaxids.data.splits import seed_of
-from jaxids.scorers.joint import mixture, ramps, rarity, trees
+from jaxids.scorers.joint import joining, mixture, ramps, rarity, recoding, trees
 from jaxids.scorers.joint.contrast import contrast
 from jaxids.scorers.joint.parts import Parts
 from jaxids.scorers.protocol import Rows
@@ -21,7 +21,7 @@ from jaxids.scorers.stages import Stages, Task
 MOST_ROWS = 65_536  # normal rows for the trees, and as many attacks
 MOST_NOVELTY_ROWS, MOST_NOVELTY_CELLS = 32_768, 2**22
 MOST_RAMPS = 2_048  # a wide table has fewer for each column, but at least one
-MOST_NAMING_ROWS = 8_192
+MOST_DONORS, MOST_NAMING_ROWS = 4_096, 8_192
 NAMING_SIZE = 30, 0.4  # trees and their rate
 BLEND_WEIGHT = 0.2
 REFERENCE_SHARE, MOST_REFERENCE = 0.15, 8_192  # of the normal rows, to measure rarity on
@@ -32,8 +32,7 @@ def fit_parts(
 ) -> tuple[Parts, np.ndarray]:
     """All parts but the rarity, and normal rows to measure that on, which they have not seen."""
     assert config.joint
-    settings = config.joint
-    forest_key, families_key, network_key = jax.random.split(key, 3)
+    trees_key, families_key, network_key = jax.random.split(key, 3)
     normal, attacks = np.flatnonzero(rows.targets == 0), np.flatnonzero(rows.targets)
     count = min(int(REFERENCE_SHARE * len(normal)), MOST_REFERENCE)
     if count < 2 * rarity.TAIL_ROWS:  # too few to spare any
@@ -41,27 +40,53 @@ def fit_parts(
     else:
         reference, normal = normal[:count], normal[count:]
 
-    tasks: list[Task] = [partial(_novelty, network, rows, normal, config, network_key)]
+    sample = rows.x[normal[: min(MOST_NOVELTY_ROWS, MOST_NOVELTY_CELLS // rows.x.shape[1])]]
+    codes = recoding.fit(rows, sample)
+    tasks: list[Task] = [partial(_novelty, network, rows, sample, codes, config, network_key)]
     if len(attacks):
-        tasks.append(partial(_known_attacks, rows, normal, attacks, settings, forest_key))
+        tasks.append(partial(_known_attacks, rows, normal, codes, config.joint, trees_key))
         tasks.append(partial(_families, rows, normal, attacks, families_key))
-    novelty, *forests = stages.side_by_side(*tasks)
-    return jax.device_put(Parts(*novelty, None, *forests)), reference  # type: ignore[call-arg]
+    parts, *forests = stages.side_by_side(*tasks)
+    if forests:
+        parts = parts._replace(forest=forests[0], families=forests[1])
+    return jax.device_put(parts), reference
 
 
 def _novelty(
-    network: Model, rows: Rows, normal: np.ndarray, config: Config, key: Array, stages: Stages
-) -> tuple[ramps.Ramps, Params, mixture.Mixture]:
+    network: Model,
+    rows: Rows,
+    sample: np.ndarray,
+    codes: recoding.Recoding,
+    config: Config,
+    key: Array,
+    stages: Stages,
+) -> Parts:
+    """The parts that model the `sample` of normal rows."""
     assert config.joint
-    settings, inputs = config.joint, rows.x.shape[1]
-    x = rows.x[normal[: min(MOST_NOVELTY_ROWS, MOST_NOVELTY_CELLS // inputs)]]
-    is_category = np.array([rule.categories is not None for rule in rows.x.encoder.scaled])
-    fitted_ramps = ramps.fit(x, is_category, min(settings.ramps, max(MOST_RAMPS // inputs, 1)))
-    features = ramps.apply(fitted_ramps, x.T)
-    density = mixture.fit(features, settings.components, settings.least_variance)
-    owners = np.asarray(fitted_ramps.owner)
-    weights = _network(network, np.asarray(features).T, owners, config, key, stages)
-    return fitted_ramps, weights, density
+    settings, inputs = config.joint, sample.shape[1]
+    recoded = np.asarray(recoding.for_novelty(codes, sample.T))
+    pieces = min(settings.ramps, max(MOST_RAMPS // inputs, 1))
+    rules = ramps.fit(recoded, np.isin(np.arange(inputs), codes.named), pieces)
+    features = ramps.apply(rules, recoded)
+    mixtures = mixture.fit(
+        features, settings.mixtures, settings.components, settings.least_variance
+    )
+
+    normal = np.asarray(features).T
+    if has_attacks := rows.classes > 1:
+        # As many as the sample, so that the same compiled code serves.
+        donors = np.resize(rows.x[_attacks(rows, min(MOST_DONORS, len(sample)))], sample.shape)
+        attacks = np.asarray(ramps.apply(rules, recoding.for_novelty(codes, donors.T))).T
+        prototypes = None
+    else:
+        attacks, prototypes = normal[:0], mixture.prototypes(features, settings.prototypes)
+    weights = _network(network, normal, attacks, np.asarray(rules.owner), config, key, stages)
+    constants = joining.constants(has_trees=has_attacks)
+    return Parts(codes, rules, weights, mixtures, constants, prototypes=prototypes)
+
+
+def _attacks(rows: Rows, most: int) -> np.ndarray:
+    return _evenly(np.flatnonzero(rows.targets), pd.Categorical(rows.flows.labels).codes, most)
 
 
 def _evenly(rows: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:
@@ -80,20 +105,21 @@ def _weights(rows: Rows, chosen: np.ndarray) -> np.ndarray:
 def _known_attacks(
     rows: Rows,
     normal: np.ndarray,
-    attacks: np.ndarray,
+    codes: recoding.Recoding,
     settings: JointSettings,
     key: Array,
     stages: Stages,
 ) -> trees.Forest:
-    labels = pd.Categorical(rows.flows.labels).codes
-    chosen = np.r_[normal[:MOST_ROWS], _evenly(attacks, labels, MOST_ROWS)]
+    chosen = np.r_[normal[:MOST_ROWS], _attacks(rows, MOST_ROWS)]
     is_attack = rows.targets[chosen] > 0
     # The classes weigh the same, so that the odds mean the same at any imbalance.
     weights = _weights(rows, chosen)
     attack_share = np.average(is_attack, weights=weights)
     weights = 0.5 * weights / np.where(is_attack, attack_share, 1 - attack_share)
-    data, size = trees.binned(rows.x[chosen]), (settings.trees, settings.rate)
-    return trees.boost("trees", key, data, is_attack, weights, *size, stages)
+    data = trees.binned(np.minimum(rows.x[chosen], codes.largest))
+    return trees.boost(
+        "trees", key, data, is_attack, weights, settings.trees, settings.rate, stages
+    )
 
 
 def _families(
@@ -121,13 +147,19 @@ def _families(
 
 
 def _network(
-    model: Model, x: np.ndarray, owners: np.ndarray, config: Config, key: Array, stages: Stages
+    model: Model,
+    normal: np.ndarray,
+    attacks: np.ndarray,
+    owners: np.ndarray,
+    config: Config,
+    key: Array,
+    stages: Stages,
 ) -> Params:
     assert config.joint and config.optimizer
     training = config.training
     swap_key, training_key = jax.random.split(key)
-    loss = loss_of(training)
-    problem = contrast(model, x, owners, swap_key, config.joint.swapped, loss, training.batch)
+    forging = swap_key, config.joint.swapped
+    problem = contrast(model, normal, attacks, owners, *forging, loss_of(training), training.batch)
     optimizer = build("optimizer", config.optimizer)
     result = stages.minimize(
         "training",

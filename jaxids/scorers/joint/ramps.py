@@ -2,7 +2,9 @@
 
 This is the piecewise-linear encoding of Gorishniy, Rubachev and Babenko (2022). Ramps are steep
 where normal values are dense, so a small step away from a common value counts for as much as a
-large one in a tail. A category gets one indicator for each common value.
+large one in a tail. But none is steeper than a doubling or so of the value takes, since timings and
+sizes drift by less than that. A port or category gets one indicator for each common value, and one
+ramp for how rare any other is.
 """
 
 from itertools import pairwise
@@ -13,7 +15,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-MOST_INDICATORS = 32
+from jaxids.scorers.joint.recoding import COMMON, DOUBLINGS
+
+RAREST = 0.5  # the height of the ramp for a value that was never seen
 ROUNDING = 32  # flat ramps fill up to a multiple of this, so that few sizes are ever compiled
 OVERSHOOT = 2.0  # how far the outer ramps go on, past the range of normal traffic
 
@@ -40,18 +44,18 @@ class Ramp(NamedTuple):
     end: float = np.inf
 
 
-def fit(normal: np.ndarray, is_category: np.ndarray, pieces: int) -> Ramps:
-    """`normal` is [rows, inputs], with numbers on a log scale and categories as codes."""
+def fit(normal: np.ndarray, is_named: np.ndarray, pieces: int) -> Ramps:
+    """`normal` is [inputs, rows], recoded. `is_named` marks the ports and categories."""
     owners, rules = [], []
-    for owner, column in enumerate(np.sort(normal.T)):
-        of_column = _indicators(column) if is_category[owner] else _pieces(column, pieces)
+    for owner, column in enumerate(np.sort(normal)):
+        of_column = _indicators(column) if is_named[owner] else _pieces(column, pieces)
         owners += [owner] * len(of_column)
         rules += of_column
     padding = -len(rules) % ROUNDING
     start, slope, floor, ceiling, end = np.array(rules + [Ramp()] * padding, np.float32).T
     padded = np.pad(np.array(owners, np.int32), (0, padding))
     uncentred = Ramps(padded, start, slope, floor, ceiling, end, np.zeros_like(start))  # type: ignore[arg-type]
-    return uncentred._replace(mean=np.asarray(apply(uncentred, normal.T)).mean(axis=1))
+    return uncentred._replace(mean=np.asarray(apply(uncentred, normal)).mean(axis=1))
 
 
 @jax.jit
@@ -64,7 +68,9 @@ def apply(ramps: Ramps, x: Array | np.ndarray) -> Array:
 
 def overshoot(ramps: Ramps, features: Array) -> Array:
     """[ramps, rows]: how far each lies outside the range of normal traffic, up to `OVERSHOOT`."""
-    return jnp.maximum(jnp.abs(features + ramps.mean[:, None] - 0.5) - 0.5, 0)
+    top = jnp.where(ramps.ceiling > OVERSHOOT, ramps.ceiling - OVERSHOOT, 1)
+    heights = features + ramps.mean[:, None]
+    return jnp.maximum(jnp.maximum(heights - top[:, None], -heights), 0)
 
 
 def _pieces(column: np.ndarray, pieces: int) -> list[Ramp]:
@@ -73,13 +79,17 @@ def _pieces(column: np.ndarray, pieces: int) -> list[Ramp]:
     knots = knots[np.r_[True, np.diff(knots) > 1e-5 * np.abs(knots[1:]) + 1e-30]]
     if len(knots) == 1:  # a constant column: doubling its value takes the ramp from 0 to 1
         knots = np.r_[knots, knots + np.log(2)]
-    rules = [Ramp(low, 1 / (high - low), 0, 1) for low, high in pairwise(knots)]
+    rules = []
+    for low, high in pairwise(knots):
+        # On the scale of log(1 + v), a step as large as v itself is about v / (1 + v).
+        width = max(high - low, -np.expm1(-max(abs(low), abs(high))))
+        rules.append(Ramp(low, 1 / width, 0, (high - low) / width))
     rules[0] = rules[0]._replace(floor=-OVERSHOOT)
-    rules[-1] = rules[-1]._replace(ceiling=1 + OVERSHOOT)
+    rules[-1] = rules[-1]._replace(ceiling=rules[-1].ceiling + OVERSHOOT)
     return rules
 
 
 def _indicators(column: np.ndarray) -> list[Ramp]:
-    codes, counts = np.unique(column, return_counts=True)
-    common = codes[np.argsort(-counts, kind="stable")[:MOST_INDICATORS]]
-    return [Ramp(start=code - 1, slope=1, floor=0, ceiling=1, end=code) for code in common]
+    common = np.unique(column[column < COMMON])
+    rules = [Ramp(start=code - 1, slope=1, floor=0, ceiling=1, end=code) for code in common]
+    return [*rules, Ramp(start=COMMON, slope=RAREST / DOUBLINGS, floor=0, ceiling=RAREST)]

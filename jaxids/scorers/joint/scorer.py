@@ -10,10 +10,13 @@ from jax import Array
 from jaxids.config.schema import Config
 from jaxids.core import DivergenceError, Model
 from jaxids.core.loop import BLOW_UP
+from jaxids.data import Flows
+from jaxids.data.encoder import Encoder
 from jaxids.errors import InputError
 from jaxids.problems.training import parameter_shapes
-from jaxids.scorers.joint import fitting, parts, rarity
-from jaxids.scorers.joint.mixture import Mixture
+from jaxids.scorers.joint import fitting, parts, rarity, recoding
+from jaxids.scorers.joint.joining import Joining
+from jaxids.scorers.joint.mixture import Mixtures
 from jaxids.scorers.joint.parts import Parts
 from jaxids.scorers.joint.ramps import Ramps
 from jaxids.scorers.joint.trees import Forest
@@ -56,25 +59,29 @@ class Joint(Scorer):
     def fit(self, rows: Rows, config: Config, key: Array, stages: Stages) -> Fitted:
         fitted, reference = fitting.fit_parts(self.network, rows, config, key, stages)
         with stages.finishing(), np.errstate(invalid="ignore"):
-            each = self.map_rows(self.scores, fitted, rows.x.take(reference))[0]
+            each = self.map_rows(self.scores, fitted, rows.x.take(reference)).each
             fitted = fitted._replace(rarity=jax.device_put(rarity.fit(each)))
             odds = self.map_rows(self.score, fitted, rows.x.take(slice(MOST_LOSS_ROWS)))
-            loss = np.logaddexp(0, np.where(rows.targets[: len(odds)], -odds, odds)).mean(
-                dtype=float
-            )
-        if not loss < BLOW_UP:
+            losses = np.logaddexp(0, np.where(rows.targets[: len(odds)], -odds, odds))
+            loss = float(losses.mean(dtype=float))
+            # Joined scores have a ceiling, which would hide it if the trees ran away.
+            worst = loss if fitted.forest is None else loss + np.abs(each[:, -1]).mean()
+        if not worst < BLOW_UP:
             raise DivergenceError(
-                f"the run diverged: its loss is {loss:.3g}; try a lower joint.rate, or a higher "
+                f"the run diverged: its loss is {worst:.3g}; try a lower joint.rate, or a higher "
                 "joint.least_variance"
             )
-        return Fitted(fitted, float(loss), "cross-entropy")
+        return Fitted(fitted, loss, "cross-entropy")
 
-    def scores(self, params: Parts, x: Array) -> tuple[Array, Array]:
+    def with_normal(self, params: Parts, flows: Flows, encoder: Encoder, rows: np.ndarray) -> Parts:
+        return params._replace(recoding=recoding.widened(params.recoding, flows, encoder, rows))
+
+    def scores(self, params: Parts, x: Array) -> parts.Scores:
         """The parts' own scores, before they are joined."""
         return parts.scores(self.network, params, x)
 
     def score(self, params: Parts, x: Array) -> Array:
-        return parts.fuse(params, *self.scores(params, x))
+        return parts.joined(params, self.scores(params, x))
 
     def families(self, params: Parts, x: Array) -> Array:
         return parts.families(params, x)
@@ -83,17 +90,16 @@ class Joint(Scorer):
         return parts.attributions(self.network, params, x)
 
     def restore(self, arrays: dict[str, np.ndarray], inputs: int, classes: int) -> Parts:
-        def any_shapes(part: Any) -> Any:
-            return part(*[...] * len(part._fields))
-
+        kinds: dict[str, Any] = {
+            "recoding": recoding.Recoding,
+            "ramps": Ramps,
+            "mixtures": Mixtures,
+        }
+        kinds |= {"joining": Joining, "rarity": rarity.Rarity}
+        if classes > 1:
+            kinds |= {"forest": Forest, "families": Forest}
+        elif "prototypes.mean" in arrays:
+            kinds["prototypes"] = Mixtures
+        any_shapes = {name: kind(*[...] * len(kind._fields)) for name, kind in kinds.items()}
         network = parameter_shapes(self.network, len(arrays.get("ramps.owner", [0])), 1)
-        forest = any_shapes(Forest) if classes > 1 else None
-        shapes = Parts(
-            any_shapes(Ramps),
-            network,
-            any_shapes(Mixture),
-            any_shapes(rarity.Rarity),
-            forest,
-            forest,
-        )
-        return filled(shapes, arrays)
+        return filled(Parts(network=network, **any_shapes), arrays)

@@ -10,11 +10,11 @@ import pytest
 import jaxids
 from jaxids.errors import InputError
 from jaxids.scorers.joint import rarity
-from jaxids.scorers.joint.parts import GAIN, OFFSET, Parts, fuse
 
 QUICK = {"joint.trees": 40, "training.evaluations": 900}
 FLOWS, FRESH = jaxids.simulate(6000, 0), jaxids.simulate(8000, 1)
 NORMAL = FRESH[FRESH.label == "normal"]
+VOLUMES = ["bytes_sent", "bytes_received", "packets_sent", "packets_received"]
 
 
 def train(frame, **options):
@@ -63,6 +63,42 @@ def test_a_wild_value_is_an_alert_and_its_own_reason(request, kind, column, valu
     assert own["value"].iloc[0] == np.float32(value) and " to " in own["usual"].iloc[0]
 
 
+@pytest.mark.parametrize("kind", ["detector", "unsupervised"])
+@pytest.mark.parametrize("columns", [["bytes_sent"], ["packets_received"], VOLUMES])
+def test_far_more_volume_always_alerts_and_more_never_scores_lower(request, kind, columns):
+    trained, flows = request.getfixturevalue(kind), FRESH[:300]
+    largest = FLOWS[FLOWS.label == "normal"][columns].max()
+    times = [1, 1.5, 2, 3, 5, 11, 100, 1e6, 1e20]
+    scores = np.array([trained.score(flows.assign(**largest * factor)) for factor in times])
+    assert (np.diff(scores, axis=0) >= 0).all()
+    assert scores[times.index(11)].min() > trained.score(NORMAL.assign(ttl=1e9)).max()
+    assert scores[times.index(11)].min() > trained.score(FRESH[FRESH.label == "flood"]).max()
+
+
+def test_calibration_takes_larger_volumes_as_normal(unsupervised):
+    larger = NORMAL.assign(bytes_sent=NORMAL.bytes_sent.mask(NORMAL.index % 20 == 0, 1e12))
+    recalibrated = unsupervised.calibrate(larger[::2], keep_all=True)
+    assert recalibrated.predict(larger[1::2]).mean() < 0.02
+    assert recalibrated.predict(FRESH[FRESH.label == "flood"]).mean() > 0.5
+    assert recalibrated.predict(NORMAL.assign(bytes_sent=2e13)).all()
+
+
+def test_a_port_is_no_quantity(unsupervised):
+    web = NORMAL[NORMAL.dest_port == 443]
+    near, far = (unsupervised.score(web.assign(dest_port=port)) for port in (444, 31_337))
+    assert (near == far).all() and (near > unsupervised.score(web)).mean() > 0.95
+
+
+@pytest.mark.parametrize("kind", ["detector", "unsupervised"])
+def test_the_first_reason_names_the_column_that_was_changed(request, kind):
+    trained, random, is_named = request.getfixturevalue(kind), np.random.default_rng(0), []
+    quiet = NORMAL[~trained.predict(NORMAL)][:500]
+    for place, column in enumerate(trained.features):
+        changed = quiet.assign(**{column: random.permutation(quiet[column])})
+        is_named += list(trained.reasons(changed, 1, trained.predict(changed))[:, 0] == place)
+    assert len(is_named) > 100 and np.mean(is_named) > 0.9
+
+
 def test_a_score_is_the_same_in_any_batch_and_after_saving(detector, tmp_path):
     scores, order = detector.score(FRESH), np.random.default_rng(0).permutation(len(FRESH))
     detector.save(tmp_path / "ids")
@@ -102,14 +138,12 @@ def test_its_size_does_not_grow_with_the_rows(detector):
         sum(leaf.nbytes for leaf in jax.tree.leaves(each.params))
         for each in (detector, train(more[more.label != "brute-force"]))
     ]
-    assert sizes[0] == sizes[1]
+    assert sizes[1] < 1.15 * sizes[0]  # more rows can show a few more common values
 
 
 def test_rarity_is_minus_log_p_beyond_the_rows_that_it_saw():
     scores = np.random.default_rng(0).exponential(3, (8000, 1))
-    parts = Parts(None, None, None, rarity.fit(scores))
-    scores = fuse(parts, np.array([[0, 6, 12, 45.0]]).T, 0)
-    found = (np.where(scores > 0, np.expm1(scores), scores) + OFFSET) / GAIN
+    (found,) = rarity.apply(rarity.fit(scores), np.array([[0, 6, 12, 45.0]]).T)
     np.testing.assert_allclose(found, [0, 2, 4, 15], rtol=0.15, atol=0.01)
 
 

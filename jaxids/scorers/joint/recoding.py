@@ -1,0 +1,121 @@
+"""Encoded rows as the parts of the default scorer should see them.
+
+A port is a name, not a quantity, so ports and categories get new codes by how often normal traffic
+has each value. The commonest have a code each. The others share one for each doubling of their
+count, and the last code stands for a value that was seen once or never.
+
+A volume (bytes or packets) stops at the largest in normal traffic. What lies beyond that is its
+excess, which is scored apart, so that more of it can never lower a score.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxids.data import Flows
+from jaxids.data.encoder import Encoder
+from jaxids.scorers.protocol import Rows
+
+COMMON = 32  # values of a column that have a code of their own
+DOUBLINGS = 8
+NEW = COMMON + DOUBLINGS  # the code of a value that was seen once or never
+PORTS = 65_536
+ENOUGH_ROWS = 1_000  # to take their largest volume as the limit of what is normal
+EXTREME = 88.7  # on the encoder's log scale, a missing number lies below minus this, infinity above
+
+
+class Recoding(NamedTuple):
+    missing: Array  # [inputs]: what stands for a missing number, a little below all others
+    infinite: Array  # [inputs]: likewise above
+    largest: Array  # [inputs]: of a volume in the normal rows learnt, and infinite for others
+    limit: Array  # [inputs]: where the excess begins; the rows that set the threshold count too
+    named: Array  # [names]: the inputs that are ports or categories
+    is_port: Array  # [names]
+    first: Array  # [names]: where each one's values start in `codes`
+    last: Array  # [names]: the highest value that it has there, which stands for all others
+    codes: Array  # by value, for one named input after the other
+
+
+def fit(rows: Rows, sample: np.ndarray) -> Recoding:
+    """From all normal `rows`, and the encoded `sample` of them that novelty is learnt from."""
+    rules, ports = rows.x.encoder.scaled, rows.flows.port_features
+    is_ordinary = np.abs(sample) < EXTREME
+    least = np.min(sample, axis=0, where=is_ordinary, initial=EXTREME)
+    most = np.max(sample, axis=0, where=is_ordinary, initial=-EXTREME)
+    least, most = np.where(is_ordinary.any(axis=0), [least, most], 0)
+
+    named = [i for i, rule in enumerate(rules) if rule.categories or rule.column in ports]
+    is_port = np.array([rules[i].column in ports for i in named], bool)
+    last = np.array([len(rules[i].categories or ()) or PORTS for i in named], np.int32)
+    values = np.asarray(_values(sample.T[named], is_port, last))
+    tables = [
+        _codes(np.bincount(own, minlength=end + 1)) for own, end in zip(values, last, strict=True)
+    ]
+    first = (np.cumsum(last + 1) - last - 1).astype(np.int32)
+    codes = np.concatenate([*tables, [NEW]]).astype(np.uint8)  # never empty, so that it can be read
+    (normal,) = np.nonzero(rows.targets == 0)
+    largest = _largest(rows.flows, rows.x.encoder, normal)
+    numbers = least - 1, most + 1, largest, largest + _margin(len(normal))
+    return Recoding(*numbers, np.array(named, np.int32), is_port, first, last, codes)  # type: ignore[arg-type]
+
+
+def widened(recoding: Recoding, flows: Flows, encoder: Encoder, normal: np.ndarray) -> Recoding:
+    """So that none of these `normal` rows has an excess."""
+    largest = _largest(flows, encoder, normal) + _margin(len(normal))
+    limit = np.maximum(recoding.limit, np.where(np.isinf(largest), -np.inf, largest))
+    return recoding._replace(limit=jax.device_put(limit))
+
+
+def for_trees(recoding: Recoding, x: Array | np.ndarray) -> Array:
+    """[inputs, rows], without the excess."""
+    return jnp.minimum(x, recoding.largest[:, None])
+
+
+@jax.jit
+def for_novelty(recoding: Recoding, x: Array | np.ndarray) -> Array:
+    """[inputs, rows], also with the new codes, and with numbers for what is missing or infinite."""
+    x = for_trees(recoding, x)
+    values = _values(x[recoding.named], recoding.is_port, recoding.last)
+    codes = recoding.codes.at[recoding.first[:, None] + values].get(mode="promise_in_bounds")
+    x = jnp.where(x < -EXTREME, recoding.missing[:, None], x)
+    x = jnp.where(x > EXTREME, recoding.infinite[:, None], x)
+    return x.at[recoding.named].set(codes.astype(x.dtype))
+
+
+def excess(recoding: Recoding, x: Array) -> Array:
+    """[inputs, rows]: the logarithm of how many times a volume is the largest. At least 0."""
+    return jnp.maximum(x - recoding.limit[:, None], 0)
+
+
+@jax.jit
+def _values(x: Array, is_port: Array, last: Array) -> Array:
+    """[names, rows]: each category's number, and each port as it was before the logarithm."""
+    values = jnp.where(is_port[:, None], jnp.round(jnp.expm1(x)), x)
+    return jnp.where((x >= 0) & (values < last[:, None]), values, last[:, None]).astype(jnp.int32)
+
+
+def _codes(counts: np.ndarray) -> np.ndarray:
+    codes = NEW - np.minimum(np.log2(np.maximum(counts, 1)).astype(int), DOUBLINGS)
+    (repeated,) = np.nonzero(counts > 1)
+    commonest = repeated[np.argsort(-counts[repeated], kind="stable")[:COMMON]]
+    codes[commonest] = np.arange(len(commonest))
+    return codes
+
+
+def _margin(rows: int) -> np.float32:
+    """On the log scale. The largest of a few rows says little of how large normal flows get."""
+    return np.log(np.float32(max(ENOUGH_ROWS / rows, 1)))
+
+
+def _largest(flows: Flows, encoder: Encoder, rows: np.ndarray) -> np.ndarray:
+    """[inputs]: each volume's largest in `rows`, encoded. Infinite where there is none."""
+    largest, encode = np.full(len(encoder.owners), np.inf, np.float32), encoder.rows_of(flows)
+    for name in flows.volume_features:
+        volumes = flows.features[name][rows]
+        if not np.isnan(volumes).all():
+            place = encoder.owners.index(name)
+            largest[place] = encode(rows[[np.nanargmax(volumes)]])[0, place]
+    return largest
