@@ -1,6 +1,6 @@
 """Training fitness against the same network in float32 NumPy and under plain `vmap`.
 
-    python scripts/bench_fitness.py [gelenbe] [elman]
+    python scripts/bench.py fitness -- [gelenbe] [elman]
 
 It runs on whatever device JAX finds. NumPy scores one candidate at a time, so its rate is taken
 on the first ten. "Share of peak" counts the products of the dense network; skipping zero columns
@@ -27,7 +27,7 @@ def peak_flops():
     return 2 * len(a) ** 3 / min(by_jax, best_time(lambda: a @ a))
 
 
-def compare(title, model, plain, x, y, products, peak):
+def compare(title, model, plain, x, y, products, peak, counts=(10, 100)):
     problem = jaxids.problems.training(model, x, y)
     vmapped = jax.jit(jax.vmap(partial(plain, jnp), (0, None, None)))
     on_device = jnp.asarray(x), jnp.asarray(y)
@@ -37,11 +37,11 @@ def compare(title, model, plain, x, y, products, peak):
     error = np.abs(problem.fitness(ten) / np.array(exact) - 1).max()
 
     def rate(fitness, population):
-        repeats = 5 if len(population) == 10 else 2
+        repeats = 5 if len(population) < 100 else 2
         seconds = best_time(lambda: fitness(population).block_until_ready(), repeats)
         return len(population) / seconds
 
-    for count in (10, 100) if jax.default_backend() == "cpu" else (10, 100, 1000, 10_000):
+    for count in counts if jax.default_backend() == "cpu" else (*counts, 1000, 10_000):
         population = problem.sample(jax.random.key(0), count)
         ours = rate(problem.fitness, population)
         try:
@@ -59,6 +59,7 @@ def encoded(flows, categories, scaling):
 
 
 def main(networks):
+    jaxids.use_cores()
     peak = peak_flops()
     print(f"{jax.devices()}: matrix-product peak {peak / 1e9:.0f} GFLOP/s")
     row("network", "candidates", "jaxids", "NumPy", "vmap", "ratio", "share of peak", "error")
@@ -68,6 +69,18 @@ def main(networks):
             x, y = encoded(flows, categories, "min-max")
             inputs, model = x.shape[1], jaxids.models.gelenbe(41)
             compare(f"Gelenbe {inputs}-41-1", model, gelenbe_mse, x, y, 82 * (inputs + 1), peak)
+        x = np.random.default_rng(0).random((90_001, 67), np.float32)  # simulated, with no zeros
+        model, y = jaxids.models.gelenbe(29), (x[:, 0] > x[:, 1]).astype(np.float32)
+        compare(
+            "Gelenbe 67-29-1",
+            model,
+            partial(gelenbe_mse, hidden=29),
+            x,
+            y,
+            58 * 68,
+            peak,
+            counts=(24,),
+        )
     if "elman" in networks:
         x, y = encoded(jaxids.read("unsw-nb15:test"), "codes", "log-standard")
         x = np.ascontiguousarray(x[:, :20])

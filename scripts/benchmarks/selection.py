@@ -1,7 +1,7 @@
 """The filters' times, and a whole wrapper selection against mealpy with scikit-learn.
 
-    python scripts/bench_selection.py filters unsw-nb15:test
-    python scripts/bench_selection.py wrapper FLOWS PYTHON [--rows N]
+    python scripts/bench.py selection -- filters unsw-nb15:test
+    python scripts/bench.py selection -- wrapper FLOWS PYTHON [--rows N]
 
 mealpy pins an old NumPy, so PYTHON is an interpreter that has it and scikit-learn. Both sides get
 the same rows and 1,010 evaluations: 10 whales for 100 iterations. Compilation is timed too.
@@ -14,8 +14,8 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from bench_neighbours import real
 from benchmark import process
+from neighbours import real
 
 import jaxids
 from jaxids.selection import SELECTORS

@@ -4,7 +4,7 @@ The study trains a Gelenbe network with bees, whales and Adam on simulated flows
 forest, and writes its report. A short study first fills the compilation cache, unless `--cold`
 gives each command an empty one. The two commands must give the same figures.
 
-    python scripts/bench_study.py [--seeds 6 12 24] [--evaluations 6000] [--cores 2] [--cold]
+    python scripts/bench.py study -- [--seeds 6 12 24] [--evaluations 6000] [--cores 2] [--cold]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Ten seeds under `vmap` against a loop that reuses one compilation, both compiled beforehand.
 
-    python scripts/bench_seeds.py
+    python scripts/bench.py seeds
 
 As in a study, each seed has its own training rows.
 """

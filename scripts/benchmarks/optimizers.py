@@ -1,8 +1,8 @@
 """Our optimizers beside mealpy's and pymoo's.
 
-    python scripts/bench_optimizers.py functions PEER_PYTHON [NAME ...]   # loss at equal budgets
-    python scripts/bench_optimizers.py network PEER_PYTHON [NAME ...]     # seconds to one loss
-    python scripts/bench_optimizers.py fronts PEER_PYTHON                 # NSGA-II's hypervolume
+    python scripts/bench.py optimizers -- functions PEER_PYTHON [NAME ...]  # loss at equal budgets
+    python scripts/bench.py optimizers -- network PEER_PYTHON [NAME ...]    # seconds to one loss
+    python scripts/bench.py optimizers -- fronts PEER_PYTHON                # NSGA-II's hypervolume
 
 mealpy pins an old NumPy, so the peers run in an environment of their own, which has both of them.
 """
@@ -164,6 +164,7 @@ def network_by_jaxids(name, path):
 
     import jaxids
 
+    jaxids.use_cores()
     x, y = np.load(path).values()
     model, optimizer = jaxids.models.gelenbe(41), jaxids.optimizers.OPTIMIZERS[name]()
 
@@ -192,7 +193,7 @@ def network(peer, *names):
     row("optimizer", "seconds", "once compiled", "mealpy: seconds", "its MSE by then", "faster by")
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := str(Path(folder, "rows.npz")), x, flows.attack.astype(np.float32))
-        for name in names or NAMES:
+        for name in names or ("bee_colony", *NAMES):
             cold, warm, population = elsewhere(network_by_jaxids, name, path)
             limit = PATIENCE * cold
             theirs, loss = elsewhere(network_by_mealpy, name, population, path, limit, python=peer)

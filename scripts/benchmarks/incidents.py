@@ -1,6 +1,6 @@
 """Measure incidents: false ones a day, the faintest attacks that are found, and time and memory.
 
-    python scripts/bench_incidents.py [scale | scale-hunt] [budget] [limits] [real]
+    python scripts/bench.py incidents -- [scale | scale-hunt] [budget] [limits] [real]
 
 All traffic is simulated, except in `real`, which needs the logs under $JAXIDS_DATA/timed.
 """

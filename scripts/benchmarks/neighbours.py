@@ -1,6 +1,6 @@
 """Neighbour fitness against scikit-learn's fastest setting: speed, memory and verdicts.
 
-    python scripts/bench_neighbours.py [FLOWS]
+    python scripts/bench.py neighbours -- [FLOWS]
 
 Rows are simulated (normal noise with random classes). With FLOWS, real ones are compared too.
 """
@@ -91,6 +91,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("flows", nargs="?")
     source = parser.parse_args().flows
+    jaxids.use_cores()
     compare("simulated", simulated())
     if source:
         compare("real flows", real(source))

@@ -1,6 +1,6 @@
 """The default detector's speed and size, beside LightGBM scoring the same DataFrame.
 
-    python scripts/bench_scoring.py [DATASET...] [--rows N]
+    python scripts/bench.py scoring -- [DATASET...] [--rows N]
 
 Both start from a DataFrame of numbers and text. LightGBM, with its defaults and all cores, is
 timed behind jaxids' reader and encoder, and also with pandas' own category codes.

@@ -1,6 +1,6 @@
 """The false-alarm rate of `jaxids train`, on simulated traffic of which one flow is a large share.
 
-    python scripts/bench_repeats.py [SEEDS]
+    python scripts/bench.py repeats -- [SEEDS]
 
 Each seed draws a new log of normal flows, runs the command on it in this process, and measures
 the saved detector on a long later log. The default detector gets a small budget, to be quick.

@@ -1,6 +1,6 @@
 """Time and memory as rows and candidates grow, on random rows of 41 inputs; a process a line.
 
-    python scripts/bench_scale.py
+    python scripts/bench.py scale
 
 "Beyond the data" is the peak memory of the process less the caller's array and our one copy of it.
 "train" is all of `jaxids.train` with rnn-gd, from a DataFrame, compilation included.

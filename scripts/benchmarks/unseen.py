@@ -1,6 +1,6 @@
 """The default detector on attacks, normal traffic and times that its training lacked.
 
-    python scripts/bench_unseen.py [TABLE...] [--seeds 100 101 ...] [--set KEY=VALUE]
+    python scripts/bench.py unseen -- [TABLE...] [--seeds 100 101 ...] [--set KEY=VALUE]
 
 Settings are chosen with seeds under 100, and never by the table `final`, which alone opens
 KDDTest+ and the server's third day. All figures are percentages at 1% false alarms, unless a table

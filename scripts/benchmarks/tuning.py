@@ -1,7 +1,7 @@
 """`tune` beside random search and Optuna's default sampler, at equal trials on real flows.
 
-    python scripts/bench_tuning.py [--trials 50] [--seeds 10]
-    python scripts/bench_tuning.py --optimizers
+    python scripts/bench.py tuning -- [--trials 50] [--seeds 10]
+    python scripts/bench.py tuning -- --optimizers
 
 All three start from the untuned config, and train and measure on the same rows. --optimizers is
 how the default optimizer was chosen. It uses other datasets, and in place of each trial a forest

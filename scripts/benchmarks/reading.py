@@ -1,6 +1,6 @@
 """Time the readers alone, from bytes to batches, on simulated flows in each text form.
 
-python scripts/bench_reading.py [ROWS]
+python scripts/bench.py reading -- [ROWS]
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Whole `jaxids train` commands over seeds, each with an empty compilation cache.
 
-python scripts/bench_training.py DATA CONFIG... [--seeds 5] [--set KEY=VALUE]
+python scripts/bench.py training -- DATA CONFIG... [--seeds 5] [--set KEY=VALUE]
 """
 
 import argparse

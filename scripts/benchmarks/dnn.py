@@ -1,6 +1,6 @@
 """The DNN against scikit-learn's MLPClassifier of the same shape, batch and epochs, on KDDTrain+.
 
-    python scripts/bench_dnn.py
+    python scripts/bench.py dnn
 
 Every fit is the first of a new process. The clock runs from encoded rows to trained weights, so
 it includes tracing, and compiling or reading the compilation cache, but not imports.

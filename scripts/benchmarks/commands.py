@@ -1,6 +1,6 @@
 """Every command and main Python call, cold and warm, on simulated flows.
 
-    python scripts/bench_commands.py [ROWS...]
+    python scripts/bench.py commands -- [ROWS...]
 
 A cold command has an empty compilation cache and a warm one repeats it. A cold call is the first
 of its process and a warm one the second. The flows are widened to 57 features, and the networks

@@ -1,6 +1,6 @@
 """CSO, ICSO and Adam at equal evaluations over 10 seeds: the mean (and deviation) of the best loss.
 
-    python scripts/bench_swarms.py
+    python scripts/bench.py swarms
 
 Each function's optimum is moved to a random place, since the published ICSO pulls to the origin.
 """

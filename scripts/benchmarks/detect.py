@@ -1,7 +1,7 @@
 """`jaxids detect` on a Zeek conn log, against a Polars and LightGBM script that writes its alerts.
 
     pip install polars lightgbm
-    python scripts/bench_detect.py [--rows 3000000] [--repeats 2] [--folder DIR]
+    python scripts/bench.py detect -- [--rows 3000000] [--repeats 2] [--folder DIR]
 
 The log is simulated: successive days of one network with its attacks, in Zeek's tab form and as
 JSON Lines. Both detectors learn from an earlier day, and set their thresholds for 1% false alarms.
@@ -172,7 +172,7 @@ def run(folder, program, name):
 
 
 def compare(folder, repeats):
-    compileall.compile_dir(Path(__file__).parents[1] / "jaxids", quiet=1)  # as installing it does
+    compileall.compile_dir(Path(__file__).parents[2] / "jaxids", quiet=1)  # as installing it does
     programs = ["Polars and LightGBM", *MODES]
     for program in programs:
         run(folder, program, "short.log")

@@ -1,6 +1,6 @@
 """Recall under evasion on held-out KDDTrain+ rows, with and without adversarial training.
 
-python scripts/bench_evasion.py
+python scripts/bench.py evasion
 """
 
 from benchmark import row

@@ -5,7 +5,7 @@ turns within each seed, and so every run loads its programs anew: compiled in th
 from the compilation cache, which starts empty, in the others. The networks and the simulated data
 are tiny, so that nearly all of the time goes into what could pile up.
 
-    python scripts/long_study.py [--widths 50] [--seeds 20]
+    python scripts/bench.py long-study -- [--widths 50] [--seeds 20]
 """
 
 import argparse

@@ -1,0 +1,77 @@
+"""Runs any or all of the benchmarks, and prints the manual's tables.
+
+    python scripts/bench.py                      # all of them, which takes hours
+    python scripts/bench.py fitness detect       # some, as the manual ran them
+    python scripts/bench.py unseen -- later --seeds 0 1    # one, with arguments of your own
+
+The top of each file in scripts/benchmarks/ gives its method and arguments. Datasets are looked for
+under JAXIDS_DATA, and the peers come with the extra `bench`. mealpy pins an old NumPy, so
+MEALPY_PYTHON names another environment's interpreter, which has mealpy, pymoo and scikit-learn.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+FOLDER = Path(__file__).parent / "benchmarks"
+CIC, PEER = "$JAXIDS_DATA/cicids2017-improved", "$MEALPY_PYTHON"
+RUNS = {  # the arguments of each run that the manual reports
+    "fitness": [""],
+    "neighbours": [CIC],
+    "optimizers": [f"functions {PEER}", f"network {PEER}", f"fronts {PEER}"],
+    "selection": ["filters unsw-nb15:test", f"wrapper {CIC} {PEER} --rows 22000"],
+    "training": ["nsl-kdd rnn-abc rnn-gd optinet", "unsw-nb15:test icso-rnn"],
+    "swarms": [""],
+    "dnn": [""],
+    "rare-classes": ["rnn-gd", "optinet"],
+    "tuning": ["", "--optimizers --seeds 20"],
+    "unseen": [""],
+    "repeats": [""],
+    "evasion": [""],
+    "incidents": [""],
+    "scoring": [""],
+    "reading": [""],
+    "detect": [""],
+    "study": [""],
+    "seeds": [""],
+    "long-study": [""],
+    "scale": [""],
+    "commands": [""],
+}
+
+
+def run(name, arguments):
+    """Whether it worked."""
+    print(f"\n## {' '.join([name, *arguments])}\n", flush=True)
+    arguments = list(map(os.path.expandvars, arguments))
+    if unset := [word.split("/")[0] for word in arguments if word.startswith("$")]:
+        print(f"not run: {unset[0]} is not set", file=sys.stderr)
+        return False
+    script = FOLDER / f"{name.replace('-', '_')}.py"
+    return subprocess.run([sys.executable, script, *arguments]).returncode == 0
+
+
+def main(words):
+    cut = words.index("--") if "--" in words else len(words)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(RUNS))
+    names, own = parser.parse_args(words[:cut]).names, words[cut + 1 :]
+    if unknown := [name for name in names if name not in RUNS]:
+        parser.error(f"unknown benchmark {unknown[0]}; choose from {', '.join(RUNS)}")
+    if own and len(names) != 1:
+        parser.error("arguments after -- are for one benchmark")
+    failed = [
+        name
+        for name in names or RUNS
+        for arguments in ([own] if own else map(str.split, RUNS[name]))
+        if not run(name, arguments)
+    ]
+    sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
