@@ -21,6 +21,7 @@ from jaxids.data import Flows, Schema, read, stream
 from jaxids.data.encoder import Encoder
 from jaxids.detector import calibration, metrics, migration, recalibration, storage
 from jaxids.detector.calibration import Calibration
+from jaxids.detector.contamination import without_attacks
 from jaxids.detector.profile import Profile
 from jaxids.detector.reasons import Sample, Wording
 from jaxids.errors import InputError
@@ -205,21 +206,30 @@ class Detector:
         Returns:
             A new detector, whose `calibration` says which rate holds and what was left out.
         """
+        calibration.check_rate(far)
+        far = far or self.config.far or calibration.DEFAULT_RATE
         flows = self.read(data)
         is_normal = recalibration.normal_rows(flows)
-        far = (self.config.far or calibration.DEFAULT_RATE) if far is None else far
-        params = self.scorer.with_normal(
-            self.params, flows, self.encoder, np.flatnonzero(is_normal)
-        )
-        scores = replace(self, params=params).score(flows)[is_normal]
+        normal, inputs = flows.take(is_normal), self._inputs(flows)
+
+        def scored(trusted: np.ndarray) -> tuple[Params, np.ndarray]:
+            params = self.scorer.with_normal(self.params, normal, self.encoder, trusted)
+            return params, self.scorer.map_rows(self.scorer.score, params, inputs.take(is_normal))
+
+        is_kept, notes = np.ones(len(normal), bool), list[str]()
+        params, scores = scored(np.flatnonzero(is_kept))
+        if not keep_all:
+            is_kept, notes = without_attacks(normal, scores, far)
+        if not is_kept.all():  # the volumes of what was left out must not pass for normal
+            params, scores = scored(np.flatnonzero(is_kept))
         threshold, outcome = recalibration.recalibrate(
-            flows.take(is_normal), scores, self.learnt, far, keep_all
+            normal.fingerprints[is_kept], scores[is_kept], self.learnt, far, notes
         )
         config = msgspec.structs.replace(self.config, far=float(far))
         detector = replace(
             self, config=config, params=params, threshold=threshold, calibration=outcome
         )
-        detector.check_threshold(scores, self._inputs(flows).take(~is_normal))
+        detector.check_threshold(scores, inputs.take(~is_normal))
         return detector
 
     def check_threshold(self, normal_scores: np.ndarray, attacks: Inputs) -> None:

@@ -44,9 +44,9 @@ def params_from_format_1(config: Config, params: dict[str, Any], inputs: int) ->
 def _joint(params: dict[str, Any], inputs: int) -> dict[str, Any]:
     """Format 1 had one mixture, recoded nothing, capped nothing, and weighed its parts alike."""
     parts, no_names = len(params["rarity.start"]), np.zeros(0, np.int32)
-    extreme = np.full(inputs, np.log1p(np.float32(UNREACHABLE)))
-    recoding = {"missing": -extreme, "infinite": extreme}
-    recoding |= dict.fromkeys(("largest", "limit"), extreme * np.inf)
+    missing = np.full(inputs, -np.log1p(np.float32(UNREACHABLE)))  # as the encoder gives it
+    recoding = {"missing": missing, "margin": np.zeros((), np.float32)}
+    recoding |= dict.fromkeys(("infinite", "largest", "limit"), np.full_like(missing, np.inf))
     recoding |= dict.fromkeys(("named", "first", "last"), no_names)
     recoding |= {"is_port": np.zeros(0, bool), "codes": np.zeros(1, np.uint8)}
     joining: dict[str, Any] = {"weight": [1.2 / parts] * parts, "cap": [np.inf] * parts}

@@ -1,4 +1,6 @@
-"""A new threshold on rows that the user brings, which may be trained on or hide an attack."""
+"""A new threshold on rows that the user brings, some of which may have been trained on."""
+
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -7,7 +9,6 @@ import pandas as pd
 from jaxids.data import Flows
 from jaxids.detector import calibration
 from jaxids.detector.calibration import Calibration
-from jaxids.detector.contamination import without_attacks
 from jaxids.detector.holdout import is_recurring
 from jaxids.errors import InputError
 
@@ -18,8 +19,12 @@ NOTABLE_SHARE = 0.05  # fewer training rows than this hardly move the rate
 def normal_rows(flows: Flows) -> np.ndarray:
     """A mask of the rows labelled as normal, or of all rows if there is no label column."""
     if flows.labels is None and flows.unlabelled_because == Flows.unlabelled_because:
-        return np.ones(len(flows), bool)
-    return ~flows.attack & pd.notna(flows.labels)
+        is_normal = np.ones(len(flows), bool)
+    else:
+        is_normal = ~flows.attack & pd.notna(flows.labels)
+    if not is_normal.any():
+        raise InputError("there is no normal row to set the threshold on")
+    return is_normal
 
 
 def remember(prints: np.ndarray) -> np.ndarray:
@@ -28,15 +33,13 @@ def remember(prints: np.ndarray) -> np.ndarray:
 
 
 def recalibrate(
-    flows: Flows, scores: np.ndarray, learnt: np.ndarray, far: float, keep_all: bool
+    prints: np.ndarray,
+    scores: np.ndarray,
+    learnt: np.ndarray,
+    far: float,
+    notes: Sequence[str] = (),
 ) -> tuple[float, Calibration]:
-    """The threshold for normal `flows` with these `scores`. `learnt` is from `remember`."""
-    calibration.check_rate(far)
-    prints = flows.fingerprints
-    notes: list[str] = []
-    if len(flows) and not keep_all:
-        is_kept, notes = without_attacks(flows, scores, far)
-        prints, scores = prints[is_kept], scores[is_kept]
+    """The threshold for normal flows with these fingerprints. `learnt` is from `remember`."""
     recurs = is_recurring(prints, np.ones(len(prints), bool))
     is_learnt = _may_be_learnt(prints, learnt) & ~recurs
     threshold, outcome = calibration.calibrate_with_duplicates(scores, recurs, is_learnt, far)
@@ -48,7 +51,7 @@ def recalibrate(
                 "the detector was trained on these flows, and too few others are among them to "
                 "set a threshold on; calibrate on traffic from another time"
             )
-        notes.append(f"left out {is_learnt.sum():,} rows, as flows like them were trained on")
+        notes = [*notes, f"left out {is_learnt.sum():,} rows, as flows like them were trained on"]
     return threshold, msgspec.structs.replace(outcome, notes=tuple(notes))
 
 

@@ -25,8 +25,14 @@ def row_weights(
         check_names(class_weight, classes)
         weights = weights * np.array([class_weight.get(name, 1) for name in classes])[targets]
     elif class_weight:
-        weights = weights / np.bincount(targets, weights)[targets] ** POWERS[class_weight]
+        weights = by_rule(class_weight, targets, given)
     return None if (weights == weights[0]).all() else weights / weights.mean()
+
+
+def by_rule(rule: str, targets: np.ndarray, given: np.ndarray | None) -> np.ndarray:
+    """[rows]: each one's `given` weight, lowered by its class's size as the `rule` says."""
+    weights = np.ones(len(targets)) if given is None else given
+    return weights / np.bincount(targets, weights)[targets] ** POWERS[rule]
 
 
 def check_names(class_weight: dict[str, float], classes: Iterable[str]) -> None:

@@ -4,6 +4,7 @@ import pytest
 
 import jaxids
 from jaxids.detector import recalibration
+from jaxids.detector.contamination import without_attacks
 
 
 def normal(rows, seed):
@@ -37,7 +38,9 @@ def test_a_sample_of_the_training_rows_is_enough_to_know_them(detector, monkeypa
     flows = detector.read(QUIET)
     is_learnt = np.isin(flows.fingerprints, detector.learnt)
     scores = np.where(is_learnt, 0, np.random.default_rng(0).random(len(flows)))
-    threshold, outcome = recalibration.recalibrate(flows, scores, detector.learnt[:1000], 0.1, True)
+    threshold, outcome = recalibration.recalibrate(
+        flows.fingerprints, scores, detector.learnt[:1000], 0.1
+    )
     assert threshold == pytest.approx(0.9, abs=0.04) and outcome.rows < 800
 
 
@@ -67,6 +70,25 @@ def test_an_attack_in_the_log_does_not_switch_the_detector_off(detector, attack,
     assert detector.calibrate(log, keep_all=True).predict(LATER).mean() < 0.005
 
 
+def test_the_volumes_of_an_attack_that_is_left_out_do_not_become_normal(detector):
+    flood = at_noon(ATTACKS[ATTACKS.label == "flood"]).drop(columns="label").assign(bytes_sent=1e9)
+    calibrated = detector.calibrate(pd.concat([LATER, flood]))
+    assert "a burst" in calibrated.calibration.notes[0]
+    assert calibrated.predict(LATER.assign(bytes_sent=1e9)).all()
+
+
+def test_calibrating_again_undoes_an_earlier_calibration(detector):
+    uploads = LATER.assign(bytes_sent=1e9)
+    once, twice = detector.calibrate(LATER), detector.calibrate(uploads[:20]).calibrate(LATER)
+    assert twice.threshold == once.threshold
+    assert (twice.score(uploads) == once.score(uploads)).all()
+
+
+def test_a_log_with_no_normal_row_is_refused(detector):
+    with pytest.raises(jaxids.InputError, match="no normal row"):
+        detector.calibrate(ATTACKS[ATTACKS.label != "normal"])
+
+
 def test_a_host_that_is_unlike_the_others_all_day_stays_and_is_named(detector):
     log = pd.concat([LATER, LATER[::10].assign(src_ip="10.0.0.9", ttl=250)])
     calibrated = detector.calibrate(log)
@@ -86,7 +108,9 @@ def calibrated_with_high_scores(is_high, far=0.01, rows=None):
     flows = jaxids.read(LATER[:rows])
     share_of_day = np.linspace(0, 1, len(flows))
     scores = np.random.default_rng(0).random(len(flows)) + 5 * is_high(share_of_day)
-    return recalibration.recalibrate(flows, scores, np.zeros(0, np.uint64), far, False)
+    is_kept, notes = without_attacks(flows, scores, far)
+    prints = flows.fingerprints[is_kept]
+    return recalibration.recalibrate(prints, scores[is_kept], prints[:0], far, notes)
 
 
 def test_two_bursts_are_left_out():

@@ -16,6 +16,7 @@ from scipy.special import expit
 import jaxids
 from jaxids.config.loading import load_config
 from jaxids.detector.migration import from_format_1, params_from_format_1
+from jaxids.scorers.joint import recoding
 
 SAVED = Path(__file__).parent / "saved"
 FOLDERS = sorted(index.parent for index in SAVED.rglob("detector.json"))
@@ -63,6 +64,15 @@ def test_only_the_network_of_a_default_detector_changes_its_layout():
         "network.hidden.bias": (3, 1),
         "ramps.start": (5,),
     }
+
+
+def test_a_default_detector_of_format_1_recodes_nothing():
+    """Its categories keep their codes, which may be larger than any number's logarithm."""
+    detector = jaxids.load(SAVED / "format-1-default")
+    infinity = np.log1p(np.finfo(np.float32).max)
+    values = np.array([-infinity, -3, 0, 7.5, infinity, 89, 500], np.float32)
+    x = np.tile(values, (len(detector.features), 1))
+    assert (recoding.for_novelty(detector.params.recoding, x) == x).all()
 
 
 def with_config(folder, copy, **changes):

@@ -8,6 +8,7 @@ import jaxids
 from jaxids.config.loading import load_config, loss_of
 from jaxids.core import Model
 from jaxids.errors import InputError
+from jaxids.scorers.joint import fitting, trees
 from jaxids.scorers.weights import row_weights
 from jaxids.studies.methods.baselines import baseline
 
@@ -52,6 +53,23 @@ def test_a_heavy_class_is_flagged_more(config):
         for weight in (0.02, 50)
     )
     assert heavy.predict(frame).mean() > light.predict(frame).mean() + 0.2
+
+
+def test_the_default_balances_the_rows_that_are_left_after_thinning(monkeypatch):
+    totals = []
+
+    def boost(title, key, data, y, weights, *rest):
+        totals.append((title, weights[y].sum()))
+        raise InterruptedError
+
+    monkeypatch.setattr(fitting, "MOST_NAMING_ROWS", 90)
+    monkeypatch.setattr(fitting, "_novelty", lambda *arguments: None)
+    monkeypatch.setattr(trees, "boost", boost)
+    with pytest.raises(InterruptedError):
+        jaxids.train(jaxids.simulate(2000, 0), settings={"training.class_weight": "balanced"})
+    of_families = [total for title, total in totals if title == "families"]
+    assert len(of_families) > 2
+    np.testing.assert_allclose(of_families, 90 / len(of_families))
 
 
 def test_a_scorer_that_would_ignore_weights_refuses_them():

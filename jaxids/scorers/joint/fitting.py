@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxids.config.components import build
 from jaxids.config.loading import loss_of
-from jaxids.config.schema import Config, JointSettings
+from jaxids.config.schema import Config
 from jaxids.core import Model, Params
 from jaxids.data.splits import seed_of
 from jaxids.scorers.joint import joining, mixture, ramps, rarity, recoding, trees
@@ -17,6 +17,7 @@ from jaxids.scorers.joint.contrast import contrast
 from jaxids.scorers.joint.parts import Parts
 from jaxids.scorers.protocol import Rows
 from jaxids.scorers.stages import Stages, Task
+from jaxids.scorers.weights import by_rule
 
 MOST_ROWS = 65_536  # normal rows for the trees, and as many attacks
 MOST_NOVELTY_ROWS, MOST_NOVELTY_CELLS = 32_768, 2**22
@@ -44,8 +45,8 @@ def fit_parts(
     codes = recoding.fit(rows, sample)
     tasks: list[Task] = [partial(_novelty, network, rows, sample, codes, config, network_key)]
     if len(attacks):
-        tasks.append(partial(_known_attacks, rows, normal, codes, config.joint, trees_key))
-        tasks.append(partial(_families, rows, normal, attacks, families_key))
+        tasks.append(partial(_known_attacks, rows, normal, codes, config, trees_key))
+        tasks.append(partial(_families, rows, normal, attacks, config, families_key))
     parts, *forests = stages.side_by_side(*tasks)
     if forests:
         parts = parts._replace(forest=forests[0], families=forests[1])
@@ -95,25 +96,30 @@ def _evenly(rows: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:
     return rows[np.sort(np.argsort(place_in_class, kind="stable")[:most])]
 
 
-def _weights(rows: Rows, chosen: np.ndarray) -> np.ndarray:
+def _weights(rows: Rows, chosen: np.ndarray, config: Config) -> np.ndarray:
     """How much each of the chosen rows counts, with a mean of 1."""
-    if rows.weights is None:
-        return np.ones(len(chosen))
-    return rows.weights[chosen] / rows.weights[chosen].mean()
+    weights, rule = rows.weights, config.training.class_weight
+    if isinstance(rule, str):  # it goes by the sizes of the classes, which thinning has changed
+        given = rows.flows.weights
+        weights = by_rule(rule, rows.targets[chosen], None if given is None else given[chosen])
+    else:
+        weights = np.ones(len(chosen)) if weights is None else weights[chosen]
+    return weights / weights.mean()
 
 
 def _known_attacks(
     rows: Rows,
     normal: np.ndarray,
     codes: recoding.Recoding,
-    settings: JointSettings,
+    config: Config,
     key: Array,
     stages: Stages,
 ) -> trees.Forest:
-    chosen = np.r_[normal[:MOST_ROWS], _attacks(rows, MOST_ROWS)]
+    assert config.joint
+    settings, chosen = config.joint, np.r_[normal[:MOST_ROWS], _attacks(rows, MOST_ROWS)]
     is_attack = rows.targets[chosen] > 0
     # The classes weigh the same, so that the odds mean the same at any imbalance.
-    weights = _weights(rows, chosen)
+    weights = _weights(rows, chosen, config)
     attack_share = np.average(is_attack, weights=weights)
     weights = 0.5 * weights / np.where(is_attack, attack_share, 1 - attack_share)
     data = trees.binned(np.minimum(rows.x[chosen], codes.largest))
@@ -123,7 +129,7 @@ def _known_attacks(
 
 
 def _families(
-    rows: Rows, normal: np.ndarray, attacks: np.ndarray, key: Array, stages: Stages
+    rows: Rows, normal: np.ndarray, attacks: np.ndarray, config: Config, key: Array, stages: Stages
 ) -> trees.Forest:
     """Each family against the others and against blends, so that none claims what is unlike it.
 
@@ -137,7 +143,7 @@ def _families(
     is_swapped = np.random.default_rng(seed_of(blend_key)).random(x.shape, np.float32) < 0.5
     blends = np.where(is_swapped, rows.x[donors], x)
     data, targets = trees.binned(np.r_[x, blends]), np.pad(rows.targets[chosen], (0, len(blends)))
-    weights = np.r_[_weights(rows, chosen), np.full(len(blends), BLEND_WEIGHT)]
+    weights = np.r_[_weights(rows, chosen, config), np.full(len(blends), BLEND_WEIGHT)]
     tasks = [
         partial(trees.boost, "families", key, data, targets == family, weights, *NAMING_SIZE)
         for family, key in enumerate(forest_keys, 1)

@@ -31,6 +31,7 @@ class Recoding(NamedTuple):
     missing: Array  # [inputs]: what stands for a missing number, a little below all others
     infinite: Array  # [inputs]: likewise above
     largest: Array  # [inputs]: of a volume in the normal rows learnt, and infinite for others
+    margin: Array  # above `largest`, if those rows were few
     limit: Array  # [inputs]: where the excess begins; the rows that set the threshold count too
     named: Array  # [names]: the inputs that are ports or categories
     is_port: Array  # [names]
@@ -57,15 +58,16 @@ def fit(rows: Rows, sample: np.ndarray) -> Recoding:
     first = (np.cumsum(last + 1) - last - 1).astype(np.int32)
     codes = np.concatenate([*tables, [NEW]]).astype(np.uint8)  # never empty, so that it can be read
     (normal,) = np.nonzero(rows.targets == 0)
-    largest = _largest(rows.flows, rows.x.encoder, normal)
-    numbers = least - 1, most + 1, largest, largest + _margin(len(normal))
+    largest, margin = _largest(rows.flows, rows.x.encoder, normal), _margin(len(normal))
+    numbers = least - 1, most + 1, largest, margin, largest + margin
     return Recoding(*numbers, np.array(named, np.int32), is_port, first, last, codes)  # type: ignore[arg-type]
 
 
 def widened(recoding: Recoding, flows: Flows, encoder: Encoder, normal: np.ndarray) -> Recoding:
-    """So that none of these `normal` rows has an excess."""
+    """So that none of these `normal` rows has an excess. It undoes any earlier widening."""
     largest = _largest(flows, encoder, normal) + _margin(len(normal))
-    limit = np.maximum(recoding.limit, np.where(np.isinf(largest), -np.inf, largest))
+    of_learnt = np.add(recoding.largest, recoding.margin)
+    limit = np.maximum(of_learnt, np.where(np.isinf(largest), -np.inf, largest))
     return recoding._replace(limit=jax.device_put(limit))
 
 
@@ -81,7 +83,7 @@ def for_novelty(recoding: Recoding, x: Array | np.ndarray) -> Array:
     values = _values(x[recoding.named], recoding.is_port, recoding.last)
     codes = recoding.codes.at[recoding.first[:, None] + values].get(mode="promise_in_bounds")
     x = jnp.where(x < -EXTREME, recoding.missing[:, None], x)
-    x = jnp.where(x > EXTREME, recoding.infinite[:, None], x)
+    x = jnp.where(x > EXTREME, jnp.minimum(x, recoding.infinite[:, None]), x)
     return x.at[recoding.named].set(codes.astype(x.dtype))
 
 
