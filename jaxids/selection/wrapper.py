@@ -4,6 +4,7 @@ The training rows are split once more, into rows that vote and rows that are cla
 """
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 from typing import Annotated, Any, NamedTuple
 
@@ -14,6 +15,7 @@ import pandas as pd
 from msgspec import Meta, Struct
 
 from jaxids.core import Callback, Optimizer, Result, minimize
+from jaxids.core.precision import in_this_precision
 from jaxids.core.settings import Count, Share, Whole, checked, convert
 from jaxids.data import Flows, splits
 from jaxids.data.encoder import Categories, Encoder, Scaling
@@ -42,6 +44,11 @@ class Judge(NamedTuple):
     def fitness(self, features: list[str]) -> float:
         position = self.mask(features).astype(np.float32)
         return float(self.problem.fitness(position[None])[0])
+
+    def compile(self) -> None:
+        """Make `fitness` ready, which takes seconds, without running anything on a device."""
+        position = np.zeros((1, len(self.names)), np.float32)
+        FeatureSubset.fitness.lower(self.problem, position).compile()  # type: ignore[attr-defined]
 
     def compare(self, features: list[str], key: jax.Array) -> dict[str, Any]:
         """The fitness of `features`, of all columns, and of random subsets of the same size."""
@@ -167,7 +174,9 @@ def wrapper(
         resume: Sequence[np.ndarray] | None = None,
     ) -> Selection:
         judge = neighbours.judge(flows, targets, key, keep)
-        result = search(judge.problem, optimizer, key, evaluations, callbacks, resume)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(in_this_precision(judge.compile))
+            result = search(judge.problem, optimizer, key, evaluations, callbacks, resume)
         fitness, spent = float(result.fitness), int(result.evaluations)
         scores = scores_of(judge.features(result.position), judge.fitness)
         history = list(zip(result.spent.tolist(), result.history.tolist(), strict=True))
