@@ -7,7 +7,7 @@ import pytest
 
 import jaxids
 from jaxids.scorers import scoring, stages
-from jaxids.scorers.joint import contrast, mixture, ramps, trees
+from jaxids.scorers.joint import mixture, ramps, trees
 from tests.lowering import assert_lowers
 
 FRAME = jaxids.simulate(600)
@@ -42,11 +42,6 @@ def products(monkeypatch):
     spy(stages, "minimize", minimize)
     spy(trees, "grow", partial(check, "trees"))
     spy(mixture, "fit", lambda fit, x, *sizes: check("mixture", lambda x: fit(x, *sizes), x))
-    spy(
-        contrast,
-        "draw_swaps",
-        lambda draw, key, *sizes: check("swaps", lambda key: draw(key, *sizes), key),
-    )
     return counts
 
 
@@ -61,7 +56,7 @@ def test_the_default_detector(products):
     use(detector)
     multiplying = {"trees", "mixture", "training", "scores", "score", "Strongest", "_Search"}
     assert set(+products) == multiplying
-    assert set(products) == multiplying | {"swaps", "families"}
+    assert set(products) == multiplying | {"families"}
     assert_lowers(
         ramps.apply, detector.params.ramps, detector.encoder.transform(detector.read(FRAME)).T
     )

@@ -11,12 +11,12 @@ This is a training problem like any other. Its rows are real, and its loss forge
 import functools
 from dataclasses import dataclass
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxids.core import Model, Params
+from jaxids.data.splits import seed_of
 from jaxids.problems.losses import Loss
 from jaxids.problems.training import Training, training
 
@@ -62,24 +62,23 @@ def contrast(
     # Rows are repeated up to a power of two, so that few sizes are ever compiled.
     inputs = normal.shape[1]
     rows = 1 << (max(len(normal), min(PATCHES, PATCH_CELLS // inputs)) - 1).bit_length()
-    real = np.resize(normal, (rows, inputs))
-    donors = real.copy()
+    both = np.empty((rows, 2, inputs), np.float32)
+    both[:] = np.ascontiguousarray(normal)[np.arange(rows) % len(normal), None]
+    patches = both[:, 1]
     if len(attacks):
         chosen = np.flatnonzero(np.diff(np.floor(ATTACK_SHARE * np.arange(rows + 1))))
-        donors[chosen] = np.resize(attacks, (len(chosen), inputs))
-    is_swapped = np.asarray(draw_swaps(key, rows, int(owners.max()) + 1, swapped))[:, owners]
-    both = np.hstack([real, np.where(is_swapped, donors, KEPT)])
+        patches[chosen] = np.ascontiguousarray(attacks)[np.arange(len(chosen)) % len(attacks)]
+    # Each patch has a share of its own, from none to twice `swapped`.
+    draws = np.random.default_rng(seed_of(key)).random((rows, owners.max() + 2), np.float32)
+    np.copyto(patches, KEPT, where=(draws[:, 1:] >= 2 * swapped * draws[:, :1])[:, owners])
     real_in_batch = batch and -(-batch // 2)
     return training(
-        _on_first_half(model), both, np.zeros(rows, int), ContrastLoss(loss), batch=real_in_batch
+        _on_first_half(model),
+        both.reshape(rows, -1),
+        np.zeros(rows, int),
+        ContrastLoss(loss),
+        batch=real_in_batch,
     )
-
-
-@functools.partial(jax.jit, static_argnums=(1, 2))
-def draw_swaps(key: Array, rows: int, columns: int, swapped: float) -> Array:
-    """[rows, columns]. Each row has a share of its own, from none to twice `swapped`."""
-    draws = jax.random.uniform(key, (rows, 1 + columns))
-    return draws[:, 1:] < 2 * swapped * draws[:, :1]
 
 
 @functools.cache

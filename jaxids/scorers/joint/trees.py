@@ -12,6 +12,7 @@ which makes a tree's cost almost independent of the number of rows. Of a wide ta
 columns, and those that gain most in a first split are the likeliest.
 """
 
+import threading
 from functools import partial
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ SAMPLE = 4096  # rows on which a tree's splits are chosen
 COLUMN_SHARE, MOST_COLUMNS = 0.5, 64  # of the inputs, drawn for each tree
 RIDGE = 1.0
 LONGEST_STEP = 4.0
+_COMPILING = threading.Lock()
 
 
 class Forest(NamedTuple):
@@ -76,7 +78,6 @@ def boost(
     return stages.scan(title, partial(grow, key, data, y, weights, appeal, rate), even_odds, trees)
 
 
-@jax.jit
 def grow(
     key: Array,
     data: Binned,
@@ -88,22 +89,44 @@ def grow(
     number: int,
 ) -> tuple[Array, Forest]:
     """The tree of this `number`, and each row's log-odds once it is added to `odds`."""
-    rows, inputs = data.bins.shape
+    derivatives, candidates, sample = _sample(key, data.bins, y, weights, appeal, odds, number)
+    with _COMPILING:  # this is the largest program, and all forests on these inputs share it
+        splits = _best_splits(*sample)
+    return _with_leaves(data, y, weights, rate, odds, derivatives, candidates, *splits)
+
+
+@jax.jit
+def _sample(
+    key: Array, bins: Array, y: Array, weights: Array, appeal: Array, odds: Array, number: int
+) -> tuple[Array, Array, tuple[Array, Array]]:
+    """All rows' derivatives, the inputs that the tree may use, and a sample to choose splits on."""
+    rows, inputs = bins.shape
     draws = jax.random.uniform(jax.random.fold_in(key, number), (inputs + 1,), odds.dtype)
     probability = jax.nn.sigmoid(odds)
     # The gradient and the hessian as one complex number, so that one scatter adds up both.
     derivatives = lax.complex(probability - y, probability * (1 - probability)) * weights
 
     importance = jnp.abs(derivatives.real) + 1e-12 * weights
-    sample, sample_weights = _systematic_sample(importance, min(SAMPLE, 4 * rows), draws[0])
+    drawn, drawn_weights = _systematic_sample(importance, min(SAMPLE, 4 * rows), draws[0])
     count = min(max(round(COLUMN_SHARE * inputs), min(inputs, 8)), MOST_COLUMNS)
     # Of exponential waiting times at these rates, the shortest are a weighted draw.
     candidates = lax.top_k(jnp.log1p(-draws[1:]) / appeal, count)[1]
-    winners, last_left_bin = _best_splits(
-        data.bins[sample[:, None], candidates].astype(jnp.int32),
-        derivatives[sample] * sample_weights,
-    )
+    sample = bins[drawn[:, None], candidates].astype(jnp.int32), derivatives[drawn] * drawn_weights
+    return derivatives, candidates, sample
 
+
+@jax.jit
+def _with_leaves(
+    data: Binned,
+    y: Array,
+    weights: Array,
+    rate: float,
+    odds: Array,
+    derivatives: Array,
+    candidates: Array,
+    winners: Array,
+    last_left_bin: Array,
+) -> tuple[Array, Forest]:
     column = candidates[winners]
     goes_right = data.bins[:, column] > last_left_bin
     leaf = jnp.matmul(goes_right, 2 ** jnp.arange(DEPTH)[::-1], precision="highest")
@@ -183,6 +206,7 @@ def _appeal(bins: Array, y: Array, weights: Array) -> Array:
     return (best / (best.max() + 1e-30)) ** 2 + 1e-6
 
 
+@jax.jit
 def _best_splits(bins: Array, derivatives: Array) -> tuple[Array, Array]:
     """For each level, the input and the last bin on the left that have the highest gain."""
     node, chosen = jnp.zeros(len(bins), jnp.int32), []
