@@ -53,10 +53,9 @@ def convert(batch: Batch, schema: Schema) -> tuple[Flows, list[Fault]]:
         if unreadable is not None and unreadable.any():
             faults.append(Fault(unreadable, batch.names[position], cells))
     used = {batch.names[position] for position in positions}
-    pairs = zip(batch.names, batch.columns, strict=True)
     flows = Flows(
         features=features,
-        context={name: column for name, column in pairs if name not in used},
+        context={name: column for name, column in batch.by_name().items() if name not in used},
         schema=schema,
         files=values.categorical(np.zeros(len(batch.rows), np.int8), [batch.file]),
         rows=batch.rows,

@@ -77,7 +77,7 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
     def rows_of(self, flows: Flows) -> Callable[[Any], np.ndarray]:
         """A function that encodes the rows at given positions, so the rest need never be."""
         lookups = {
-            column: np.array([codes.get(name, -1) for name in flows.features[column].categories])
+            column: np.array([codes.get(c, -1) for c in flows.features[column].categories], int)
             for column, codes in self._codes.items()
         }
         median, least, most, centre, spread, is_number = self._rules

@@ -16,14 +16,13 @@ from jaxids.data.columns.fields import Fields
 from jaxids.data.columns.labels import NO_LABELS
 from jaxids.data.columns.labels import NORMAL as NORMAL
 from jaxids.data.columns.layouts import LAYOUTS, Layout, identify
-from jaxids.data.columns.names import find, key
+from jaxids.data.columns.names import VOLUMES, find, key
 from jaxids.data.columns.schema import Schema
 from jaxids.data.columns.values import as_column, categorical
 from jaxids.errors import InputError
 
 _UNFRAMED = ("label", "copy", "other", "note")
 _PORTS = ("src_port", "dest_port")
-_VOLUMES = ("bytes", "bytes_sent", "bytes_received", "packets", "packets_sent", "packets_received")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -133,7 +132,7 @@ class Flows:
     @property
     def volume_features(self) -> list[str]:
         """The features that are totals of bytes or packets, in one direction or in both."""
-        return self._numbers_holding(_VOLUMES)
+        return self._numbers_holding(VOLUMES)
 
     def _numbers_holding(self, fields: Sequence[str]) -> list[str]:
         sources, layout = self.fields.sources, self.layout

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxids.data.columns import labels, values
 from jaxids.data.columns.labels import NORMAL, Labeller, Labelling
-from jaxids.data.columns.names import find, listed, lookup
+from jaxids.data.columns.names import find, find_all, listed, lookup
 from jaxids.data.flows import Flows
 from jaxids.errors import InputError
 
@@ -24,7 +24,7 @@ def for_training(flows: Flows, label: str | None, normal: str | None, keep: Iter
     if normal is not None:
         labeller.check_normal_occurs(title)
     found = labeller.read(title)
-    kept = {lookup(name, flows.features) for name in keep}
+    kept = find_all(keep, [*flows.features, *flows.context])
     copies = [n for n in labels.copies(flows.features, found, flows.layout) if n not in kept]
     if len(copies) == len(flows.features):
         copies = []

@@ -15,7 +15,7 @@ from jaxids.data import labelling, sources
 from jaxids.data.columns import layouts, limits, matching, roles, times, values
 from jaxids.data.columns.batch import Batch, Column, Skipped, joined, tally
 from jaxids.data.columns.layouts import LAYOUTS, TABLE, Layout
-from jaxids.data.columns.names import find, listed, lookup, role_by_name
+from jaxids.data.columns.names import find, find_all, listed, lookup, role_by_name
 from jaxids.data.columns.schema import Schema
 from jaxids.data.conversion import convert_all
 from jaxids.data.flows import Flows, concatenate
@@ -177,15 +177,13 @@ def _inferred(
     first = batches[0]
     parts: dict[str, list[Column]] = {name: [] for name in first.names}
     for batch in batches:
-        own: dict[str, Column] = {}
-        for name, column in zip(batch.names, batch.columns, strict=True):
-            own.setdefault(name, column)
+        own = batch.by_name()
         for name, cells in parts.items():
             match = lookup(name, own)
             cells.append(pa.nulls(len(batch.rows)) if match is None else own[match])
     columns = {name: joined(cells) if cells[1:] else cells[0] for name, cells in parts.items()}
     label = None if label is None else find(label, columns)
-    kept = {find(name, columns) for name in keep}
+    kept = find_all(keep, columns)
     bare = [name for name in columns if name != label and role_by_name(name) != "label"]
     if _is_matrix(source, bare):
         kept |= {name for name in bare if name and values.is_numeric(columns[name])}
@@ -220,7 +218,7 @@ def _widened(flows: Flows, label: str | None, keep: Sequence[str]) -> Schema:
         return flows.schema
     cells, schema = _cells(flows), flows.schema
     label = schema.label if label is None else find(label, cells)
-    kept = {find(name, cells) for name in keep}
+    kept = find_all(keep, cells)
     columns = {
         name: schema.columns.get(name) or roles.kind_of(name, column, ".")
         for name, column in cells.items()

@@ -68,7 +68,9 @@ def sample(flows: Flows, most: int | None, seed: int) -> np.ndarray:
     rows = np.random.default_rng(seed).permutation(canonical(flows, seed))
     if most is None or len(flows) <= most:
         return rows
-    by_label = np.argsort(pd.Categorical(flows.labels).codes[rows], kind="stable")
+    if flows.labels is None:
+        return rows[:most]
+    by_label = np.argsort(flows.labels.codes[rows], kind="stable")
     evenly = (2 * np.arange(most) + 1) * len(rows) // (2 * most)
     return rows[np.sort(by_label[evenly])]
 

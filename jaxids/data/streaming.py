@@ -100,7 +100,7 @@ class _Converter:
         if layout is not TABLE:
             return Schema(layout.name, {})
         known = self.guessed.get(batch.names, Schema(layout.name, {}))
-        top = {name: cells[:32] for name, cells in zip(batch.names, batch.columns, strict=True)}
+        top = {name: cells[:32] for name, cells in batch.by_name().items()}
         held = {name: roles.held_in(name, cells, batch.decimal) for name, cells in top.items()}
         carried = {n: kind for n, kind in held.items() if kind in ("address", "time")}
         carried |= known.carried

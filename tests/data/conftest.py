@@ -3,7 +3,7 @@ import pytest
 
 from jaxids.data import sources
 from jaxids.data.columns.batch import Skipped
-from jaxids.data.columns.layouts import key
+from jaxids.data.columns.names import key
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxids
-from jaxids.data.encoder import MOST_ONE_HOT, Encoder, Scaling
+from jaxids.data.encoder import LARGEST, MOST_ONE_HOT, Encoder, Scaling
 
 TRAIN = jaxids.read(
     pd.DataFrame(
@@ -55,6 +55,19 @@ def test_categories_seen_and_unseen(categories, expected):
     encoder = Encoder.fit(TRAIN, categories)
     assert_allclose(encode(encoder, service=["dns", "http", "ssh", "new"])[:, 2:], expected, 1e-6)
     assert encoder.owners[2:] == ["service"] * len(expected[0])
+
+
+def test_log_only_sets_apart_what_is_missing_or_new():
+    encoder = Encoder.fit(TRAIN, scaling="log-only")
+    x = encode(encoder, bytes=[np.nan, -9, 999, np.inf], service=["dns", "http", "ssh", "new"])
+    far = np.log(LARGEST)
+    assert_allclose(x[:, 0], [-far, -np.log(10), np.log(1000), far], rtol=1e-6)
+    assert x[:, 2].tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(("categories", "inputs"), [("codes", 3), ("one-hot", 5)])
+def test_no_rows_give_an_empty_matrix(categories, inputs):
+    assert encode(Encoder.fit(TRAIN, categories), bytes=[]).shape == (0, inputs)
 
 
 def test_one_hot_keeps_the_commonest():

@@ -71,8 +71,8 @@ def test_identifiers_are_found_by_name_or_by_value():
 
 
 def test_keep_lets_an_identifier_in():
-    for source in (FRAME, FLOWS):
-        assert set(read(source, keep=["sport"]).features) == {*FLOWS.features, "src_port"}
+    for source, keep in ((FRAME, ["sport"]), (FLOWS, ["sport"]), (FRAME, "sport")):
+        assert set(read(source, keep=keep).features) == {*FLOWS.features, "src_port"}
 
 
 def test_a_narrower_schema_needs_only_its_columns():

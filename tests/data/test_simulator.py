@@ -23,6 +23,8 @@ def test_attacks_are_added_to_the_same_normal_flows():
     assert list(log["time"][log["label"] == "normal"]) == list(quiet["time"])
 
 
-def test_a_network_needs_a_host():
+def test_impossible_sizes_are_refused():
     with pytest.raises(InputError, match="at least 1"):
         simulate_network(hosts=0)
+    with pytest.raises(InputError, match="at least 0, not -1"):
+        simulate(-1)

@@ -12,7 +12,7 @@ def contents(flows, rows):
     return flows.take(rows).frame()[[*FLOWS.features, "label"]]
 
 
-def test_holdout_is_stratified_and_keeps_twins_together():
+def test_holdout_is_stratified_and_keeps_duplicates_together():
     kept, held = splits.holdout(FLOWS, 0.25, seed=1)
     assert sorted([*kept, *held]) == list(range(4000))
     assert contents(FLOWS, kept).merge(contents(FLOWS, held)).empty
@@ -41,6 +41,12 @@ def test_the_order_of_rows_and_columns_plays_no_part(split):
 def test_distinct_agrees_with_pandas():
     assert len(splits.distinct(FLOWS)) == len(FRAME.drop_duplicates(list(FLOWS.features)))
     assert len(splits.distinct(read(pd.DataFrame({"a": [0.0, -0.0, np.nan, -np.nan]})))) == 2
+
+
+def test_a_sample_keeps_the_shares_of_the_classes_and_needs_none():
+    shares = FLOWS.labels[splits.sample(FLOWS, 400, seed=0)].value_counts()
+    np.testing.assert_allclose(shares, FLOWS.labels.value_counts() / 10, atol=1)
+    assert len(set(splits.sample(read(FRAME.drop(columns="label")), 400, seed=0))) == 400
 
 
 def test_each_row_is_held_in_one_fold():

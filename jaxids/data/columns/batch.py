@@ -83,6 +83,13 @@ class Batch:
             skipped=self.skipped + skip(self.file, reason, self.rows[unwanted]),
         )
 
+    def by_name(self) -> dict[str, Column]:
+        """The columns in order. Of two with one name, the first counts."""
+        columns: dict[str, Column] = {}
+        for name, column in zip(self.names, self.columns, strict=True):
+            columns.setdefault(name, column)
+        return columns
+
     def place(self, position: int) -> str:
         return f"{self.file}, {self.unit} {self.rows[position]}"
 

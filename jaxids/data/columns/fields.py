@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from jaxids.data.columns import locating, times, values
 from jaxids.data.columns.batch import Column, text
@@ -45,8 +46,9 @@ class Fields:
     located: Mapping[str, str]  # as `Schema.fields`
     rows: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Fields":
+    def take(self, rows: ArrayLike) -> "Fields":
         """The fields of these rows, given as positions or as a mask. No other row is worked out."""
+        rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 

@@ -14,7 +14,7 @@ KNOWN = tomllib.loads(resources.files(__package__).joinpath("names.toml").read_t
 _ENDPOINTS = {"src_ip": "address", "dest_ip": "address", "src_port": "identifier"}
 _HINTS = {"start": "time", "end": "time", "src_port": "port"}
 FIELDS = {field: list(map(re.compile, patterns)) for field, patterns in KNOWN["fields"].items()}
-_MEASURES = [field for field in FIELDS if field.startswith(("bytes", "packets", "duration"))]
+VOLUMES = tuple(field for field in FIELDS if field.startswith(("bytes", "packets")))
 
 
 def _any_of(patterns: Mapping[str, str]) -> re.Pattern[str]:
@@ -76,6 +76,11 @@ def find(name: str, names: Iterable[str]) -> str:
     return found
 
 
+def find_all(wanted: str | Iterable[str], names: Collection[str]) -> set[str]:
+    """`find` for one name or several."""
+    return {find(name, names) for name in ([wanted] if isinstance(wanted, str) else wanted)}
+
+
 def listed(names: Sequence[str], most: int = 12) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(repr(name[:60]) for name in names[:most]) + more
@@ -92,13 +97,17 @@ def _matching(roles: re.Pattern[str], name: str) -> str | None:
 def field_of(name: str) -> str | None:
     """The standard field that a column called `name` usually holds, if any."""
     match = _ANY_FIELD.fullmatch(squeezed(name)) or _ANY_FIELD.fullmatch(core(name))
-    return match.lastgroup if match else None
+    if match is None or (match.lastgroup in VOLUMES and re.search(KNOWN["derived"], words(name))):
+        return None  # without their wrappings, mean.bytes and fwd_pkts_s look like totals
+    return match.lastgroup
 
 
 @lru_cache(maxsize=8192)
 def is_measure(name: str) -> bool:
     """Whether `name` is that of a count, a size or a length of time."""
-    return field_of(name) in _MEASURES or re.search(KNOWN["measures"], words(name)) is not None
+    return field_of(name) in (*VOLUMES, "duration") or bool(
+        re.search(KNOWN["measures"], words(name))
+    )
 
 
 @lru_cache(maxsize=8192)

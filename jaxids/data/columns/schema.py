@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from jaxids.data.columns.names import find
+from jaxids.data.columns.names import find_all
 
 Kind = Literal["number", "category"]
 Reading = Literal["cased", "set", "protocol", "first", "words-unset"]
@@ -37,7 +37,7 @@ class Schema(msgspec.Struct, frozen=True):
 
     def keep(self, names: Iterable[str]) -> "Schema":
         """The schema that requires only these columns. They stay in their present order."""
-        wanted = {find(name, self.columns) for name in names}
+        wanted = find_all(names, self.columns)
         return msgspec.structs.replace(
             self,
             columns={name: kind for name, kind in self.columns.items() if name in wanted},

@@ -14,7 +14,7 @@ from jaxids.data.columns.batch import Column, arrow, text
 from jaxids.errors import InputError
 
 _YEAR_LAST = (
-    r"^(?P<first>\d\d?)[/.-](?P<second>\d\d?)[/.-](?P<year>\d{4})"
+    r"^(?P<first>\d\d?)(?P<mark>[/.-])(?P<second>\d\d?)[/.-](?P<year>\d{4})"
     r"[ ,T]+(?P<hour>\d\d?)(?P<rest>:[\d:.]+) ?(?P<half>[AaPp][Mm])?$"
 )
 # As Wireshark writes it. A zone's abbreviation, unless UTC, does not say which zone it is.
@@ -87,7 +87,7 @@ def certain_seconds(column: Column, convention: Convention, name: str) -> np.nda
             convention = replace(convention, first="day")
         elif dates["second"].max() > 12:
             convention = replace(convention, first="month")
-        elif convention.first is None and (dates["first"] != dates["second"]).any():
+        elif not _is_order_known(dates, convention).all():
             raise InputError(f"the dates in column {name!r} may be day or month first; {advice}")
     found = seconds(cells, convention)
     failed = np.flatnonzero(np.isnan(found) & cells.is_valid().to_numpy(zero_copy_only=False))
@@ -161,12 +161,19 @@ def _year_last(cells: pa.Array) -> pd.DataFrame:
     return _parts(cells, _YEAR_LAST).astype({"first": int, "second": int, "hour": int})
 
 
+def _is_order_known(dates: pd.DataFrame, convention: Convention) -> pd.Series:
+    """Whether the day can be told from the month. With dots, as in 05.03.2024, it comes first."""
+    first, second = dates["first"], dates["second"]
+    is_evident = (first > 12) | (second > 12) | (first == second) | (dates["mark"] == ".")
+    return is_evident | (convention.first is not None)
+
+
 def _year_first(dates: pd.DataFrame, convention: Convention) -> pd.Series:
     """14/02/2018 1:30 PM in ISO 8601, for the cells that allow one reading."""
     first, second, hour, half = dates["first"], dates["second"], dates["hour"], dates["half"]
     is_month_first = (second > 12) | ((first <= 12) & (convention.first == "month"))
     day, month = first.mask(is_month_first, second), second.mask(is_month_first, first)
-    is_known = (first > 12) | (second > 12) | (first == second) | (convention.first is not None)
+    is_known = _is_order_known(dates, convention)
     if convention.twelve_hours:
         is_known &= (half != "") | ~hour.between(1, 12)
     hour = hour.where(half == "", hour % 12 + np.where(half.str.lower() == "pm", 12, 0))

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jaxids.data.flows import NORMAL
+from jaxids.errors import InputError
 
 
 class _Traffic(NamedTuple):
@@ -23,7 +24,7 @@ class _Traffic(NamedTuple):
     received: float  # bytes in each reply,
     gap: float  # seconds between packets,
     recent: float  # and flows from the same host in the last minute
-    answered: float  # the chance of a reply
+    answered: float  # the probability of a reply
 
 
 _TRAFFIC = (
@@ -46,6 +47,8 @@ _START = np.datetime64("2024-03-04T08:00:00", "us")
 
 def simulate(rows: int, seed: int = 0) -> pd.DataFrame:
     """`rows` simulated flows in order of time, about 30% of them attacks of five families."""
+    if rows < 0:
+        raise InputError(f"rows must be at least 0, not {rows}")
     random = np.random.default_rng(seed)
     kinds = pd.DataFrame(_TRAFFIC)
     kind = random.choice(len(kinds), rows, p=kinds["share"].to_numpy())

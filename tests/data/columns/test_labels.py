@@ -68,6 +68,10 @@ def test_files_may_name_their_label_columns_differently(saved):
     assert names(flows.labels) == ["normal", "dos", None]
 
 
+def test_of_two_columns_with_one_name_the_first_counts(saved):
+    assert names(read(saved("bytes,label,label\n1,normal,0\n2,dos,0\n")).labels)[1] == "dos"
+
+
 def test_unclear_labels_do_not_stop_scoring():
     flows = read(table(label=["red", "green"]), schema=read(table(label=[0, 1])).schema)
     with pytest.raises(InputError, match=r"not clear.*'green', 'red'"):
@@ -141,4 +145,4 @@ def test_a_copy_is_left_out_unless_it_is_asked_for():
     assert list(read(frame.assign(flag=frame["label"], proto=[6, 17] * 20)).features)[1:] == [
         "proto"
     ]
-    assert "tool" in read(frame, keep=["tool"]).features
+    assert "tool" in read(frame, keep="tool").features

@@ -267,6 +267,6 @@ def test_fields_under_a_prefix_and_a_date_in_a_column_of_its_own():
 
 
 def test_fields_of_some_rows_keep_ids_exact_and_absent_ones_are_none():
-    fields = read(pd.DataFrame({"flow_id": [1, 2**60 + 1], "ttl": 64})).fields.take(np.array([1]))
+    fields = read(pd.DataFrame({"flow_id": [1, 2**60 + 1], "ttl": 64})).fields.take([1])
     assert fields.ids["flow_id"].to_pylist() == [str(2**60 + 1)]
     assert fields.start is fields.src_ip is fields.answered is None

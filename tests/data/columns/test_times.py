@@ -60,6 +60,13 @@ def test_a_time_is_read_the_same_whatever_stands_beside_it():
     np.testing.assert_equal(together - 1709633700, after)
 
 
+def test_a_date_with_dots_has_the_day_first():
+    cells = pa.array(["05.03.2024 10:15:00", "05.03.2024 14:15:00"])
+    expected = [1709633700, 1709633700 + 4 * 3600]
+    assert seconds(cells, Convention()).tolist() == expected
+    assert certain_seconds(cells, Convention(), "time").tolist() == expected
+
+
 def test_a_meter_that_writes_the_day_first_may_leave_out_am_and_pm():
     cells = pa.array(["05/03/2024 10:15:00 AM", "05/03/2024 10:15:00"])
     found = seconds(cells, Convention(first="day", twelve_hours=True))
