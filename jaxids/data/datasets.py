@@ -125,6 +125,7 @@ DATASETS: dict[str, Mirrored | Published] = {
     "nf-uq-nids": _netflow("NF-UQ-NIDS", _NETFLOW_1),
     "nf-uq-nids-v2": _netflow("NF-UQ-NIDS-v2", _NETFLOW_2),
 }
+"""The public datasets that `read` takes by name. A part follows a colon, as in "nsl-kdd:test"."""
 
 
 def is_name(source: object, folder: Path = Path()) -> bool:
@@ -139,7 +140,18 @@ def is_name(source: object, folder: Path = Path()) -> bool:
 
 
 def official_test(source: object) -> str | None:
-    """The name of the test file that belongs to `source`, if that names an official pair."""
+    """The name of the test set that a dataset's makers published beside its training set.
+
+    Args:
+        source: Whatever `read` takes.
+
+    Returns:
+        A name for `read`, or None unless `source` names a dataset that has such a test set.
+
+    Example:
+        >>> jaxids.data.official_test("nsl-kdd")
+        'nsl-kdd:test'
+    """
     if isinstance(source, list | tuple) and len(source) == 1:
         source = source[0]
     is_pair = isinstance(source, str) and isinstance(DATASETS.get(source), Mirrored)

@@ -21,28 +21,55 @@ from jaxids.data.columns.schema import Schema
 from jaxids.data.columns.values import as_column, categorical
 from jaxids.errors import InputError
 
-_UNFRAMED = ("label", "copy", "other", "note")
+_ROLES_NOT_IN_FRAME = ("label", "copy", "other", "note")
 _PORTS = ("src_port", "dest_port")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Flows:
-    """Rows of flows: what a model may see, what is only carried along, and the truth if known."""
+    """Flows in memory, one a row: their features, their other columns, and their labels if known.
 
-    features: dict[str, Any]  # float32 arrays and pd.Categorical, in the schema's order
-    context: dict[str, Column]  # every other column, as the source has it
+    `read` and `stream` make them. They never change: methods give new ones.
+
+    Attributes:
+        features: The columns that a model may see, in the schema's order. Numbers are float32
+            arrays, and categories are `pd.Categorical`.
+        context: Every other column, as the source has it. These are carried along for alerts.
+        schema: What was decided about the columns. Give it to `read` for more flows of this kind.
+        files: The file that each row came from.
+        rows: Each row's line or record in that file, from 1.
+        labels: For each row `NORMAL`, an attack's name, or NaN if that is not known. None if the
+            source has no labels.
+        families: The same, with the attack's family for its name, such as "DoS" for "smurf".
+        skipped: The lines that gave no flow, as one record for each file and reason.
+        roles: What each column was taken for, such as "number", "address" or "label".
+        unlabelled_because: Why `labels` is None, if it is.
+        zone: The zone of times that are written without one. None means UTC.
+        written: The original cells of features that are sets, for a detector that was trained
+            with their members in order.
+        weights: How much each row counts in training, if that was given.
+
+    Example:
+        >>> flows = jaxids.read(jaxids.simulate(1000))
+        >>> flows
+        <Flows: 1,000 rows, 16 features, table>
+        >>> flows.roles["src_ip"], flows.roles["duration"]
+        ('address', 'number')
+    """
+
+    features: dict[str, Any]
+    context: dict[str, Column]
     schema: Schema
-    files: pd.Categorical  # the source of each row
-    rows: np.ndarray  # its line or record there, from 1
-    labels: pd.Categorical | None = None  # NORMAL, an attack's name, or NaN if not known
+    files: pd.Categorical
+    rows: np.ndarray
+    labels: pd.Categorical | None = None
     families: pd.Categorical | None = None
     skipped: tuple[Skipped, ...] = ()
-    roles: dict[str, str] = field(default_factory=dict)  # of every column, in the source's order
+    roles: dict[str, str] = field(default_factory=dict)
     unlabelled_because: str = NO_LABELS
-    zone: str | None = None  # of the times that are written without one; UTC if None
-    # The cells of features that are sets, for a detector that was trained on them in order.
+    zone: str | None = None
     written: dict[str, Column] = field(default_factory=dict)
-    weights: np.ndarray | None = None  # how much each row counts in training, if that was given
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -52,7 +79,7 @@ class Flows:
 
     @property
     def attack(self) -> np.ndarray:
-        """True for the rows that are labelled as attacks."""
+        """True for the rows that are labelled as attacks. Raises `InputError` without labels."""
         labels = self._labels()
         return np.asarray(labels.notna() & (labels != NORMAL))
 
@@ -66,14 +93,39 @@ class Flows:
         return self.labels
 
     def labelled(self) -> "Flows":
-        """The rows that are known to be normal or attacks."""
+        """The rows that are known to be normal or attacks.
+
+        Returns:
+            The flows, less those whose label says neither, such as "Background".
+
+        Raises:
+            InputError: If no row has a label.
+
+        Example:
+            >>> frame = jaxids.simulate(3).assign(label=["normal", "unknown", "scan"])
+            >>> list(jaxids.read(frame).labelled().labels)
+            ['normal', 'scan']
+        """
         known = self._labels().notna()
         if not known.any():
             raise InputError("none of these flows is labelled as normal or as an attack")
         return self if known.all() else self.take(known)
 
     def take(self, indices: Any) -> "Flows":
-        """The rows at `indices`: positions, a mask or a slice."""
+        """Some of the rows.
+
+        Args:
+            indices: Positions, as the splits give them, or a mask or a slice.
+
+        Returns:
+            Those flows in that order, with the same schema.
+
+        Example:
+            >>> flows = jaxids.read(jaxids.simulate(1000))
+            >>> attacks = flows.take(flows.attack)
+            >>> len(flows.take(slice(100)))
+            100
+        """
         at = np.arange(len(self))[indices]
         labels, families = (
             None if classes is None else classes[at].remove_unused_categories()
@@ -95,12 +147,18 @@ class Flows:
         return taken
 
     def keep(self, names: Iterable[str]) -> "Flows":
-        """The same flows with only these features, in their present order.
+        """The same flows with only some of their features.
 
-        The other features are still carried along, and the schema no longer requires them.
+        Args:
+            names: The features to keep, in any spelling. They stay in their present order.
+
+        Returns:
+            Flows whose other features are only carried along, and whose schema does not need them.
 
         Example:
-            >>> flows.keep(["duration", "src_bytes"])
+            >>> flows = jaxids.read(jaxids.simulate(1000))
+            >>> list(flows.keep(["ttl", "duration"]).features)
+            ['duration', 'ttl']
         """
         schema = self.schema.keep(names)
         if schema == self.schema:
@@ -149,21 +207,55 @@ class Flows:
         return LAYOUTS.get(self.schema.layout) or identify(tuple(self.roles))
 
     def column(self, name: str) -> Any:
-        """Any column, feature or not, by any spelling of its name."""
+        """The values of any column, feature or not.
+
+        Args:
+            name: The column's name, in any spelling: "Source IP" finds `src_ip`.
+
+        Returns:
+            An array with a value for each row, or a `pd.Categorical` for a categorical feature.
+
+        Example:
+            >>> jaxids.read(jaxids.simulate(1000)).column("Source IP")[0].startswith("192.0.2.")
+            True
+        """
         name = find(name, [*self.features, *self.context])
         if name in self.features:
             return self.features[name]
         return arrow(self.context[name]).to_pandas().to_numpy()
 
     def times(self, name: str) -> np.ndarray:
-        """A column as seconds since 1970. Refuses times that can be read in two ways."""
+        """A column of times as numbers, by which rows can be ordered.
+
+        Args:
+            name: The column's name, in any spelling.
+
+        Returns:
+            Seconds since 1970 for each row, and NaN for an unset cell.
+
+        Raises:
+            InputError: If a cell is no time, or if the times can be read in two ways.
+
+        Example:
+            >>> int(jaxids.read(jaxids.simulate(1000)).times("time")[0])
+            1709539200
+        """
         name = find(name, [*self.features, *self.context])
         column = self.context[name] if name in self.context else np.asarray(self.features[name])
         return times.certain_seconds(column, self.layout.convention(self.zone), name)
 
     def frame(self) -> pd.DataFrame:
-        """The flows as a table that `read` reads back the same."""
-        carried = [name for name in self.context if self.roles.get(name) not in _UNFRAMED]
+        """The flows as a DataFrame, which `read` reads back the same.
+
+        Returns:
+            Times, addresses and identifiers, then the features, then `label` and `family` if the
+            flows have labels. Notes and the source's own label columns are left out.
+
+        Example:
+            >>> list(jaxids.read(jaxids.simulate(1000)).frame().columns[-3:])
+            ['recent_failures', 'label', 'family']
+        """
+        carried = [name for name in self.context if self.roles.get(name) not in _ROLES_NOT_IN_FRAME]
         columns = {name: self.column(name) for name in carried} | self.features
         if self.labels is not None:
             columns |= {"label": self.labels, "family": self.families}

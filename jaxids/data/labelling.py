@@ -24,7 +24,7 @@ def for_training(flows: Flows, label: str | None, normal: str | None, keep: Iter
     if normal is not None:
         labeller.check_normal_occurs(title)
     found = labeller.read(title)
-    kept = find_all(keep, [*flows.features, *flows.context])
+    kept = find_all(keep, flows.features | flows.context)
     copies = [n for n in labels.copies(flows.features, found, flows.layout) if n not in kept]
     if len(copies) == len(flows.features):
         copies = []

@@ -50,9 +50,14 @@ def read(
         The flows. `flows.roles` says what became of each column, and `flows.skipped` which lines
         gave no flow.
 
+    Raises:
+        InputError: If the source is missing, damaged or unclear. The message says what to do.
+
     Example:
-        >>> training = jaxids.read("monday.csv", label="verdict")
-        >>> test = jaxids.read("tuesday.csv", schema=training.schema)
+        >>> jaxids.simulate(1000).to_csv("monday.csv")
+        >>> training = jaxids.read("monday.csv")
+        >>> jaxids.read(jaxids.simulate(200, seed=1), schema=training.schema)
+        <Flows: 200 rows, 16 features, table>
     """
     label, normal = (None if given is None else str(given) for given in (label, normal))
     times.check_zone(zone)

@@ -1,7 +1,7 @@
 """Splits that leak nothing: identical rows stay on one side, and file order plays no part.
 
 Rows are ordered by a seeded hash of their features, so a shuffled copy of a file gives the same
-rows in the same order. Every function returns positions for `Flows.take`.
+rows in the same order. Every split gives positions for `Flows.take`.
 """
 
 import hashlib
@@ -17,9 +17,9 @@ from jaxids.data.hashing import mix, of_names
 from jaxids.errors import InputError
 
 
-def repeats(prints: np.ndarray) -> np.ndarray:
+def repeats(fingerprints: np.ndarray) -> np.ndarray:
     """For each of these `Flows.fingerprints`, how many of them are the same."""
-    codes = pd.factorize(prints)[0]
+    codes = pd.factorize(fingerprints)[0]
     return np.bincount(codes)[codes]
 
 
@@ -99,14 +99,45 @@ def _check_share(share: float) -> None:
 
 
 def holdout(flows: Flows, share: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """The rows kept and the rows held out, which are about `share` of each class."""
+    """Hold out a share of each class. Rows with identical features stay on one side.
+
+    Args:
+        flows: The flows to split. Without labels they count as one class.
+        share: The share to hold out, between 0 and 1.
+        seed: Decides which rows, together with their content.
+
+    Returns:
+        The positions of the rows kept and of the rows held out, for `Flows.take`.
+
+    Example:
+        >>> flows = jaxids.read(jaxids.simulate(1000))
+        >>> kept, held = jaxids.data.splits.holdout(flows, 0.2)
+        >>> training, test = flows.take(kept), flows.take(held)
+        >>> round(len(test) / len(flows), 2)
+        0.2
+    """
     _check_share(share)
     order, places = _places(flows, seed)
     return order[places >= share], order[places < share]
 
 
 def folds(flows: Flows, k: int, seed: int = 0) -> list[tuple[np.ndarray, np.ndarray]]:
-    """`k` stratified pairs of kept and held rows. Each row is held once."""
+    """Stratified folds for cross-validation. Rows with identical features share a fold.
+
+    Args:
+        flows: The flows to split. Without labels they count as one class.
+        k: The number of folds, at least 2.
+        seed: Decides each row's fold, together with its content.
+
+    Returns:
+        For each fold, the positions of the rows kept and of the rows held out. Each row is held
+        out once.
+
+    Example:
+        >>> flows = jaxids.read(jaxids.simulate(1000))
+        >>> sum(len(held) for kept, held in jaxids.data.splits.folds(flows, 5))
+        1000
+    """
     if k < 2:
         raise InputError(f"cross-validation needs at least 2 folds, not {k}")
     order, places = _places(flows, seed)
@@ -115,9 +146,23 @@ def folds(flows: Flows, k: int, seed: int = 0) -> list[tuple[np.ndarray, np.ndar
 
 
 def by_time(flows: Flows, column: str, share: float) -> tuple[np.ndarray, np.ndarray]:
-    """The earlier rows and the latest `share`, each in order of time. No instant is on both sides.
+    """Hold out the latest rows. No instant is on both sides.
 
     Later rows may repeat earlier ones here, as they do when a detector is in use.
+
+    Args:
+        flows: The flows to split.
+        column: The column of times. Every row must have one.
+        share: The share to hold out, between 0 and 1.
+
+    Returns:
+        The positions of the earlier rows and of the later ones, each in order of time.
+
+    Example:
+        >>> flows = jaxids.read(jaxids.simulate(1000))
+        >>> earlier, later = jaxids.data.splits.by_time(flows, "time", 0.2)
+        >>> len(earlier), len(later)
+        (800, 200)
     """
     _check_share(share)
     seconds = flows.times(column)
@@ -125,7 +170,8 @@ def by_time(flows: Flows, column: str, share: float) -> tuple[np.ndarray, np.nda
         raise InputError(f"{unset:,} rows have no time in column {column!r}")
     order = canonical(flows)
     order = order[np.argsort(seconds[order], kind="stable")]
-    is_late = seconds[order] >= seconds[order[min(round(len(order) * (1 - share)), len(order) - 1)]]
+    first_late = min(round(len(order) * (1 - share)), len(order) - 1)
+    is_late = seconds[order] >= seconds[order[first_late]]
     if is_late.all():
         raise InputError(f"column {column!r} has too few distinct times to split by")
     return order[~is_late], order[is_late]
@@ -134,12 +180,24 @@ def by_time(flows: Flows, column: str, share: float) -> tuple[np.ndarray, np.nda
 def leave_family_out(
     flows: Flows, seed: int = 0, share: float = 0.3, fewest: int = 100
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """For each family of at least `fewest` distinct rows: its name, training rows and test rows.
+    """Splits that test on a family of attacks which training has not seen. Duplicates are dropped.
 
-    Duplicates are dropped and `share` is held out. Training has no row of the family. The test
-    rows are all of the family, and the normal rows that were held out.
+    Args:
+        flows: Labelled flows.
+        seed: Decides which rows are held out of training, together with their content.
+        share: The share of each class that is held out of training.
+        fewest: Families with fewer distinct rows are not left out.
+
+    Yields:
+        A family's name, the positions of training rows without it, and those of the test rows: all
+        of the family, and the normal rows that were held out.
+
+    Example:
+        >>> flows = jaxids.read(jaxids.simulate(1500))
+        >>> [family for family, training, test in jaxids.data.splits.leave_family_out(flows)]
+        ['flood', 'scan']
     """
-    flows.labelled()
+    flows.labelled()  # refuses flows without labels
     rows = distinct(flows)
     kept, held = (rows[part] for part in holdout(flows.take(rows), share, seed))
     families = pd.Categorical(flows.families)

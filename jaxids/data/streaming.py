@@ -26,16 +26,19 @@ def stream(source: Any, *, schema: Schema | None, zone: str | None = None) -> It
     that nothing can end a watch once it has begun.
 
     Args:
-        source: As for `read`.
-        schema: The features to read. With None the parts have none, only their `fields`.
-        zone: As for `read`.
+        source: Whatever `read` takes. "-" is standard input.
+        schema: The features to read, such as `detector.schema`. With None the parts have no
+            features, only their `fields`.
+        zone: The zone of times that are written without one. Without it they are in UTC.
 
     Yields:
         Parts of the flows. One may be empty, and only say which lines were `skipped`.
 
     Example:
-        >>> for flows in jaxids.data.stream("-", schema=detector.schema):
-        ...     print(detector.predict(flows).sum())
+        >>> jaxids.simulate(1000).to_csv("today.csv")
+        >>> parts = jaxids.data.stream("today.csv", schema=None)
+        >>> sum(len(flows.fields.src_ip) for flows in parts if len(flows))
+        1000
     """
     times.check_zone(zone)
     if isinstance(source, Flows) or (isinstance(source, pd.DataFrame) and not len(source)):

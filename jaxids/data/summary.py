@@ -65,8 +65,8 @@ def describe_columns(flows: Flows) -> list[str]:
     give the label away. They hold users' text, which is not escaped.
 
     Example:
-        >>> describe_columns(jaxids.read("flows.csv"))
-        ["Label: column 'class'.", "Left out: 'ts' (time); 'src_ip', 'dst_ip' (address)."]
+        >>> describe_columns(jaxids.read(jaxids.simulate(1000)[["time", "ttl", "label"]]))
+        ["Label: column 'label'.", "Left out: 'time' (time)."]
     """
     lines = []
     if flows.labels is not None and flows.schema.label is not None:

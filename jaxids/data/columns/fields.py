@@ -34,9 +34,10 @@ class Fields:
     cell, and addresses and ids are Arrow strings with nulls.
 
     Example:
-        >>> fields = jaxids.read("conn.log").fields
+        >>> fields = jaxids.read(jaxids.simulate(1000)).fields
         >>> unanswered = fields.take(fields.answered == 0)
-        >>> unanswered.src_ip, unanswered.dest_port
+        >>> int(unanswered.bytes_received.sum())
+        0
     """
 
     columns: Mapping[str, Any]
@@ -85,18 +86,22 @@ class Fields:
 
     @cached_property
     def src_ip(self) -> pa.Array | None:
+        """The address that opened the connection."""
         return self._address("src")
 
     @cached_property
     def dest_ip(self) -> pa.Array | None:
+        """The address that it was opened to."""
         return self._address("dest")
 
     @cached_property
     def src_port(self) -> np.ndarray | None:
+        """A number, also where the source gives a name or writes it after the address."""
         return self._port("src")
 
     @cached_property
     def dest_port(self) -> np.ndarray | None:
+        """A number, as `src_port` is."""
         return self._port("dest")
 
     @cached_property
@@ -116,14 +121,17 @@ class Fields:
 
     @cached_property
     def bytes_received(self) -> np.ndarray | None:
+        """From the destination back to the source."""
         return self._received("bytes")
 
     @cached_property
     def packets_sent(self) -> np.ndarray | None:
+        """From the source to the destination, or both ways if the meter gives only that."""
         return self._sent("packets")
 
     @cached_property
     def packets_received(self) -> np.ndarray | None:
+        """From the destination back to the source."""
         return self._received("packets")
 
     @cached_property

@@ -27,6 +27,7 @@ from jaxids.data.columns.names import (
 from jaxids.errors import InputError
 
 NORMAL = "normal"
+"""The label of normal traffic in `Flows.labels`, whatever the source calls it."""
 NO_LABELS = "no label column was found"
 _RULES = KNOWN["labels"]
 _YES_OR_NO = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}

@@ -67,12 +67,11 @@ def lookup(name: str, names: Collection[str]) -> str | None:
     return name if name in names else next((n for n in names if key(n) == key(name)), None)
 
 
-def find(name: str, names: Iterable[str]) -> str:
+def find(name: str, names: Collection[str]) -> str:
     """The same, with an error that lists the names if there is none."""
-    names = list(names)
     found = lookup(str(name), names)
     if found is None:
-        raise unknown("column", name, names)
+        raise unknown("column", name, list(names))
     return found
 
 

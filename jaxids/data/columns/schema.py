@@ -25,6 +25,11 @@ class Schema(msgspec.Struct, frozen=True):
             of numbers any word means that the cell is unset.
         carried: The role of each column that was no feature.
         fields: The column of each standard field, such as "src_ip", that its values gave away.
+
+    Example:
+        >>> schema = jaxids.read(jaxids.simulate(1000)).schema
+        >>> schema.label, schema.columns["proto"]
+        ('label', 'category')
     """
 
     layout: str
@@ -36,7 +41,18 @@ class Schema(msgspec.Struct, frozen=True):
     fields: dict[str, str] = {}
 
     def keep(self, names: Iterable[str]) -> "Schema":
-        """The schema that requires only these columns. They stay in their present order."""
+        """The schema that needs only some of these features.
+
+        Args:
+            names: The features to keep, in any spelling. They stay in their present order.
+
+        Returns:
+            A schema by which `read` takes a source that lacks the others.
+
+        Example:
+            >>> jaxids.read(jaxids.simulate(1000)).schema.keep(["ttl", "proto"]).columns
+            {'proto': 'category', 'ttl': 'number'}
+        """
         wanted = find_all(names, self.columns)
         return msgspec.structs.replace(
             self,

@@ -46,7 +46,21 @@ _START = np.datetime64("2024-03-04T08:00:00", "us")
 
 
 def simulate(rows: int, seed: int = 0) -> pd.DataFrame:
-    """`rows` simulated flows in order of time, about 30% of them attacks of five families."""
+    """Simulated flows that are drawn one by one, about 30% of them attacks of five families.
+
+    For hosts with habits and attacks that unfold over time, use `simulate_network`.
+
+    Args:
+        rows: How many flows to draw.
+        seed: The same seed gives the same flows.
+
+    Returns:
+        Flows in order of time. Column `label` holds "normal" or the attack's family.
+
+    Example:
+        >>> sorted(jaxids.simulate(1000)["label"].unique())
+        ['beacon', 'brute-force', 'exfiltration', 'flood', 'normal', 'scan']
+    """
     if rows < 0:
         raise InputError(f"rows must be at least 0, not {rows}")
     random = np.random.default_rng(seed)

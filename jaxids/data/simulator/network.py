@@ -35,18 +35,20 @@ def simulate_network(
     """The flow log of a simulated network, with about 1,500 flows a day for each host.
 
     Args:
-        hosts: how many workstations there are, beside four servers.
-        days: how many days the log covers.
-        attacks: whether each day holds eight attacks, one of each kind. Column `label` names them.
-        seed: the same seed gives the same hosts and habits, and the same flows on the same day.
-        first_day: the day on which the log begins. Day 0 is 4 March 2024.
+        hosts: How many workstations there are, beside four servers.
+        days: How many days the log covers.
+        attacks: Whether each day holds eight attacks, one of each kind. Column `label` names them.
+        seed: The same seed gives the same hosts and habits, and the same flows on the same day.
+        first_day: The day on which the log begins. Day 0 is 4 March 2024.
 
     Returns:
         Flows in the order in which they ended.
 
     Example:
-        >>> baseline = simulate_network(hosts=10, attacks=False)
-        >>> next_day = simulate_network(hosts=10, first_day=1)
+        >>> baseline = jaxids.simulate_network(hosts=3, attacks=False)
+        >>> next_day = jaxids.simulate_network(hosts=3, first_day=1)
+        >>> baseline["label"].nunique(), next_day["label"].nunique()
+        (1, 9)
     """
     if hosts < 1 or days < 1 or first_day < 0:
         raise InputError("hosts and days must be at least 1, and first_day at least 0")
