@@ -30,7 +30,7 @@ class Fault(NamedTuple):
 def convert(batch: Batch, schema: Schema) -> tuple[Flows, list[Fault]]:
     """The flows, and which rows of them could not be read. Those hold NaN."""
     positions, roles = matching.match(batch, schema)
-    faults = _differing_doubles(batch, positions) if len(roles) < len(batch.names) else []
+    faults = _differing_duplicates(batch, positions) if len(roles) < len(batch.names) else []
     features: dict[str, Any] = {}
     written: dict[str, Column] = {}
     skipped = batch.skipped
@@ -93,7 +93,7 @@ def refusal(batch: Batch, faults: list[Fault]) -> InputError:
     return InputError(message)
 
 
-def _differing_doubles(batch: Batch, positions: list[int]) -> list[Fault]:
+def _differing_duplicates(batch: Batch, positions: list[int]) -> list[Fault]:
     """CIC-IDS2017 has one column twice. That is harmless only while the two agree."""
     first = {batch.names[position]: batch.columns[position] for position in positions}
     faults = []

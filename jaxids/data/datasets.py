@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from jaxids.data.formats.streams import COMPRESSED
 from jaxids.errors import InputError, choose
 
 MOST_DEPTH = 5  # folders below JAXIDS_DATA, as archives unpack into folders of their own
@@ -208,7 +209,7 @@ def _folders_with(files: list[str], top: Path) -> list[dict[str, Path]]:
     folders: dict[Path, dict[str, Path]] = defaultdict(dict)
     for depth in range(MOST_DEPTH + 1):  # unlike `rglob`, this follows links
         for path in sorted(top.glob("[!.]*/" * depth + "*.[cC][sS][vV]*")):
-            file = wanted.get(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name.lower()))
+            file = wanted.get(re.sub(rf"\.{COMPRESSED}$", "", path.name.lower()))
             if file and path.is_file():
                 folders[path.parent.resolve()].setdefault(file, path)
     return list(folders.values())

@@ -52,7 +52,7 @@ class Flows:
     Example:
         >>> flows = jaxids.read(jaxids.simulate(1000))
         >>> flows
-        <Flows: 1,000 rows, 16 features, table>
+        <Flows: 1,000 rows, 15 features, table>
         >>> flows.roles["src_ip"], flows.roles["duration"]
         ('address', 'number')
     """

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxids.data.columns.layouts import key
+from jaxids.data.columns.names import key
 
 BLOCK = 32_768  # rows, whose hashes stay in cache while they are mixed
 

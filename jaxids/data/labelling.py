@@ -34,7 +34,7 @@ def for_training(flows: Flows, label: str | None, normal: str | None, keep: Iter
         found = _labeller(flows, normal).read(title)  # a copy may name the attacks
     carried = flows.schema.carried | dict.fromkeys(copies, "copy")
     schema = msgspec.structs.replace(flows.schema, label=title, normal=normal, carried=carried)
-    return _with(replace(flows, schema=schema), found)
+    return _with_labels(replace(flows, schema=schema), found)
 
 
 def for_scoring(flows: Flows, label: str | None, normal: str | None) -> Flows:
@@ -51,7 +51,7 @@ def for_scoring(flows: Flows, label: str | None, normal: str | None) -> Flows:
             title, doubt = labeller.choose({})
             if title is None:
                 return replace(flows, unlabelled_because=doubt)
-        return _with(flows, labeller.read(title))
+        return _with_labels(flows, labeller.read(title))
     except InputError as error:
         return replace(flows, unlabelled_because=str(error).partition(". Say")[0])
 
@@ -79,7 +79,7 @@ def _labeller(flows: Flows, normal: str | None) -> Labeller:
     return Labeller(flows.context, roles, layout, normal, len(flows.files.categories) > 1)
 
 
-def _with(flows: Flows, found: Labelling) -> Flows:
+def _with_labels(flows: Flows, found: Labelling) -> Flows:
     if not len(found.labels.categories):
         cells = list(values.sample(flows.context[found.column])) or [""]
         reason = f"column {found.column!r} holds {listed(cells[:1])}"

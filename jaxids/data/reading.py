@@ -14,11 +14,12 @@ import pyarrow as pa
 from jaxids.data import labelling, sources
 from jaxids.data.columns import layouts, limits, matching, roles, times, values
 from jaxids.data.columns.batch import Batch, Column, Skipped, joined, tally
-from jaxids.data.columns.layouts import LAYOUTS, TABLE, Layout
+from jaxids.data.columns.layouts import TABLE, Layout
 from jaxids.data.columns.names import find, find_all, listed, lookup, role_by_name
 from jaxids.data.columns.schema import Schema
 from jaxids.data.conversion import convert_all
 from jaxids.data.flows import Flows, concatenate
+from jaxids.data.formats.streams import STANDARD_INPUT
 from jaxids.errors import InputError
 
 
@@ -57,12 +58,12 @@ def read(
         >>> jaxids.simulate(1000).to_csv("monday.csv")
         >>> training = jaxids.read("monday.csv")
         >>> jaxids.read(jaxids.simulate(200, seed=1), schema=training.schema)
-        <Flows: 200 rows, 16 features, table>
+        <Flows: 200 rows, 15 features, table>
     """
     label, normal = (None if given is None else str(given) for given in (label, normal))
     times.check_zone(zone)
     if isinstance(source, Flows):
-        flows = _under(source, schema or _widened(source, label, keep))
+        flows = _with_schema(source, schema or _schema_with(source, label, keep))
     else:
         flows = _from_batches(source, schema, label, keep)
     if zone is not None:
@@ -80,7 +81,7 @@ def read(
 def named_batches(source: Any, schema: Schema | None, lenient: bool) -> Iterator[Batch | Skipped]:
     """The source's batches, with a layout's names for columns that are only numbered."""
     needed = tuple(schema.columns) if schema else ()
-    if schema and LAYOUTS.get(schema.layout, TABLE).adds_duration:
+    if schema and layouts.named(schema.layout).adds_duration:
         needed = tuple(name for name in needed if name != layouts.DURATION)
     names: dict[tuple[str, ...], tuple[str, ...]] = {}
     for batch in sources.batches(source, lenient=lenient, needed=needed):
@@ -89,7 +90,7 @@ def named_batches(source: Any, schema: Schema | None, lenient: bool) -> Iterator
             continue
         if len(batch.rows) and batch.names not in names:
             is_own = bool(needed) and needed[0] in batch.names
-            names[batch.names] = batch.names if is_own else matching.named(batch)
+            names[batch.names] = batch.names if is_own else matching.column_names(batch)
         if names.get(batch.names, batch.names) is not batch.names:
             batch = replace(batch, names=names[batch.names])
         yield matching.with_duration(batch)
@@ -106,7 +107,7 @@ def no_flows(source: Any, skipped: Iterable[Skipped]) -> InputError:
 def _title(source: Any) -> str:
     if isinstance(source, pd.DataFrame | np.ndarray):
         return "the DataFrame"
-    return sources.STANDARD_INPUT if str(source) == "-" else str(source)
+    return STANDARD_INPUT if str(source) == "-" else str(source)
 
 
 def _from_batches(
@@ -129,7 +130,7 @@ def _from_batches(
     elif isinstance(source, pd.DataFrame) and not len(source):
         parts = [convert_all(batch, schema) for batch in found if isinstance(batch, Batch)]
     else:
-        wanted = _flows_among(found, LAYOUTS.get(schema.layout, TABLE), skipped)
+        wanted = _flows_among(found, layouts.named(schema.layout), skipped)
         parts = [convert_all(batch, schema) for batch in wanted]
     if not parts:
         raise no_flows(source, skipped)
@@ -167,7 +168,9 @@ def _with_late_columns(batches: deque[Batch]) -> deque[Batch]:
     headers = {batch.names: None for batch in batches if batch.file == file}
     first, *later = headers
     added = {name: None for names in later for name in names if lookup(name, first) is None}
-    for position, batch in enumerate(list(batches) if added else []):
+    if not added:
+        return batches
+    for position, batch in enumerate(list(batches)):
         if batch.file == file:
             absent = [name for name in added if name not in batch.names]
             columns = [*batch.columns, *(pa.nulls(len(batch.rows)) for _ in absent)]
@@ -186,7 +189,7 @@ def _inferred(
         for name, cells in parts.items():
             match = lookup(name, own)
             cells.append(pa.nulls(len(batch.rows)) if match is None else own[match])
-    columns = {name: joined(cells) if cells[1:] else cells[0] for name, cells in parts.items()}
+    columns = {name: joined(cells) if len(cells) > 1 else cells[0] for name, cells in parts.items()}
     label = None if label is None else find(label, columns)
     kept = find_all(keep, columns)
     bare = [name for name in columns if name != label and role_by_name(name) != "label"]
@@ -217,7 +220,7 @@ def _cells(flows: Flows) -> dict[str, Column]:
     return flows.context | features | flows.written
 
 
-def _widened(flows: Flows, label: str | None, keep: Sequence[str]) -> Schema:
+def _schema_with(flows: Flows, label: str | None, keep: Sequence[str]) -> Schema:
     """The flows' schema with the columns `keep` as features, and without the column `label`."""
     if label is None and not keep:
         return flows.schema
@@ -235,7 +238,7 @@ def _widened(flows: Flows, label: str | None, keep: Sequence[str]) -> Schema:
     return msgspec.structs.replace(schema, columns=columns, label=label, carried=carried)
 
 
-def _under(flows: Flows, schema: Schema) -> Flows:
+def _with_schema(flows: Flows, schema: Schema) -> Flows:
     """Flows that were read before, under another schema."""
     if schema == flows.schema:
         return flows

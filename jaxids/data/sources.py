@@ -15,10 +15,7 @@ from jaxids.data import datasets
 from jaxids.data.columns.batch import Batch, Skipped
 from jaxids.data.formats import files, folders, frames, streams
 from jaxids.data.formats.captures import metering
-from jaxids.data.formats.streams import STANDARD_INPUT
 from jaxids.errors import InputError
-
-__all__ = ["STANDARD_INPUT", "batches", "is_live", "share"]
 
 
 def batches(
@@ -66,11 +63,13 @@ def share(source: Any, number: int, count: int) -> list[Path | Skipped]:
         raise InputError("a pipe cannot be shared out; name files or folders")
     parts = list(_parts(source))
     paths = [part for part in parts if isinstance(part, Path)]
-    hands = [list(hand) for _, hand in itertools.groupby(paths, key=_recording)]
-    if number > len(hands):
-        raise InputError(f"share {number}/{count} has no file; ask for at most {len(hands)} shares")
+    recordings = [list(group) for _, group in itertools.groupby(paths, key=_recording)]
+    if number > len(recordings):
+        raise InputError(
+            f"share {number}/{count} has no file; ask for at most {len(recordings)} shares"
+        )
     notes = [part for part in parts if isinstance(part, Skipped) and number == 1]
-    return [*notes, *itertools.chain.from_iterable(hands[number - 1 :: count])]
+    return [*notes, *itertools.chain.from_iterable(recordings[number - 1 :: count])]
 
 
 def _recording(path: Path) -> object:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from jaxids.data import sources
 from jaxids.data.columns import layouts, locating, matching, roles, times
 from jaxids.data.columns.batch import Batch, Skipped, skip, tally
-from jaxids.data.columns.layouts import LAYOUTS, TABLE
+from jaxids.data.columns.layouts import TABLE
 from jaxids.data.columns.schema import Schema
 from jaxids.data.conversion import Fault, convert, convert_all, refusal
 from jaxids.data.flows import Flows
@@ -51,7 +51,9 @@ def _parts(source: Any, schema: Schema | None) -> Iterator[Flows]:
     rows = 0
     skipped: tuple[Skipped, ...] = ()  # up to the first flow, to say why there was none
     for batch in named_batches(source, schema, lenient=True):
-        part = _nothing(schema, (batch,)) if isinstance(batch, Skipped) else converter.part(batch)
+        part = (
+            _empty_part(schema, (batch,)) if isinstance(batch, Skipped) else converter.part(batch)
+        )
         rows += len(part)
         skipped = () if rows else tally(skipped + part.skipped)
         if len(part) or part.skipped:
@@ -69,7 +71,7 @@ class _Converter:
 
     def __init__(self, schema: Schema | None, is_live: bool) -> None:
         self.schema, self.is_live = schema, is_live
-        self.layout = LAYOUTS.get(schema.layout, TABLE) if schema else TABLE
+        self.layout = layouts.named(schema.layout) if schema else TABLE
         self.begun: set[str] = set()  # the files in which the schema's columns have been found
         self.guessed: dict[tuple[str, ...], Schema] = {}  # for each header, if there is no schema
         self.faulty = 0
@@ -80,7 +82,7 @@ class _Converter:
             self.layout = layouts.identify(batch.names)
         batch = matching.only_flows(batch, self.layout)
         if not len(batch.rows):
-            return _nothing(self.schema, batch.skipped)
+            return _empty_part(self.schema, batch.skipped)
         try:
             flows, faults = convert(batch, self.schema or self._without_features(batch))
         except matching.Mismatch as mismatch:
@@ -89,7 +91,7 @@ class _Converter:
             if batch.file not in self.begun and not awaits_header:
                 raise InputError(f"{batch.file} {mismatch}") from None
             others = skip(batch.file, f"their table {mismatch}", batch.rows)
-            return _nothing(self.schema, batch.skipped + others)
+            return _empty_part(self.schema, batch.skipped + others)
         self.begun.add(batch.file)
         if faults:
             self.first_refusal = self.first_refusal or refusal(batch, faults)
@@ -120,7 +122,7 @@ def _without_faults(flows: Flows, batch: Batch, faults: list[Fault]) -> Flows:
     return replace(flows.take(is_left), skipped=skipped)
 
 
-def _nothing(schema: Schema | None, skipped: tuple[Skipped, ...]) -> Flows:
+def _empty_part(schema: Schema | None, skipped: tuple[Skipped, ...]) -> Flows:
     """A part without rows."""
     schema = schema or Schema(TABLE.name, {})
     columns = [pa.nulls(0)] * len(schema.columns)

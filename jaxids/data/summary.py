@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxids.data import splits
-from jaxids.data.columns.layouts import LAYOUTS, TABLE
+from jaxids.data.columns import layouts
 from jaxids.data.columns.names import listed
 from jaxids.data.flows import NORMAL, Flows
 
@@ -26,7 +26,7 @@ REASONS = {
     "other": "no feature in this layout",
 }
 _MOST_ROWS = 200_000
-_ROWS_FOR_A_GLANCE = 10_000
+_ROWS_FOR_A_QUICK_CHECK = 10_000
 _NAMES_SHOWN = 6
 _FEW_VALUES = 256
 _FEWEST_IN_A_CLASS = 10
@@ -37,7 +37,7 @@ def summarise(flows: Flows) -> dict[str, Any]:
     is_labelled = flows.labels is not None
     return {
         "layout": flows.schema.layout,
-        "meter": LAYOUTS.get(flows.schema.layout, TABLE).title,
+        "meter": layouts.named(flows.schema.layout).title,
         "files": _counts(flows.files),
         "rows": len(flows),
         "features": list(flows.features),
@@ -79,7 +79,7 @@ def describe_columns(flows: Flows) -> list[str]:
         groups = (f"{listed(names, _NAMES_SHOWN)} ({why})" for why, names in left_out.items())
         lines.append(f"Left out: {'; '.join(groups)}.")
     if flows.labels is not None and flows.labels.notna().any():
-        scores = shortcuts(flows, _ROWS_FOR_A_GLANCE)
+        scores = shortcuts(flows, _ROWS_FOR_A_QUICK_CHECK)
         if giveaways := [name for name, score in scores.items() if score >= GIVEAWAY]:
             best, others = giveaways[0], giveaways[1:]
             line = f"Column {best!r} alone nearly gives the label away"

@@ -30,7 +30,7 @@ class Sample:
         return cls(step, files[::step])
 
     @cached_property
-    def is_timely(self) -> bool:
+    def may_be_in_time_order(self) -> bool:
         """False if the rows are known to be out of time order: no clock can run with them."""
         return all(_runs_with_rows(seconds, self.files) for seconds in self.clocks[:1])
 
@@ -42,7 +42,7 @@ def is_epoch(numbers: np.ndarray, ticks: bool = True) -> bool:
     """
     if not (numbers > 1e9).any():
         return False
-    numbers = _set(numbers)
+    numbers = _present(numbers)
     if not len(numbers):
         return False
     early, late = np.quantile(numbers, [0.2, 0.8], method="nearest")
@@ -62,12 +62,12 @@ def role_of(numbers: np.ndarray, sample: Sample, is_measure: bool) -> str | None
     is_whole = bool((distinct == distinct.round()).all())
     if is_whole and (role := _role_of_whole(numbers, distinct, is_measure)):
         return role
-    role = "index" if is_whole and len(distinct) > 0.9 * len(_set(numbers)) else "time"
+    role = "index" if is_whole and len(distinct) > 0.9 * len(_present(numbers)) else "time"
     numbers = _without_blanks(numbers)
     slack = 0.007 if is_measure else 0.03
     if any(_runs_with(numbers, seconds, slack) for seconds in sample.clocks):
         return role
-    if is_measure or not (sample.is_timely or role == "index"):
+    if is_measure or not (sample.may_be_in_time_order or role == "index"):
         return None
     if not _runs_with_rows(numbers, sample.files) or _piles_up(numbers):
         return None
@@ -78,20 +78,20 @@ def _role_of_whole(numbers: np.ndarray, distinct: np.ndarray, is_measure: bool) 
     """The role of whole numbers that are handed out or drawn, in whatever order they stand."""
     if _never_repeats(distinct, numbers):
         return "index"
-    if _is_random_word(distinct, len(_set(numbers))):
+    if _is_random_word(distinct, len(_present(numbers))):
         return "identifier"
     if is_measure:
         return None
     if _is_source_port(numbers, distinct):
         return "identifier"
-    return "time" if _are_many_clocks(_set(numbers)) else None
+    return "time" if _are_many_clocks(_present(numbers)) else None
 
 
 def holds_addresses(numbers: np.ndarray) -> bool:
     """Whether these are IPv4 addresses as whole numbers: they recur, and many are 10.x or high."""
     if np.count_nonzero(numbers > 2**24) < _FEWEST_ROWS:
         return False
-    numbers = _set(numbers)
+    numbers = _present(numbers)
     if not np.all((numbers > 2**24) & (numbers <= 2**32) & (numbers % 1 == 0)):
         return False
     is_likely = (numbers > 2**31) | (numbers // 2**24 == 10)
@@ -142,7 +142,7 @@ def _spacing(numbers: np.ndarray, low: float, high: float) -> float:
     return np.median(np.diff(np.quantile(numbers, np.linspace(low, high, 5)))) / (high - low)
 
 
-def _set(numbers: np.ndarray) -> np.ndarray:
+def _present(numbers: np.ndarray) -> np.ndarray:
     """Without NaN, and without the 0 that exporters write for a time or an id that they lack."""
     return numbers[np.isfinite(numbers) & (numbers != 0)]
 
@@ -177,7 +177,7 @@ def _is_source_port(numbers: np.ndarray, distinct: np.ndarray) -> bool:
     high = distinct[distinct >= 32_768]
     if distinct[-1] >= 65_536 or len(high) < max(_FEWEST_ROWS, 0.7 * len(distinct)):
         return False
-    is_varied = len(high) > min(1000, len(_set(numbers)) / 5)
+    is_varied = len(high) > min(1000, len(_present(numbers)) / 5)
     return bool(is_varied and np.ptp(high) > 14_000 and np.median(high) > 43_000)
 
 
@@ -249,7 +249,7 @@ def _runs_with_rows(numbers: np.ndarray, files: np.ndarray) -> bool:
     """
     finite = numbers[np.isfinite(numbers)]
     advance = abs(_advance(finite))
-    if advance >= 0.8 and len(np.unique(_set(numbers))) >= 0.3 * (len(finite) - 1):
+    if advance >= 0.8 and len(np.unique(_present(numbers))) >= 0.3 * (len(finite) - 1):
         return True
     order = np.arange(len(numbers), dtype=float)
     slack = 0.2 if advance > _beyond_chance(len(finite)) else 0.03

@@ -79,7 +79,8 @@ class Fields:
     @cached_property
     def duration(self) -> np.ndarray | None:
         """Seconds: as written, or else from the start to the end."""
-        for name in self.sources["duration"]:
+        if self.sources["duration"]:
+            name = self.sources["duration"][0]
             unit = self.layout.duration_unit or _unit_in_name(name)
             return self._read(name, "duration").astype(float) * unit
         return None if self.start is None or self.end is None else self.end - self.start
@@ -222,7 +223,8 @@ class Fields:
         return seconds
 
     def _clock(self, name: str, field: str) -> np.ndarray:
-        if name == (date := lookup("date", self.columns)) or date is None:
+        date = lookup("date", self.columns)
+        if date is None or date == name:
             cells = self._column(name)
         else:
             cells = times.dated(self._column(name), self._column(date))
@@ -288,17 +290,17 @@ class Fields:
         packets = self._numbers("packets")
         if is_orderly is None or is_reset is None or packets is None:
             return None
-        return np.where(is_orderly | is_reset, packets > 1 + is_reset, np.nan)
+        return np.where(is_orderly | is_reset, packets > np.where(is_reset, 2, 1), np.nan)
 
     def _flag(self, bit: int) -> np.ndarray | None:
         return None if self._tcp_flags is None else self._tcp_flags & bit > 0
 
     @cached_property
     def _tcp_flags(self) -> np.ndarray | None:
-        for name in self.sources["tcp_flags"]:
-            codes, written = values.distinct(self._column(name))
-            return np.array([_flag_bits(cell, self.layout) for cell in written], np.uint8)[codes]
-        return None
+        if not self.sources["tcp_flags"]:
+            return None
+        codes, written = values.distinct(self._column(self.sources["tcp_flags"][0]))
+        return np.array([_flag_bits(cell, self.layout) for cell in written], np.uint8)[codes]
 
 
 def _dotted(addresses: pa.Array) -> pa.Array:

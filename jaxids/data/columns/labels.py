@@ -305,12 +305,12 @@ def copies(features: Mapping[str, Any], labelling: Labelling, layout: Layout) ->
     sides = [np.flatnonzero(is_normal_row), np.flatnonzero(~is_normal_row & (classes >= 0))]
     if min(map(len, sides)) < _FEWEST_FOR_A_COPY or sum(map(len, sides)) < 4 * _FEWEST_FOR_A_COPY:
         return []
-    glance = [rows[:: len(rows) // 200 + 1] for rows in sides]
+    samples = [rows[:: len(rows) // 200 + 1] for rows in sides]
     return [
         name
         for name, feature in features.items()
         if key(name) not in layout.roles
-        and all(_is_copy(name, feature, labelling, *rows) for rows in (glance, sides))
+        and all(_is_copy(name, feature, labelling, *rows) for rows in (samples, sides))
     ]
 
 

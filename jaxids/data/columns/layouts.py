@@ -108,7 +108,12 @@ TABLE = Layout("table", "a table of no known layout", extras="all")
 LAYOUTS = {name: _layout(name, entry) for name, entry in _ENTRIES["layouts"].items()}
 
 
-def _bears_marks(layout: Layout, names: Sequence[str]) -> bool:
+def named(name: str) -> Layout:
+    """The layout that a schema names. One that this version lacks counts as a plain table."""
+    return LAYOUTS.get(name, TABLE)
+
+
+def _has_marks(layout: Layout, names: Sequence[str]) -> bool:
     written = {re.sub(r"[ -]", "_", name.strip().lower()) for name in names}
     neighbours = set(itertools.pairwise(map(key, names)))
     return written.issuperset(layout.marks) and tuple(map(key, layout.unlike)) not in neighbours
@@ -127,7 +132,7 @@ def identify(names: tuple[str, ...]) -> Layout:
         else:
             is_met = matches >= max(_FEWEST_MATCHES, 0.6 * min(len(measured), len(layout.features)))
         rank = (bool(layout.signs), matches, len(layout.marks))
-        if is_met and rank > best_rank and _bears_marks(layout, names):
+        if is_met and rank > best_rank and _has_marks(layout, names):
             best, best_rank = layout, rank
     return best
 

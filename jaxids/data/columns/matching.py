@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxids.data.columns import layouts, locating, roles, times, values
 from jaxids.data.columns.batch import NO_FLOW, Batch
-from jaxids.data.columns.layouts import DURATION, LAYOUTS, TABLE, Layout
+from jaxids.data.columns.layouts import DURATION, TABLE, Layout
 from jaxids.data.columns.names import certain_role, key, listed, lookup, role_by_name
 from jaxids.data.columns.schema import Kind, Schema
 from jaxids.data.columns.times import Convention
@@ -18,7 +18,7 @@ class Mismatch(InputError):
     """Rows whose columns are not the schema's. The message is a predicate, without the file."""
 
 
-def named(batch: Batch) -> tuple[str, ...]:
+def column_names(batch: Batch) -> tuple[str, ...]:
     """The batch's names, with a known layout's in place of those that only number the columns."""
     numbered = _numbered(batch.names)
     if not numbered:
@@ -93,7 +93,7 @@ def _matched(
     wanted: tuple[tuple[str, Kind], ...],
     carried: tuple[tuple[str, str], ...],
 ) -> tuple[list[int], dict[str, str]]:
-    ours, theirs = LAYOUTS.get(layout, TABLE), layouts.identify(names)
+    ours, theirs = layouts.named(layout), layouts.identify(names)
     positions = {name: at for at, name in reversed(list(enumerate(names)))}
     present = dict.fromkeys(names)
     found = {name: lookup(name, present) for name, _ in wanted}

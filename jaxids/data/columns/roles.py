@@ -178,7 +178,7 @@ def _roles_of_numbers(
         return values.numbers(cells, decimal, values.reader(name))[0].astype(float)
 
     numbers = {name: read(name, values.every(columns[name], sample.step)) for name in names}
-    found = {name: role for name in names if (role := _borne_out(name, numbers[name]))}
+    found = {name: role for name in names if (role := _confirmed_role(name, numbers[name]))}
     undecided = [name for name in names if name not in found]
     if not undecided:
         return found
@@ -206,7 +206,7 @@ def _seconds(timed: Sequence[Column], sample: clocks.Sample, layout: Layout) -> 
     return [each for each in seconds if len(np.unique(each[~np.isnan(each)])) >= 20][:2]
 
 
-def _borne_out(name: str, numbers: np.ndarray) -> str | None:
+def _confirmed_role(name: str, numbers: np.ndarray) -> str | None:
     """The role that the name suggests, if the numbers fit it. Dates need no name."""
     if clocks.is_epoch(numbers):
         return "time"

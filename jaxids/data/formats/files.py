@@ -51,7 +51,9 @@ def batches(
                 raise InputError(f"{file} is {advice}")
         if not first.startswith(b"PAR1"):
             blocks = lines.blocks(jsonlines.broken_up(chunks), file)
-            yield from _judged(_text(blocks, file, needed, is_pipe and lenient), file, lenient)
+            yield from _refused_if_misread(
+                _text(blocks, file, needed, is_pipe and lenient), file, lenient
+            )
         elif is_pipe:
             raise InputError(f"{file}: Parquet cannot be read from a pipe; name the file")
         else:
@@ -107,7 +109,7 @@ def _not_flows(file: str, reasons: set[str]) -> NotFlows:
     )
 
 
-def _judged(
+def _refused_if_misread(
     parts: Iterator[Batch | Skipped], file: str, lenient: bool
 ) -> Iterator[Batch | Skipped]:
     """The parts, and at their end an error if so many lines failed that the file was misread."""

@@ -24,11 +24,11 @@ _DATA_FILE = re.compile(rf"(?i).*{_SUFFIX}([-._].*|\d*)")
 _LOG_FILE = re.compile(r"(?i).*\.(json|log|txt)([-._].*|\d*)")
 _NO_DATA = re.compile(r"(?i)[._]|readme|license")
 _CONN_COPY = re.compile(rf"(.*_)?({'|'.join(headers.CONN_COPIES).replace('_', '[_-]')})(\b|_).*")
-_GLANCE_BYTES = 1 << 17
+_PREVIEW_BYTES = 1 << 17
 _NAMES_SHOWN = 10
 
 
-class _Table(NamedTuple):
+class _Preview(NamedTuple):
     """What the start of a file shows."""
 
     names: tuple[str, ...]
@@ -43,7 +43,7 @@ def contents(folder: Path) -> list[Path | Skipped]:
     tables, errors = {}, {}
     for path in paths:
         try:
-            if table := _glance(path):
+            if table := _preview(path):
                 tables[path] = table
         except InputError as error:
             errors[path] = error
@@ -73,9 +73,11 @@ def contents(folder: Path) -> list[Path | Skipped]:
         and (streams.series(path) in series or not isinstance(error, NotFlows))
     ]
     others = sorted(set(paths).difference(wanted, unread))
-    reasons = [f"{_count(others)} no new flows: {_listed(folder, others)}"] if others else []
+    reasons = (
+        [f"{_files_that_hold(others)} no new flows: {_listed(folder, others)}"] if others else []
+    )
     if unread:
-        reasons.append(f"{_count(unread)} nothing that can be read; {errors[unread[0]]}")
+        reasons.append(f"{_files_that_hold(unread)} nothing that can be read; {errors[unread[0]]}")
     return [*(Skipped(streams.title(folder), reason, 0) for reason in reasons), *sorted(wanted)]
 
 
@@ -91,7 +93,7 @@ def _walk(folder: Path) -> Iterator[Path]:
         if (identity := _identity(path)) in seen:
             continue
         seen.add(identity)
-        if not path.is_dir() or (path != folder and _is_closed(path)):
+        if not path.is_dir() or (path != folder and _is_not_entered(path)):
             yield path
             continue
         try:
@@ -104,7 +106,7 @@ def _walk(folder: Path) -> Iterator[Path]:
         waiting.extend(sorted(last))
 
 
-def _is_closed(folder: Path) -> bool:
+def _is_not_entered(folder: Path) -> bool:
     return folder.name[0] in "._" or (folder / outputs.DETECTOR_INDEX).is_file()
 
 
@@ -119,21 +121,21 @@ def _is_empty(path: Path) -> bool:
     return path.is_file() and not path.stat().st_size
 
 
-def _glance(path: Path) -> _Table | None:
+def _preview(path: Path) -> _Preview | None:
     """The start of a file, or None if it holds no rows."""
     if _NO_DATA.match(path.name) or not path.is_file():
         return None
     if metering.is_capture(path):
         with streams.opened(path) as source:
-            return _Table(metering.NAMES, frozenset([next(streams.chunks(source, "", 256))]))
-    parts = files.batches(path, lenient=True, chunk_bytes=_GLANCE_BYTES)
+            return _Preview(metering.NAMES, frozenset([next(streams.chunks(source, "", 256))]))
+    parts = files.batches(path, lenient=True, chunk_bytes=_PREVIEW_BYTES)
     with closing(parts):  # type: ignore[type-var]
         batch = next((part for part in parts if isinstance(part, Batch)), None)
     if batch is None:
         return None
     cells = [arrow(column)[0].as_py() for column in batch.columns]
     whole = (cell for cell in cells if type(cell) in (int, float) and cell % 1 == 0)
-    return _Table(matching.named(batch), frozenset(whole))
+    return _Preview(matching.column_names(batch), frozenset(whole))
 
 
 def _may_be_flows(path: Path, names: tuple[str, ...], known: set[tuple[str, ...]]) -> bool:
@@ -159,14 +161,14 @@ def _conn_copies(known: list[Path]) -> set[Path]:
     return {path for path in copies if path.parent in folders}
 
 
-def _copies(tables: dict[Path, _Table]) -> set[Path]:
+def _copies(tables: dict[Path, _Preview]) -> set[Path]:
     """Of files such as a.csv, a.csv.gz and a.parquet that start alike, all but the longest."""
     groups = defaultdict(list)
     for path, table in tables.items():
-        stem = re.sub(rf"({_SUFFIX})?(\.(gz|bz2|xz|zst))?$", "", str(path))
+        stem = re.sub(rf"({_SUFFIX})?(\.{streams.COMPRESSED})?$", "", str(path))
         groups[stem, table.first].append(path)
-    twins = [paths for paths in groups.values() if len(paths) > 1]
-    return {path for paths in twins for path in sorted(paths, key=_length, reverse=True)[1:]}
+    duplicates = [paths for paths in groups.values() if len(paths) > 1]
+    return {path for paths in duplicates for path in sorted(paths, key=_length, reverse=True)[1:]}
 
 
 def _length(path: Path) -> int:
@@ -178,7 +180,7 @@ def _length(path: Path) -> int:
     return 0
 
 
-def _count(paths: list[Path]) -> str:
+def _files_that_hold(paths: list[Path]) -> str:
     return "1 file that holds" if len(paths) == 1 else f"{len(paths):,} files that hold"
 
 

@@ -52,7 +52,7 @@ def find(lines: Sequence[str], file: str, is_whole: bool) -> Header | None:
     pairs = zip(lines, ["", *lines], strict=False)
     lines = ["" if printed.NFDUMP_TOTALS in pair else pair[0] for pair in pairs]
     widths: Counter[tuple[str, int]] = Counter()
-    belied: set[tuple[str, int]] = set()  # shapes that do not fit the header, whatever follows
+    refuted: set[tuple[str, int]] = set()  # shapes that do not fit the header, whatever follows
     log = "conn"
     for number, line in enumerate(lines):
         log = zeek_log(line) or log
@@ -62,11 +62,11 @@ def find(lines: Sequence[str], file: str, is_whole: bool) -> Header | None:
         shapes = _shapes(line)
         widths.update(shapes)
         shape = _commonest(shapes, widths) if shapes else None
-        if shape and shape not in belied and _is_settled(line, *shape, widths[shape]):
+        if shape and shape not in refuted and _is_settled(line, *shape, widths[shape]):
             try:
                 return _delimited(lines[: number + 1], *shape, file)
             except InputError:  # these lines may be torn, and later ones of another shape whole
-                belied.add(shape)
+                refuted.add(shape)
     if not widths or not (is_whole or len(lines) == LINES):
         return None
     separator, width = _commonest(list(widths), widths)
@@ -167,7 +167,8 @@ def _shapes(line: str) -> list[tuple[str, int]]:
         return []
     separators = [separator for separator in _SEPARATORS if separator in line] or [" "]
     shapes = [(separator, len(_split(line, separator))) for separator in separators]
-    return [(separator, width) for separator, width in shapes if width > 1 + (separator == " ")]
+    fewest = 3 if separators == [" "] else 2
+    return [(separator, width) for separator, width in shapes if width >= fewest]
 
 
 def _commonest(shapes: list[tuple[str, int]], widths: Counter[tuple[str, int]]) -> tuple[str, int]:
@@ -193,12 +194,13 @@ def _delimited(lines: Sequence[str], separator: str, width: int, file: str) -> H
     if start is None:
         return None
 
-    def merit(number: int) -> tuple[bool, int]:
+    def rank(number: int) -> tuple[bool, int]:
+        """As a header: whether a layout knows the line's names, and how many it has."""
         names = tuple(map(values.plain, table[number]))
         return layouts.identify(names) is not layouts.TABLE, len(set(names) - {""})
 
-    above = [n for n in table if n < start and not _is_row(table[n]) and merit(n)[1] > width / 2]
-    at = max(above, key=merit, default=None)
+    above = [n for n in table if n < start and not _is_row(table[n]) and rank(n)[1] > width / 2]
+    at = max(above, key=rank, default=None)
     if at is None:
         names = [str(position) for position in range(width)]
     else:
@@ -213,7 +215,8 @@ def _delimited(lines: Sequence[str], separator: str, width: int, file: str) -> H
                 f"{file}, line {at + 1} names {len(names)} columns, but line {start + 1} and most "
                 f"others have {width} fields"
             )
-    while start > 1 + (-1 if at is None else at) and lines[start - 1].count('"') % 2:
+    earliest = 0 if at is None else at + 1
+    while start > earliest and lines[start - 1].count('"') % 2:
         start -= 1  # the first row has a line break in a quoted cell
     stray = tuple(number for number in table if number < start and number != at)
     if separator == " ":

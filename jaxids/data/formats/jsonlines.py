@@ -24,10 +24,10 @@ from jaxids.data.formats import headers, jsonblocks, streams
 from jaxids.data.formats.lines import Block, matching
 
 COUNTS = "byte|octet|packet|pkt"  # every exporter of flows has a name with one of these words
-_LESSON = 512  # records that are decoded one by one before a block is parsed whole
+_RECORDS_TO_LEARN_FROM = 512  # records that are decoded one by one before a block is parsed whole
 _FEWEST_LINES = 256  # fewer are decoded sooner than a query starts
-_PATIENCE = 16_384  # records that may come before each needed key has been seen
-_STRANGERS = 20  # and before most of them have, since a program may first say that it has started
+_WAIT_FOR_ALL_KEYS = 16_384  # records that may come before each needed key has been seen
+_WAIT_FOR_MOST_KEYS = 20  # and before most have: a program may first say that it has started
 _OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*(No matching flows\s*)?\]\s*$')
 _NUMBER = re.compile(r'[:,\[]\s*"?-?[\d.]+"?\s*[],}]')
 # What JSON forbids but programs write, and DuckDB takes: a comma too many, NaN and infinities.
@@ -39,10 +39,18 @@ _WRAPPED = "a list of records under a key; `jq -c '.[][]'` puts each on a line"
 _DEEPEST = 20  # levels of nesting
 _SURICATA_KEY = r'"(flow_id|stats)"\s*:'
 _COUNTING_KEY = rf'(?i)"[^"]*({COUNTS})[^"]*"\s*:'
-_MARKS: dict[str, list[str]] = defaultdict(list)  # the values of a key that mark a record as a flow
-for _layout in layouts.LAYOUTS.values():
-    if _layout.flows and _layout.flows[1] not in _MARKS[_layout.flows[0]]:
-        _MARKS[_layout.flows[0]].append(_layout.flows[1])
+
+
+def _marks() -> dict[str, list[str]]:
+    """For each key that tells kinds of record apart, the values that mark a flow."""
+    marks: dict[str, list[str]] = defaultdict(list)
+    for layout in layouts.LAYOUTS.values():
+        if layout.flows and layout.flows[1] not in marks[layout.flows[0]]:
+            marks[layout.flows[0]].append(layout.flows[1])
+    return marks
+
+
+_MARKS = _marks()
 
 
 def start(top: Sequence[str], is_whole: bool) -> int | None:
@@ -133,7 +141,7 @@ def _on_one_line(blocks: Iterator[Block]) -> Iterator[Block]:
         yield Block(b"", np.array([opened])).holding(["".join(parts)])
 
 
-def _by_kind(block: Block, file: str) -> Iterator[tuple[str, Block]]:
+def _by_kind(block: Block, file: str) -> list[tuple[str, Block]]:
     """The lines that may be flows, apart for each kind that one log may mix, as EVE does.
 
     The rest are dropped unparsed, since Suricata's other events have thousands of keys.
@@ -154,7 +162,7 @@ def _by_kind(block: Block, file: str) -> Iterator[tuple[str, Block]]:
                     others.append((mark, block.take(np.flatnonzero(is_other))))
                     block = replace(block.take(np.flatnonzero(~is_other)), skipped=block.skipped)
     kinds = [("", block), *others]
-    return iter(sorted(kinds, key=lambda kind: kind[1].numbers[:1].tolist()))
+    return sorted(kinds, key=lambda kind: kind[1].numbers[:1].tolist())
 
 
 class _Reader:
@@ -168,9 +176,9 @@ class _Reader:
 
     def read(self, block: Block) -> Iterator[Batch | Skipped]:
         columns = self._parsed(block)
-        if columns is None and len(block) > 2 * _LESSON:
+        if columns is None and len(block) > 2 * _RECORDS_TO_LEARN_FROM:
             # Each half that has no fault in it is still parsed whole.
-            half = len(block) // 2 if self.types else _LESSON
+            half = len(block) // 2 if self.types else _RECORDS_TO_LEARN_FROM
             yield from self.read(block.before(half))
             yield from self.read(block.after(half))
             return
@@ -198,7 +206,7 @@ class _Reader:
             columns, numbers = self.held.pop(0)
             unset = pa.nulls(len(numbers))
             batch = Batch(self.file, names, [columns.get(name, unset) for name in names], numbers)
-            batch = batch.without(_are_strangers(batch), NO_FLOW)
+            batch = batch.without(_are_other_records(batch), NO_FLOW)
             yield from batch.skipped
             if len(batch.rows):
                 yield replace(batch, skipped=())
@@ -215,8 +223,8 @@ class _Reader:
         missing = [name for name in self.needed if name not in names and not lookup(name, names)]
         rows = sum(len(numbers) for _, numbers in self.held)
         if len(missing) > len(self.needed) / 2:
-            return rows < _STRANGERS and layouts.identify(names) is layouts.TABLE
-        return bool(missing) and rows < _PATIENCE
+            return rows < _WAIT_FOR_MOST_KEYS and layouts.identify(names) is layouts.TABLE
+        return bool(missing) and rows < _WAIT_FOR_ALL_KEYS
 
     def _parsed(self, block: Block) -> dict[str, Any] | None:
         if not self.types or len(block) < _FEWEST_LINES:
@@ -252,11 +260,11 @@ class _Reader:
         return columns, np.array(numbers, np.int64), skipped
 
 
-def _are_strangers(batch: Batch) -> np.ndarray:
+def _are_other_records(batch: Batch) -> np.ndarray:
     """Records such as Zeek's dns, which would pass for flows whose other keys are unset."""
     layout, weights = layouts.identify(batch.names), np.zeros(len(batch.rows), np.int16)
     if not layout.sparse:
-        return weights != 0
+        return np.zeros(len(batch.rows), bool)
     for name in reversed(layout.features):  # a flow has a count, or else three other features
         column = batch.columns[batch.names.index(str(lookup(name, batch.names)))]
         weights += np.asarray(arrow(column).is_valid()) * (3 if re.search(COUNTS, name) else 1)

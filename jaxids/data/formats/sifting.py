@@ -66,7 +66,9 @@ def sifted(
             if new := _new_header(line, header, _following(block, position, is_last)):
                 kept[position], used = False, position + 1
                 break
-            row, reason, spanned = _judged(line, header, _following(block, position, is_last))
+            row, reason, spanned = _row_or_reason(
+                line, header, _following(block, position, is_last)
+            )
         except _Undecided:
             used = position
             break
@@ -99,12 +101,13 @@ def _new_header(line: str, old: Header, following: Iterator[str]) -> Header | No
     return new
 
 
-def _judged(line: str, header: Header, following: Iterator[str]) -> tuple[str, str, int]:
+def _row_or_reason(line: str, header: Header, following: Iterator[str]) -> tuple[str, str, int]:
     """The row that starts at an odd line or else why there is none, and the lines it takes."""
     if not line.strip() or re.match(header.comment, line):
         return "", "", 1
     if line == printed.NFDUMP_TOTALS:
-        return "", _SUMMARY, 1 + bool(re.fullmatch(r"[\d,]+", next(following, "")))
+        has_numbers = re.fullmatch(r"[\d,]+", next(following, ""))
+        return "", _SUMMARY, 2 if has_numbers else 1
     if re.match(printed.NFDUMP_SUMMARY, line):
         return "", _SUMMARY, 1
     if headers.renewed(line, header):

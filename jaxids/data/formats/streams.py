@@ -22,6 +22,7 @@ import pyarrow as pa
 from jaxids.errors import InputError
 
 STANDARD_INPUT = "standard input"
+COMPRESSED = "(gz|bz2|xz|zst)"  # how the name of a compressed file ends
 _MAGIC_BYTES = 6
 _UNPACKERS: dict[bytes, Any] = {
     b"\x1f\x8b\x08": gzip.open,
@@ -38,7 +39,7 @@ def title(path: Path) -> str:
 
 def series(path: Path) -> str:
     """What the names of a log's rotated parts have in common."""
-    return re.sub(r"[\W\d_]+(gz|bz2|xz|zst)$|[\W\d_]", "", path.name)
+    return re.sub(rf"[\W\d_]+{COMPRESSED}$|[\W\d_]", "", path.name)
 
 
 def opened(path: Path) -> AbstractContextManager[Any]:

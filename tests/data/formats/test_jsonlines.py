@@ -147,7 +147,7 @@ def test_a_block_parsed_whole_reads_as_each_line_does(odd, saved, cells, monkeyp
         return [{k: plain(v) for k, v in row.items() if v is not None} for row in rows], skipped
 
     by_line = reading()
-    monkeypatch.setattr(jsonlines, "_LESSON", 32)
+    monkeypatch.setattr(jsonlines, "_RECORDS_TO_LEARN_FROM", 32)
     monkeypatch.setattr(jsonlines, "_FEWEST_LINES", 32)
     assert reading() == by_line
     assert by_line[0][-1] == {"id": str(2**60 + 1), "when": record["when"]} | {
@@ -172,7 +172,7 @@ def test_usual_records_are_not_decoded_line_by_line(separators, saved, cells, mo
     records = [CONN[n % 3] | extras | ({"it's": 'a":b'} if n % 2 else {}) for n in range(300)]
     path = saved("".join(json.dumps(record, separators=separators) + "\n" for record in records))
     by_line, decoded, record = cells(path), [], jsonlines._record
-    monkeypatch.setattr(jsonlines, "_LESSON", 32)
+    monkeypatch.setattr(jsonlines, "_RECORDS_TO_LEARN_FROM", 32)
     monkeypatch.setattr(jsonlines, "_record", lambda line: decoded.append(line) or record(line))
     assert cells(path) == by_line and len(decoded) == 32
 

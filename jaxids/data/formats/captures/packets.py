@@ -63,7 +63,9 @@ def survey(path: Path, file: str) -> Capture:
                     is_in_order &= time // 1000 == last // 1000  # nfstream's clock is no finer
                     first = min(first, time)
                 else:
-                    first, last = first if count else time, time
+                    last = time
+                    if not count:
+                        first = time
                 if kept < length and not has_cut_ipv6:
                     has_cut_ipv6 = _is_ipv6(_as_ethernet(data[at : at + kept], link))
                 links.add(link)
