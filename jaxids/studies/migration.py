@@ -7,9 +7,10 @@ settings since, and data may be read otherwise, so those names are worked out as
   gained must be as jaxids ships them.
 - Data is the same if its rows have the hash that they had then.
 
-Only such runs are mixed with new ones. Two more kinds stand where no new run joins them: a
-dataset's runs on files that are now read otherwise and seem untouched, and those of a baseline that
-learnt two classes and would now follow the reference in learning families.
+Only such runs are mixed with new ones. Three more kinds stand where no new run joins them: a
+dataset's runs on files that are now read otherwise and seem untouched, those of a baseline that
+learnt two classes and would now follow the reference in learning families, and those of a shipped
+config that had other values then.
 """
 
 import base64
@@ -44,6 +45,16 @@ HASHES = "format_1_hashes"  # in the index: each dataset's hash now -> its hash 
 NOT_MEASURED = ("pr_auc", "recall_at_far")  # these cannot be worked out from what was stored
 PAGE_MARK = b'<section id="conclusion">'
 RUNS_HEADER = b"data,method,seed,fold,tp,"
+# The values that shipped configs had in format 1, where they have others now.
+SHIPPED_THEN: dict[str, Settings] = {
+    "default": {
+        "joint.trees": 300,
+        "joint.ramps": 8,
+        "joint.components": 128,
+        "training.evaluations": 4500,
+    },
+    "optinet": {"select.neighbours.rows": 20_000},
+}
 
 
 class Format1:
@@ -85,7 +96,8 @@ class Format1:
             self._presumed.add(dataset)
         for name in self._recipes:
             own = [job for job in jobs if job.method.name == name]
-            if any(_lacks_families(job, runs) for job in own) and not self._stand_alone(runs, own):
+            is_unlike_new = any(_lacks_families(j, runs) or _had_other_values(j, runs) for j in own)
+            if is_unlike_new and not self._stand_alone(runs, own):
                 for job in own:
                     runs.pop(job.file, None)
         return runs
@@ -116,6 +128,14 @@ def _lacks_families(job: Job, runs: dict[str, StoredRun]) -> bool:
     """Whether its old run learnt two classes, where a new one would learn families."""
     outcome = runs[job.file].outcome if job.file in runs else None
     return bool(outcome and not outcome.is_many_class and job.method.recipe.classes == "families")
+
+
+def _had_other_values(job: Job, runs: dict[str, StoredRun]) -> bool:
+    """Whether its old run was made with values that a shipped config no longer has."""
+    then = grids.dotted(runs[job.file].config) if job.file in runs else {}
+    now = grids.dotted(msgspec.to_builtins(job.method.recipe))
+    keys = {key for values in SHIPPED_THEN.values() for key in values}
+    return any(then[key] != now[key] for key in keys & then.keys() & now.keys())
 
 
 def _hash_then(dataset: StudyData) -> str:
@@ -177,7 +197,30 @@ def _as_then(config: Config, forms: list[Settings]) -> Iterator[Settings]:
     for old in forms:
         then = _cut_down(msgspec.to_builtins(config), old)
         if "baseline" not in old and _gained_only_defaults(config, then):
-            yield by_content(then | {"description": old.get("description")})
+            for version in (*_as_shipped_then(then), then):
+                yield by_content(version | {"description": old.get("description")})
+
+
+def _as_shipped_then(config: Settings) -> Iterator[Settings]:
+    """The config with old values in place of shipped ones, any of which the user may have set."""
+    own = grids.dotted(config)
+    for name, then in SHIPPED_THEN.items():
+        if then.keys() <= own.keys():
+            now = grids.dotted(msgspec.to_builtins(load_config(name)))
+            inherited = [key for key in then if own[key] == now[key]]
+            for count in range(len(inherited), 0, -1):
+                for keys in itertools.combinations(inherited, count):
+                    yield _with_values(config, {key: then[key] for key in keys})
+
+
+def _with_values(table: Settings, values: Settings, prefix: str = "") -> Settings:
+    """`table` with other values at some dotted keys."""
+    return {
+        key: _with_values(value, values, f"{prefix}{key}.")
+        if isinstance(value, dict)
+        else values.get(prefix + key, value)
+        for key, value in table.items()
+    }
 
 
 def _as_baseline(config: Config) -> Iterator[Settings]:

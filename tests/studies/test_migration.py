@@ -89,6 +89,7 @@ def test_a_run_has_only_the_figures_that_follow_from_what_it_stored(resume):
     [
         ("keep = 4", "keep = 5", ["selected"]),
         ("joint.trees = 5", "joint.trees = 5, scorer = 'joint'", ["default"]),  # a gained setting
+        ("joint.trees = 5", "joint.trees = 5, joint.ramps = 2", ["default"]),
         ("seeds", "classes = 'families'\nmetric = 'f1'\nseeds", ["selected", "naive-bayes"]),
         ("seeds", "metric = 'pr_auc'\nseeds", METHODS),
         ("seeds", "far = 0.01\nseeds", [method for method in METHODS if method != "default"]),
@@ -109,8 +110,8 @@ def test_an_edit_is_seen_whatever_the_age_of_the_file(folder, resume, read_other
 
 def test_new_seeds_join_old_runs_of_the_same_kind_on_the_same_rows(resume):
     runs = resume("seeds = 2", "seeds = 3").frame().query("seed < 2")
-    # The old baseline learnt two classes, and a new seed's would learn families.
-    assert runs.query("format == 2")["method"].tolist() == ["naive-bayes"] * 2
+    # The old baseline learnt two classes, and the old default had more ramps than a new seed's.
+    assert sorted(runs.query("format == 2")["method"]) == ["default"] * 2 + ["naive-bayes"] * 2
 
 
 def test_data_that_is_now_read_otherwise_keeps_its_runs_with_a_caution(resume, read_otherwise):
