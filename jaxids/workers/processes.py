@@ -139,6 +139,8 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 def _serve(pipe: Connection, parent: int) -> None:
     """The whole life of a worker."""
     _begin(parent)
+    if os.name == "posix":  # a task's own forks would keep the pipe open, and so hide a crash
+        os.register_at_fork(after_in_child=pipe.close)
     with suppress(EOFError, ConnectionError):  # the parent has ended
         while True:
             card, function, arguments = pipe.recv()

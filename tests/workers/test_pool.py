@@ -1,10 +1,15 @@
 import concurrent.futures
+import os
 import threading
+import time
 
+import cloudpickle
+import psutil
 import pytest
 
 from jaxids.errors import InputError
 from jaxids.workers import Lost, Workers, inside, machine
+from jaxids.workers.processes import Processes
 from jaxids.workers.schedule import Order, Schedule
 
 
@@ -90,6 +95,23 @@ def test_work_that_an_error_cut_short_does_not_turn_up_in_the_next():
             list(workers.map(lambda _, task: 1 / task, [0, 1, 2]))
         workers.share(10)
         assert list(workers.map(pow, [3])) == [(3, 1000)]
+
+
+def test_a_crash_is_noticed_though_the_task_has_left_a_fork_behind(tmp_path):
+    def crash(_, file):
+        if child := os.fork():
+            file.write_text(str(child))
+        else:
+            time.sleep(120)
+        os._exit(1)
+
+    processes, sent = Processes(), [({}, None), (crash, tmp_path / "child")]
+    try:
+        future = processes.submit(0, inside.perform, "name", *map(cloudpickle.dumps, sent))
+        assert isinstance(future.exception(60), concurrent.futures.BrokenExecutor)
+    finally:
+        psutil.Process(int((tmp_path / "child").read_text())).kill()
+        processes.close()
 
 
 def shared_out(tasks):
