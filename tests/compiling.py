@@ -3,7 +3,6 @@
 from functools import cache, partial
 
 import jax
-import pytest
 
 OPTIONS = {"xla_backend_optimization_level": 0}
 if jax.__version_info__ < (0, 11):  # later versions have no such option
@@ -18,11 +17,6 @@ quick_jit = partial(jax.jit, compiler_options=OPTIONS)
 
 
 @cache
-def _compiled_quickly(function):
+def compiled_quickly(function):
+    """In place of the `jit` in `minimize`, which asks for optimised code whatever the flags."""
     return quick_jit(function, static_argnames="optimizer")
-
-
-@pytest.fixture(autouse=True)
-def quick_compilation(monkeypatch):
-    """`minimize` asks for optimised code whatever the flags. Importing this fixture stops that."""
-    monkeypatch.setattr("jaxids.core.driver._compiled", _compiled_quickly)

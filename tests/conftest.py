@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -6,11 +7,25 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.compiling import FLAGS
+from jaxids.core import driver
+from tests.compiling import FLAGS, compiled_quickly
+
+# Tests take the cores between them, and a second thread in each would only spin.
+ONE_CORE = "JAX_NUM_CPU_DEVICES", "PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"
+COMPILED_AS_FOR_USERS = driver._compiled
 
 # Before JAX starts, and for the commands under test as well. The user's own flags win.
 os.environ["XLA_FLAGS"] = f"{FLAGS} {os.environ.get('XLA_FLAGS', '')}".strip()
-os.environ.setdefault("JAX_NUM_CPU_DEVICES", "1")  # tests take the cores between them
+for variable in ONE_CORE:
+    os.environ.setdefault(variable, "1")
+gc.set_threshold(100_000)  # as in a command
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """`minimize` compiles unoptimised code, except on real data and in tests marked `optimised`."""
+    is_optimised = "real_data" in item.fixturenames or item.get_closest_marker("optimised")
+    driver._compiled = COMPILED_AS_FOR_USERS if is_optimised else compiled_quickly
 
 
 def folder_named_by(variable):
@@ -33,16 +48,22 @@ def samples():
 
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
-    """Keeps the commands under test, and their subprocesses, out of the user's own cache."""
+    """One cache for all workers and subprocesses of this run, in place of the user's own."""
     import jax
 
     import jaxids
 
-    folder = os.environ.setdefault(
-        "JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled"))
-    )
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(shared / "compiled"))
     jax.config.update("jax_compilation_cache_dir", folder)
     jaxids.cache_compilations()
+
+
+@pytest.fixture
+def users_environment():
+    """For a subprocess that runs as a user's does, without the settings that make tests cheap."""
+    return {name: os.environ[name] for name in os.environ.keys() - {"XLA_FLAGS", *ONE_CORE}}
 
 
 class Outcome(NamedTuple):

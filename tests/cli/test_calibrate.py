@@ -29,10 +29,10 @@ def calibrate(cli, saved, tmp_path):
 
 
 def test_it_restores_the_rate_on_another_network(calibrate, saved, tmp_path):
-    outcome = calibrate(elsewhere(FRESH))
+    outcome = calibrate(elsewhere(jaxids.simulate(20_000, 1)))
     assert outcome.status == 0 and "all are taken as normal" in outcome.err
     before, after = jaxids.load(saved), jaxids.load(tmp_path / "new")
-    later = elsewhere(jaxids.simulate(6000, 2))
+    later = elsewhere(jaxids.simulate(20_000, 2))
     assert before.predict(later).mean() > 0.1
     assert after.predict(later).mean() == pytest.approx(0.01, abs=0.006)
     assert (before.score(later) == after.score(later)).all()

@@ -2,8 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.compiling import quick_compilation  # noqa: F401
-
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):

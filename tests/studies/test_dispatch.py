@@ -29,6 +29,7 @@ from jaxids.studies import load_study, run_study
 
 print("started")
 PARENT = os.getpid()
+os.environ |= {"OMP_NUM_THREADS": "2", "JAX_NUM_CPU_DEVICES": "2"}  # which no worker may take over
 
 
 def bayes(only_here: bool = False) -> Scorer:

@@ -1,1 +1,0 @@
-from tests.compiling import quick_compilation  # noqa: F401
