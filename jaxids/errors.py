@@ -7,7 +7,18 @@ Entry = TypeVar("Entry")
 
 
 class InputError(ValueError):
-    """A file, setting or argument cannot be used. The message names the cause."""
+    """A file, setting or argument cannot be used. The message names the cause.
+
+    A command prints the message and exits with status 1.
+
+    Example:
+        >>> import jaxids
+        >>> try:
+        ...     jaxids.AllowList(["beacon from"])
+        ... except jaxids.InputError as error:
+        ...     print(error)
+        the allow list, line 1: 'from' needs an address after it
+    """
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

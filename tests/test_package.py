@@ -11,7 +11,7 @@ import pytest
 
 import jaxids
 
-LIBRARY = ("core", "models", "optimizers", "problems", "selection")
+LIBRARY = ("behaviour", "config", "core", "models", "optimizers", "problems", "selection")
 
 
 def test_every_name_in_the_stub_can_be_imported():

@@ -51,7 +51,9 @@ class AllowList:
     """Rules for traffic that is expected, and so is no incident.
 
     Args:
-        source: The path of a file of rules, or a list of rules. The analyst's guide has their form.
+        source: The path of a file with one rule a line, or a list of rules. A rule names any of:
+            kinds of incident, addresses or networks (after `from` or `to` for one end only), and
+            destination ports. It allows the flows that fit all of its parts.
 
     Raises:
         InputError: A rule cannot be read. The message names its line.
@@ -78,7 +80,15 @@ class AllowList:
         return f"AllowList({list(self.lines)})"
 
     def __call__(self, kind: str, flows: pa.Table) -> np.ndarray:
-        """For each row of src_ip, dest_ip and dest_port, whether `kind` is expected of it."""
+        """Apply the rules.
+
+        Args:
+            kind: A kind of incident, such as "beacon".
+            flows: A table with the columns src_ip, dest_ip and dest_port.
+
+        Returns:
+            For each row, whether that kind is expected of it.
+        """
         is_allowed = np.zeros(len(flows), bool)
         rules = [rule for rule in self._rules if kind in rule.kinds or not rule.kinds]
         if not rules:

@@ -18,16 +18,35 @@ _COUNTED = {
     if behaviour.kind not in ("new-service", "flow-alerts")
 }
 COUNTS = tuple(_COUNTED)
+"""The names of the features that `with_counts` adds, such as "recent_ports_tried"."""
 
 
 class Counts:
-    """Adds the features in COUNTS to the parts of a stream, as `with_counts` does to the whole."""
+    """Adds the features in COUNTS to the parts of a stream, as `with_counts` does to the whole.
+
+    Example:
+        >>> import jaxids
+        >>> day, counts = jaxids.read(jaxids.simulate_network(hosts=2)), Counts()
+        >>> parts = [counts.add(day.take(rows)) for rows in (slice(1000), slice(1000, None))]
+        >>> "recent_logins" in parts[1].features
+        True
+    """
 
     def __init__(self) -> None:
         self._watcher = Watcher()
 
     def add(self, flows: Flows) -> Flows:
-        """The next part, with its counts. They are 0 for a flow without addresses or a time."""
+        """Count the next part of the stream.
+
+        Args:
+            flows: The flows that follow those of the last call.
+
+        Returns:
+            The same flows with their counts, which are 0 for a flow without addresses or a time.
+
+        Raises:
+            InputError: The flows have no column of addresses or none of times.
+        """
         fields = flows.fields
         if len(flows) and any(f is None for f in (fields.src_ip, fields.dest_ip, fields.start)):
             raise InputError(
@@ -57,13 +76,15 @@ def with_counts(flows: Flows) -> Flows:
     log, and split them by time.
 
     Args:
-        flows: flows with addresses and times.
+        flows: Flows with addresses and times.
 
     Returns:
         The same flows, with the features in COUNTS after their own.
 
     Example:
-        >>> flows = with_counts(jaxids.read("conn.log"))
-        >>> flows.column("recent_ports_tried").max()
+        >>> import jaxids
+        >>> flows = with_counts(jaxids.read(jaxids.simulate_network(hosts=2)))
+        >>> flows.labels[flows.features["recent_ports_tried"].argmax()]
+        'port-scan'
     """
     return Counts().add(flows)

@@ -17,8 +17,11 @@ from jaxids.behaviour.traffic import endpoints, traffic
 from jaxids.behaviour.watcher import Watcher
 from jaxids.data import Flows
 
-# Given a kind and a table of src_ip, dest_ip and dest_port, says which rows are expected.
 Allow = Callable[[str, pa.Table], np.ndarray]
+"""Says which flows are expected, given a kind of incident and their src_ip, dest_ip and dest_port.
+
+A `jaxids.AllowList` is one.
+"""
 MOST_KEYS = 100_000  # of each behaviour; the habits with the lowest counts are not kept
 _KNOWN_SHARE = 0.25  # the ports that a host first uses after this share of its flows count as new
 _NO_LEVELS = Levels(np.zeros(0, np.int64), np.zeros(0, np.float32))
@@ -26,16 +29,26 @@ _NO_LEVELS = Levels(np.zeros(0, np.int64), np.zeros(0, np.float32))
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Habits:
-    """What `learn` found, as named arrays. `Habits(habits.arrays)` is the same again."""
+    """What is usual on a network, as `learn` found it. Incidents are what departs from it.
+
+    Attributes:
+        arrays: All of it, as named arrays that safetensors can store.
+
+    Example:
+        >>> import jaxids
+        >>> habits = learn(jaxids.read(jaxids.simulate_network(hosts=2, attacks=False)))
+        >>> same = Habits(habits.arrays)
+    """
 
     arrays: dict[str, np.ndarray]
 
     @property
     def seen(self) -> Seen:
+        """Who talked to whom in the baseline, and on which ports."""
         return Seen(self.arrays["seen"])
 
     def usual(self, behaviour: Behaviour) -> Usual:
-        """Habits that were saved before a behaviour was added judge it by its floor."""
+        """The usual counts of a behaviour. One that is newer than the habits gets its floor."""
         own, *peers = (
             Levels(self.arrays[f"{name}.keys"], self.arrays[f"{name}.counts"])
             if f"{name}.keys" in self.arrays
@@ -47,18 +60,20 @@ class Habits:
 
 
 def learn(flows: Flows, allow: Allow | None = None) -> Habits | None:
-    """Learn what is usual from a baseline. A day or more of it is best.
+    """Learn what is usual from a baseline: flows of a quiet time, best a day or more.
 
     Args:
-        flows: the baseline, in any order. Rows that are labelled as attacks are left out.
-        allow: says which flows are expected. They do not count towards what is usual for others.
+        flows: The baseline, in any order. Rows that are labelled as attacks are left out.
+        allow: Says which flows are expected. They do not count towards what is usual for others.
 
     Returns:
         The habits, or None if the flows have no addresses or no times.
 
     Example:
-        >>> habits = learn(jaxids.read("last-week/"))
-        >>> tracker = jaxids.alerts.incidents.Tracker(habits)
+        >>> import jaxids
+        >>> habits = learn(jaxids.read(jaxids.simulate_network(hosts=2, attacks=False)))
+        >>> from jaxids.alerts.incidents import Tracker
+        >>> tracker = Tracker(habits)
     """
     baseline = traffic(flows.fields)
     if baseline is None:

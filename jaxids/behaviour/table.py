@@ -14,8 +14,8 @@ MINUTE, HOUR, DAY = 60, 3600, 86_400
 SCAN_WINDOW, FLOOD_WINDOW = 12 * HOUR, 5 * MINUTE
 SAME_CONTACT = 2  # flows that start within this many seconds are one contact
 PIECE_SECONDS = 50  # exporters cut a long connection into flows of a minute or more
-_SAMPLE = 8
-_SESSION = 30  # minutes
+_SAMPLE = 8  # where flows are sampled, one in so many is counted
+_SESSION = 30  # minutes; a longer flow to a new port counts for no more
 FOLLOW_UP = 10  # a gap this many times shorter than those around it lies within one call
 
 KINDS = {
@@ -31,6 +31,7 @@ KINDS = {
     "new-service": "a known host uses or offers a port or service for the first time",
     "flow-alerts": "a burst of flow alerts that no behaviour explains",
 }
+"""The kinds of incident, each with what it means."""
 
 PAIR = ("source", "destination")
 CONVERSATION = ("source", "destination", "port")
@@ -46,14 +47,14 @@ class Behaviour:
     """One row of the table."""
 
     name: str
-    kind: str
-    key: tuple[str, ...]
+    kind: str  # of the incidents that it gives
+    key: tuple[str, ...]  # the fields that it is counted for
     window: float  # seconds
     floor: float  # the count that normal traffic is assumed to reach once a day, at the least
     tail: float  # the exponent assumed for it: twice the count is 2^tail times as rare
     involves: Callable[[Rows], np.ndarray]  # which flows are part of it
     weight: Callable[[Rows], np.ndarray]  # what each flow adds to the count
-    peers: tuple[tuple[str, ...], ...] = ()
+    peers: tuple[tuple[str, ...], ...] = ()  # for each kind of peer, the fields that peers share
     is_steady: bool = False  # it only grows with time, so any amount of a known one is usual
     fans_out: bool = False  # one source doing it to several targets at once is one event
     is_broad: bool = False  # its key takes in whatever else a host is doing
@@ -61,7 +62,7 @@ class Behaviour:
     apart: tuple[str, ...] = ()  # fields that are counted apart, within one key
 
 
-def _every(flows: Rows) -> np.ndarray:
+def _is_forward(flows: Rows) -> np.ndarray:
     return flows["forward"]
 
 
@@ -212,8 +213,8 @@ BEHAVIOURS = (
     ),
     Behaviour(
         "sources", "flood", ("destination",), FLOOD_WINDOW, floor=100, tail=2,
-        involves=_every,
-        weight=lambda flows: _every(flows) * np.where(flows["first_visit"], 1, 0.1),
+        involves=_is_forward,
+        weight=lambda flows: _is_forward(flows) * np.where(flows["first_visit"], 1, 0.1),
     ),
     Behaviour(
         "logins", "password-guessing", CONVERSATION, 6 * HOUR, floor=20, tail=2,
@@ -272,14 +273,14 @@ BEHAVIOURS = (
     ),
     Behaviour(
         "connections", "burst", CONVERSATION, 10 * MINUTE, floor=150, tail=2,
-        involves=_every,
-        weight=_every,
+        involves=_is_forward,
+        weight=_is_forward,
         peers=(_SAME_SERVICE,),
     ),
     Behaviour(
         "sustained_connections", "burst", CONVERSATION, 6 * HOUR, floor=1500, tail=2,
-        involves=_every,
-        weight=lambda flows: _SAMPLE * (_every(flows) & _is_sampled(flows)),
+        involves=_is_forward,
+        weight=lambda flows: _SAMPLE * (_is_forward(flows) & _is_sampled(flows)),
         peers=(_SAME_SERVICE,),
     ),
     Behaviour(

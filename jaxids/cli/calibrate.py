@@ -18,12 +18,21 @@ def calibrate(
     all_normal: options.AllNormal = False,
     zone: options.Zone = None,
     keep_all: Annotated[
-        bool, Option("--keep-all", help="Take even a burst or a scan for normal traffic.")
+        bool,
+        Option(
+            "--keep-all",
+            help="Keep flows that look like a burst or a scan, which are otherwise left out.",
+        ),
     ] = False,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Set a detector's threshold on your own normal traffic, without retraining."""
+    """Set a detector's threshold on your own normal traffic.
+
+    The threshold is the score above which a flow raises an alert. Nothing is trained again, and
+    without --far the detector keeps its false-alarm rate, or gets 0.01 if it had none. Flows
+    without labels are taken as normal.
+    """
     import msgspec
 
     import jaxids

@@ -5,7 +5,11 @@ from jaxids.cli.output import print_json, print_table
 
 
 def catalogue(as_json: options.Json = False) -> None:
-    """List datasets, configs, studies, models, optimizers, selectors and scorers."""
+    """List the datasets, configs, studies and components.
+
+    The components are the models, optimizers, feature selectors and scorers that a config can name.
+    Each is shown with its settings.
+    """
     import inspect
 
     from jaxids.config.components import KINDS, table
@@ -24,4 +28,5 @@ def catalogue(as_json: options.Json = False) -> None:
     if as_json:
         return print_json(sections)
     for title, entries in sections.items():
-        print_table((title.upper(), "SETTINGS" * (title[:-1] in KINDS)), entries.items(), text=2)
+        heading = "SETTINGS" if title.removesuffix("s") in KINDS else ""
+        print_table((title.upper(), heading), entries.items(), text=2)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -27,15 +27,21 @@ def demo(
     seed: options.Seed = 0,
     report: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="The report; by default a new jaxids-demo.html here."),
+        typer.Option(
+            metavar="FILE", help="Write the HTML report here. By default to a new jaxids-demo.html."
+        ),
     ] = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Train, test, report and find incidents on simulated flows, offline."""
+    """Try jaxids on simulated flows, with nothing to download.
+
+    It trains and tests a detector, writes a report, and lists the incidents of a simulated day.
+    """
     import jaxids
     from jaxids.atomic import check_writable
-    from jaxids.config.loading import load_config, parse_settings
+    from jaxids.config.loading import parse_settings
+    from jaxids.detector.training import settled
 
     if out:
         check_writable(out, overwrite)
@@ -43,12 +49,21 @@ def demo(
         report = unused_name("jaxids-demo")
     check_report(report, overwrite)
     use_whole_machine()
-    chosen = load_config(config, parse_settings(settings or []))
+    chosen = settled(config, parse_settings(settings or []), None)
     (note if as_json else say)(f"These {ROWS:,} flows are simulated: they are no real network's.")
     flows = jaxids.read(jaxids.simulate(ROWS, seed), keep=chosen.data.identifiers)
     findings = _incidents_of_a_day(seed)
-    about: dict[str, Any] = {"simulated": True, "incidents": findings.as_dict()["incidents"]}
-    train_and_report(flows, None, chosen, seed, out, overwrite, as_json, report=report, **about)
+    train_and_report(
+        flows,
+        chosen,
+        seed,
+        out=out,
+        overwrite=overwrite,
+        as_json=as_json,
+        report=report,
+        is_simulated=True,
+        more_json={"simulated": True, "incidents": findings.as_dict()["incidents"]},
+    )
     if not as_json:
         say()
         say(f"A day on a simulated network of {HOSTS} hosts, after learning from a quiet day:")

@@ -19,20 +19,29 @@ def detect(
     incidents: findings.Incidents = None,
     out: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Write flow alerts here: .jsonl, .csv or .parquet."),
+        Option(metavar="FILE", help="Write the alerts to this .jsonl, .csv or .parquet file."),
     ] = None,
     every_row: Annotated[
-        bool, Option("--all", help="Write every row's score, not only the alerts.")
+        bool, Option("--all", help="Write every flow with its score, not only the alerts.")
     ] = False,
     reasons: Annotated[
-        int, Option(min=0, max=10, metavar="N", help="Reasons for each alert; 0 is fastest.")
+        int,
+        Option(
+            min=0,
+            max=10,
+            metavar="N",
+            help="How many odd values to name as the reasons for each alert; 0 is fastest.",
+        ),
     ] = 3,
     alerts_only: Annotated[
         bool, Option("--alerts-only", help="Look for no incidents, which is faster.")
     ] = False,
     share: Annotated[
         str | None,
-        Option(metavar="K/N", help="Read only every N-th file, from the K-th, as one job of many."),
+        Option(
+            metavar="K/N",
+            help="Read only every N-th file, from the K-th, as one of N jobs. Needs --alerts-only.",
+        ),
     ] = None,
     zone: options.Zone = None,
     overwrite: options.Overwrite = False,
@@ -40,8 +49,9 @@ def detect(
 ) -> None:
     """Find incidents and suspect flows, with a trained detector.
 
-    A terminal shows the incidents, most serious first. Flow alerts go to --out, or as JSON Lines
-    to a redirected output.
+    An alert is one flow that the detector flags. An incident is a group of flows that make one
+    suspect event, such as a port scan. A terminal shows the incidents, most serious first. Alerts
+    go to --out, or else as JSON Lines to standard output if that is redirected.
     """
     import jaxids
     from jaxids.alerts.detection import Detection

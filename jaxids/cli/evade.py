@@ -19,24 +19,38 @@ def evade(
     data: options.Data,
     add: Annotated[
         list[str],
-        Option(metavar="COLUMN=MOST", help="The attacker may add up to MOST to this column."),
+        Option(
+            metavar="COLUMN=MOST",
+            help="The attacker may add up to MOST to this column, such as duration=10. "
+            "May be repeated.",
+        ),
     ],
-    evaluations: Annotated[int, Option(min=30, metavar="N", help="Tries for each flow.")] = 200,
-    rows: Annotated[int, Option(min=1, metavar="N", help="Attacks sampled, at most.")] = 5000,
+    evaluations: Annotated[
+        int, Option(min=30, metavar="N", help="How many changes each search tries on each flow.")
+    ] = 200,
+    rows: Annotated[
+        int, Option(min=1, metavar="N", help="Use a sample of at most this many attacks.")
+    ] = 5000,
     label: options.Label = None,
     normal: options.Normal = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Measure how far recall falls when attacks are padded or delayed."""
+    """Measure how many attacks padding or delay can hide.
+
+    Each labelled attack is changed, within the limits of --add, to lower its score: once by
+    gradient descent and once by a swarm. The table gives the recall, which is the share of attacks
+    that are still caught, after no search, after each, and after both.
+    """
     import jaxids
     from jaxids.config.loading import parse_settings
     from jaxids.data import official_test, splits
     from jaxids.data.columns.names import lookup
     from jaxids.detector.evasion import disguise
 
+    limits = parse_settings(add, "--add", "duration=10")
     jaxids.cache_compilations()
-    loaded, limits = jaxids.load(detector), parse_settings(add)
+    loaded = jaxids.load(detector)
     flows = jaxids.read(
         official_test(data) or data, schema=loaded.schema, label=label, normal=normal
     )

@@ -22,11 +22,19 @@ if TYPE_CHECKING:
     from jaxids.outputs import Kind
 
 Budget = Annotated[
-    float | None, Option(metavar="N", help="How many false incidents a day you will read.")
+    float | None,
+    Option(
+        metavar="N",
+        help="How many false incidents a day you will read; more gives a longer list. By default "
+        "2, or 10 where no normal traffic was learnt from, as in `hunt`.",
+    ),
 ]
 Incidents = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Write incidents here as JSON Lines, as they open and worsen."),
+    Option(
+        metavar="FILE",
+        help="Write incidents here as JSON Lines, as they open and worsen; - is standard output.",
+    ),
 ]
 
 SHIFTS_SHOWN = 8

@@ -13,7 +13,11 @@ def hunt(
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Rank the incidents in a capture or a day of logs, with no training."""
+    """Find incidents in a capture or logs, with no training.
+
+    An incident is a group of flows that make one suspect event, such as a port scan or a beacon.
+    The most serious come first. The flows need addresses and times.
+    """
     from jaxids.alerts.detection import Detection
 
     run = findings.Run(

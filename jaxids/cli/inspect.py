@@ -15,7 +15,11 @@ def inspect(
     all_normal: options.AllNormal = False,
     as_json: options.Json = False,
 ) -> None:
-    """Show how files are read: layout, columns, classes and skipped lines."""
+    """Show how files are read, before you train on them.
+
+    It names their format, the columns that become features, the labels, any lines that are skipped,
+    and the columns that would give the label away.
+    """
     from jaxids.data import read
     from jaxids.data.summary import describe_columns, summarise
 

@@ -20,7 +20,7 @@ class Display:
         columns = rich.progress.Progress.get_default_columns()
         self._bars = rich.progress.Progress(*columns, console=Console(stderr=True), transient=True)
         self._tasks: dict[str, rich.progress.TaskID] = {}
-        self._logged: dict[str, int] = {}
+        self._done: dict[str, int] = {}
         self._lock = threading.Lock()
 
     def __call__(self, stage: str, progress: Progress) -> None:
@@ -28,27 +28,35 @@ class Display:
         self._show(stage, text, progress.step, progress.steps)
 
     def count(self, stage: str, done: int, total: int) -> None:
-        self._show(stage, f"{done:,} of {total:,}", done, total)
+        self._show(stage, f"step {done:,} of {total:,}", done, total)
 
     def close(self) -> None:
         if self._tasks:
             self._bars.stop()
 
     def _show(self, stage: str, text: str, done: int, total: int) -> None:
-        text = f"{stage}: {text}"
+        text, total = f"{stage}: {text}", max(total, 1)
         with self._lock:
-            if self._bars.console.is_terminal:
-                if stage not in self._tasks:
-                    self._tasks[stage] = self._bars.add_task(text, total=total)
-                    self._bars.start()
-                self._bars.update(self._tasks[stage], description=text, completed=done)
-            elif (line := LINES * done // total) > self._logged.get(stage, 0):
-                self._logged[stage] = line
+            before = self._done.get(stage, 0)
+            if before > done:  # the stage runs again, as in each round of adversarial training
+                before = 0
+            self._done[stage] = done
+            if self._bars.console.is_interactive:
+                self._draw(stage, text, done, total, is_new=not before)
+            elif LINES * done // total > LINES * before // total:
                 note(text)
+
+    def _draw(self, stage: str, text: str, done: int, total: int, is_new: bool) -> None:
+        if stage not in self._tasks:
+            self._tasks[stage] = self._bars.add_task(text)
+            self._bars.start()
+        change = self._bars.reset if is_new else self._bars.update
+        change(self._tasks[stage], description=text, completed=done, total=total)
 
 
 @contextmanager
 def watching() -> Iterator[Display]:
+    """A display whose bars are gone when the block ends."""
     display = Display()
     try:
         yield display

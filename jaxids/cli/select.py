@@ -17,24 +17,33 @@ CURVE_POINTS = 10
 def select(
     data: options.Data,
     method: Annotated[
-        str, typer.Option(metavar="NAME", help="A selector from `jaxids list`.")
+        str, typer.Option(metavar="NAME", help="How to choose: a selector from `jaxids list`.")
     ] = "ifmi",
     keep: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Keep at most this many columns.")
     ] = None,
     settings: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as whales=20."),
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change a setting of the selector, such as whales=20 for woa-sa. May be repeated.",
+        ),
     ] = None,
     families: Annotated[
-        bool, typer.Option("--families", help="Tell attack families apart, not only attacks.")
+        bool,
+        typer.Option("--families", help="Choose columns that also tell the kinds of attack apart."),
     ] = False,
     label: options.Label = None,
     normal: options.Normal = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Choose feature columns, and compare them with all columns and with random ones."""
+    """Choose the columns that best tell attacks from normal flows.
+
+    The choice is then compared with all the columns, and with as many random ones, by the error of
+    a nearest-neighbour classifier.
+    """
     import jax
     import msgspec
     import numpy as np
@@ -48,7 +57,8 @@ def select(
     from jaxids.selection.wrapper import Neighbours
 
     use_whole_machine()
-    given = {key.removeprefix("select."): v for key, v in parse_settings(settings or []).items()}
+    stated = parse_settings(settings or [], example="keep=10")
+    given = {key.removeprefix("select."): value for key, value in stated.items()}
     spec = resolve("selector", nested(given) | {"name": method} | ({"keep": keep} if keep else {}))
     selector = build("selector", spec)
     flows = jaxids.read(data, label=label, normal=normal)
@@ -57,7 +67,8 @@ def select(
         note(line)
     flows = flows.labelled()
     assert flows.families is not None
-    targets = np.where(flows.attack, 1 + flows.families.codes.astype(int) if families else 1, 0)
+    attack_classes = 1 + flows.families.codes.astype(int) if families else 1
+    targets = np.where(flows.attack, attack_classes, 0)
 
     key = jax.random.key(seed)
     with watching() as watch:

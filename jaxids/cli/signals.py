@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from jaxids.cli.output import silence_lost_terminal
 
+INTERRUPTED = 130  # the exit status of a command that Ctrl-C ended
 _ENDINGS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 # `timeout` and a closing terminal signal twice at once, and the repeat must not cut the clean-up.
 _REPEAT_SECONDS = 1.0

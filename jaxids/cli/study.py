@@ -1,5 +1,6 @@
 """`jaxids study`."""
 
+import json
 import math
 import os
 from pathlib import Path
@@ -10,7 +11,7 @@ import typer
 from jaxids.cli import options
 from jaxids.cli.machine import use_whole_machine
 from jaxids.cli.output import fail, note, print_json, print_table, say
-from jaxids.cli.train import INTERRUPTED
+from jaxids.cli.signals import INTERRUPTED
 
 if TYPE_CHECKING:
     from jaxids.studies.plan import Study
@@ -24,34 +25,57 @@ def study(
         str, typer.Argument(metavar="NAME|FILE", help="A study from `jaxids list`, or a TOML file.")
     ],
     out: Annotated[
-        str, typer.Option(metavar="DIR", help="The folder of results; the same command resumes.")
+        str,
+        typer.Option(
+            metavar="DIR",
+            help="The folder for the results and the report. The same command resumes from it.",
+        ),
     ],
     data: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[DATA]...", help="One dataset, in place of the study's own."),
+        typer.Argument(
+            metavar="DATA",
+            help="The files or the name of one dataset, to use in place of the study's own.",
+        ),
     ] = None,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Few seeds, rows and evaluations, to see that it runs.")
+        bool,
+        typer.Option(
+            "--quick", help="Use few seeds, few rows and short training, to see that it runs."
+        ),
     ] = False,
     seeds: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Use the seeds 0 to N − 1.")
     ] = None,
     share: Annotated[
-        str, typer.Option(metavar="K/N", help="Do the K-th of N parts, as one job of an array.")
+        str,
+        typer.Option(
+            metavar="K/N",
+            help="Do only the K-th of N parts of the runs, as one of N jobs with the same --out.",
+        ),
     ] = "1/1",
     workers: options.Workers = None,
     cluster: options.Cluster = None,
     vmap: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help="Runs in one vmap; by default 1, or 16 on a card."),
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="How many runs of one network to train at once, with jax.vmap. "
+            "By default 1, or up to 16 on a GPU or TPU.",
+        ),
     ] = None,
     label: options.Label = None,
     normal: options.Normal = None,
     as_json: options.Json = False,
 ) -> None:
-    """Compare methods over paired seeds, and write a report."""
+    """Compare methods over many seeds, and write a report.
+
+    A study names some methods and datasets. Every method is trained and tested on the same splits
+    of the data, one for each seed, and the report says which differences are significant.
+    """
     part = options.parse_share(share)
-    # As in a worker. Its threads would spin beside the imports, and again after each fork.
+    # As in a worker. OpenBLAS's threads would spin beside the imports, and again after each fork.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     import sklearn.metrics  # noqa: F401  # here, so that no worker has to import it
 
@@ -154,8 +178,6 @@ def _ranks(results: "Results") -> dict | None:
 
 
 def _summary(results: "Results") -> dict:
-    import json
-
     from jaxids.studies.report import conclusions
 
     comparisons = [] if results.missing else results.comparisons

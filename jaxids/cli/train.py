@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jaxids.cli import cluster, options, signals
-from jaxids.cli.evaluate import print_metrics
+from jaxids.cli import options, signals
+from jaxids.cli.distributed import ending_if_a_process_is_lost, join, leave_unless_first
 from jaxids.cli.machine import use_whole_machine
+from jaxids.cli.metrics import print_metrics
 from jaxids.cli.output import note, note_left_out, print_json, say
 from jaxids.cli.report import check_report, write_report
 from jaxids.errors import InputError
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from jaxids.detector.detector import Detector
     from jaxids.scorers import Stages
 
-INTERRUPTED = 130  # the exit status of a command that Ctrl-C ended
 RUN_FACTS = "train_loss", "loss", "evaluations", "seconds", "rows", "seed", "device", "interrupted"
 
 
@@ -33,7 +33,11 @@ def train(
     settings: options.Settings = None,
     test: Annotated[
         list[str] | None,
-        typer.Option(metavar="DATA", help="Test rows; without them, some rows are held out."),
+        typer.Option(
+            metavar="DATA",
+            help="Flows to test on. By default a dataset's official test file, or else "
+            "a part of DATA that is not trained on. May be repeated.",
+        ),
     ] = None,
     far: options.Far = None,
     label: options.Label = None,
@@ -44,21 +48,37 @@ def train(
     seed: options.Seed = 0,
     checkpoints: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Save progress here as it goes, to survive a kill."),
+        typer.Option(
+            metavar="DIR",
+            help="Save progress here every few seconds, so that even a killed run resumes.",
+        ),
     ] = None,
     distributed: Annotated[
-        bool, typer.Option("--distributed", help="Be one process of a Slurm or MPI job.")
+        bool,
+        typer.Option(
+            "--distributed", help="Train one network in all the processes of a Slurm or MPI job."
+        ),
     ] = False,
     coordinator: Annotated[
         str | None,
-        typer.Option(metavar="HOST:PORT", help="Or join a run whose first process listens here,"),
+        typer.Option(
+            metavar="HOST:PORT",
+            help="Train in several processes without Slurm or MPI: the address at which "
+            "the first listens. Needs --share.",
+        ),
     ] = None,
-    share: Annotated[str | None, typer.Option(metavar="K/N", help="as process K of N.")] = None,
+    share: Annotated[
+        str | None, typer.Option(metavar="K/N", help="With --coordinator, be process K of N.")
+    ] = None,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Train a detector, test it and save it."""
+    """Train a detector, test it and save it.
+
+    It learns from labelled flows, or with --all-normal from normal traffic alone. After Ctrl-C, the
+    same command resumes.
+    """
     import jaxids
     from jaxids.atomic import check_writable
     from jaxids.behaviour.allow import AllowList
@@ -69,16 +89,17 @@ def train(
     from jaxids.detector.training import settled, without_dropped
 
     _check_places([*data, *(test or [])], out, checkpoints, report)
+    progress = checkpoints or checkpoints_beside(out)
     # The same command goes on from where it was interrupted, and replaces what it saved then.
-    overwrite_detector = overwrite or (is_unfinished(out) and (checkpoints or beside(out)).exists())
+    overwrite_detector = overwrite or (is_unfinished(out) and progress.exists())
     check_writable(out, overwrite_detector)
     check_report(report, overwrite)
     use_whole_machine()
     guard: AbstractContextManager = nullcontext()
     if distributed or coordinator or share:
-        checkpoints = checkpoints or beside(out)
-        cluster.join(coordinator, options.parse_share(share) if share else None)
-        guard = cluster.ending_if_a_process_is_lost(checkpoints)
+        checkpoints = progress
+        join(coordinator, options.parse_share(share) if share else None)
+        guard = ending_if_a_process_is_lost(checkpoints)
     if checkpoints:
         check_writable(checkpoints, overwrite=True)
     chosen = settled(config, parse_settings(settings or []), far)
@@ -101,19 +122,19 @@ def train(
     with guard:
         train_and_report(
             flows,
-            test_flows,
             chosen,
             seed,
-            out,
-            overwrite_detector,
-            as_json,
-            checkpoints,
-            report,
-            allowed,
+            test=test_flows,
+            out=out,
+            overwrite=overwrite_detector,
+            as_json=as_json,
+            checkpoints=checkpoints,
+            report=report,
+            allow=allowed,
         )
 
 
-def beside(out: Path) -> Path:
+def checkpoints_beside(out: Path) -> Path:
     """The folder for the progress of a run that names none."""
     return Path(f"{os.path.abspath(out)}.checkpoints")  # noqa: PTH100, as a link keeps its name
 
@@ -123,7 +144,8 @@ def _check_places(
 ) -> None:
     """Refuse outputs that would get in each other's way, or in that of an input."""
     if checkpoints and checkpoints.resolve().is_relative_to(out.resolve()):
-        raise InputError(f"--checkpoints needs a folder outside {out}, such as {beside(out)}")
+        example = checkpoints_beside(out)
+        raise InputError(f"--checkpoints needs a folder outside {out}, such as {example}")
     if report:
         for other in filter(None, (*inputs, out, checkpoints)):
             if Path(other).resolve().is_relative_to(report.resolve()):
@@ -142,18 +164,20 @@ def _check_can_be_saved(config: "Config") -> None:
 
 def train_and_report(
     flows: "Flows",
-    test: "Flows | None",
     config: "Config",
     seed: int,
+    *,
     out: Path | None,
     overwrite: bool,
     as_json: bool,
+    report: Path | None,
+    test: "Flows | None" = None,
     checkpoints: Path | None = None,
-    report: Path | None = None,
     allow: "AllowList | None" = None,
-    **about: Any,
-) -> "Detector":
-    """Train, save, test and print. `about` joins the JSON result."""
+    is_simulated: bool = False,
+    more_json: dict[str, Any] | None = None,
+) -> None:
+    """Train, save, test and print. Without `test`, some of the flows are held out for it."""
     import jax
 
     from jaxids.cli.progress import watching
@@ -163,7 +187,7 @@ def train_and_report(
     if out:
         _check_can_be_saved(config)
     with watching() as watch:
-        folder = checkpoints or (out and beside(out))
+        folder = checkpoints or (out and checkpoints_beside(out))
         stages = Stages(watch, folder, temporary=not checkpoints, count=watch.count)
         is_saved = out is not None and jax.process_index() == 0
         trainer = Trainer(flows, config, seed, stages, allow=allow, habits=is_saved)
@@ -172,7 +196,7 @@ def train_and_report(
                 detector, tested, test = trainer.train_and_hold_out()
             else:
                 detector = tested = trainer.train()
-            cluster.leave_unless_first()
+            leave_unless_first()
         except (KeyboardInterrupt, MemoryError, OSError):
             with signals.uninterrupted():
                 _keep_progress(stages)
@@ -184,12 +208,11 @@ def train_and_report(
         note("the test rows held recurring flows, so the detector was trained again on all rows")
     for text in detector.run.notes:
         note(text)
-    _print(detector, tested.evaluate(test), as_json, about)
+    _print(detector, tested.evaluate(test), as_json, more_json or {})
     if detector.run.interrupted:
-        raise typer.Exit(INTERRUPTED)
+        raise typer.Exit(signals.INTERRUPTED)
     if report:
-        write_report(report, tested, test, about.get("simulated", False))
-    return detector
+        write_report(report, tested, test, is_simulated)
 
 
 def _save_or_keep_progress(
@@ -224,7 +247,7 @@ def _save(detector: "Detector", out: Path, overwrite: bool) -> None:
     note(f"saved {'the best so far' if detector.run.interrupted else 'the detector'} to {out}")
 
 
-def _print(detector: "Detector", metrics: dict[str, Any], as_json: bool, about: dict) -> None:
+def _print(detector: "Detector", metrics: dict[str, Any], as_json: bool, more_json: dict) -> None:
     import msgspec
 
     run, config = detector.run, detector.config
@@ -234,7 +257,7 @@ def _print(detector: "Detector", metrics: dict[str, Any], as_json: bool, about: 
             | {"config": config.name, "model": config.model}
             | {"calibration": msgspec.to_builtins(detector.calibration)}
             | {fact: getattr(run, fact) for fact in RUN_FACTS}
-            | about
+            | more_json
         )
     say(f"Trained {config.name} on {run.rows:,} flows and {len(detector.features)} features.")
     if run.train_loss is not None:

@@ -12,7 +12,7 @@ import typer
 from jaxids.atomic import check_writable, writing_file
 from jaxids.cli import options, signals
 from jaxids.cli.output import note, note_left_out, print_json, print_table, say
-from jaxids.cli.train import INTERRUPTED, beside
+from jaxids.cli.train import checkpoints_beside
 from jaxids.errors import InputError, choose
 
 if TYPE_CHECKING:
@@ -26,39 +26,63 @@ LONGEST_CONFIG = 1 << 20  # characters
 def tune(
     data: options.Data,
     out: Annotated[
-        Path, typer.Option(metavar="FILE", help="The config to write; the same command resumes.")
+        Path,
+        typer.Option(
+            metavar="FILE",
+            help="The TOML file for the best config. The same command resumes the search.",
+        ),
     ],
     config: options.ConfigName = "default",
     space: Annotated[
         list[str] | None,
         typer.Option(
             metavar="KEY=VALUES|FILE",
-            help="What to search: model.hidden=16,32,64 or optimizer.rate=log:0.001..0.1 (also "
-            "real, whole and whole-log), or a TOML file of those. By default, sizes and rates.",
+            help="A setting to search, with a list as in model.hidden=16,32,64 or a range as in "
+            "optimizer.rate=log:0.001..0.1; or a TOML file of those. A range is real, log, whole "
+            "or whole-log. May be repeated. By default the config's sizes and rates.",
         ),
     ] = None,
     trials: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Configs to train, the untuned one first.")
+        int,
+        typer.Option(
+            min=1, metavar="N", help="How many configs to train. The first is the untuned one."
+        ),
     ] = 30,
     metric: Annotated[
         str, typer.Option(metavar="NAME", help="What to improve, such as auc or macro_f1.")
     ] = "f1",
     optimizer: Annotated[
-        str | None, typer.Option(metavar="NAME", help="What searches, from `jaxids list`.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The optimizer that chooses the trials, from `jaxids list`. "
+            "By default differential_evolution.",
+        ),
     ] = None,
     optimizer_settings: Annotated[
         list[str] | None,
-        typer.Option("--optimizer-set", metavar="KEY=VALUE", help="Change one of its settings."),
+        typer.Option(
+            "--optimizer-set",
+            metavar="KEY=VALUE",
+            help="Change a setting of that optimizer, such as population=12. May be repeated.",
+        ),
     ] = None,
     settings: options.Settings = None,
     validation: Annotated[
-        float, typer.Option(metavar="SHARE", help="Of the training rows, to measure trials on.")
+        float,
+        typer.Option(
+            metavar="SHARE", help="The share of the training rows that trials are measured on."
+        ),
     ] = 0.2,
     rows: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Use a sample of the training rows.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Use a sample of this many training rows."),
     ] = None,
     all_rows: Annotated[
-        bool, typer.Option("--all-rows", help="Spare none for `train` to test on; you have others.")
+        bool,
+        typer.Option(
+            "--all-rows", help="Set no test rows aside, because you have a test file of your own."
+        ),
     ] = False,
     label: options.Label = None,
     normal: options.Normal = None,
@@ -68,7 +92,11 @@ def tune(
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Search a config's settings on validation rows, and write the best config."""
+    """Search for a config's best settings, and write that config.
+
+    Each trial trains with one choice of settings, and is measured on validation rows: training rows
+    that are set aside for this. No trial sees the rows that `jaxids train` will test on.
+    """
     import jaxids
     from jaxids.config.loading import nested, parse_settings
     from jaxids.data import official_test
@@ -89,7 +117,7 @@ def tune(
     chosen = settled(config, parse_settings(settings or []), None)
     searched = space_for(chosen, _joined(space) if space else None)
     choose("metric", metric, MEASURES)
-    stated = nested(parse_settings(optimizer_settings or []))
+    stated = nested(parse_settings(optimizer_settings or [], "--optimizer-set", "population=12"))
     if optimizer:
         stated["name"] = optimizer
     searcher = small_search(stated) if stated else None
@@ -113,7 +141,7 @@ def tune(
             rows=rows,
             spare_test_rows=not (all_rows or official_test(data)),
             workers=team,
-            checkpoints=beside(out),
+            checkpoints=checkpoints_beside(out),
             watch=partial(_note_trial, metric, trials),
         )
     with signals.uninterrupted():
@@ -124,8 +152,9 @@ def tune(
     same_rows = {"--label": label, "--normal": normal, "--seed": seed or None}
     _print(tuned, out, _train_command(data, out, same_rows, needs_test_file), as_json)
     if tuned.interrupted:
-        note(f"interrupted; the finished trials are in {beside(out)}, and the same command resumes")
-        raise typer.Exit(INTERRUPTED)
+        folder = checkpoints_beside(out)
+        note(f"interrupted; the finished trials are in {folder}, and the same command resumes")
+        raise typer.Exit(signals.INTERRUPTED)
 
 
 def _joined(parts: list[str]) -> dict[str, Any]:
@@ -200,7 +229,7 @@ def _print(tuned: "Tuned", out: Path, train: str, as_json: bool) -> None:
             | {"trials": [trial._asdict() for trial in tuned.trials], "config": str(out)}
         )
     if tuned.resumed:
-        note(f"{tuned.resumed:,} finished trials were taken from {beside(out)}")
+        note(f"{tuned.resumed:,} finished trials were taken from {checkpoints_beside(out)}")
     say(f"Tuned {tuned.config.name}: {tuned.summary}.")
     untuned, best = tuned.untuned.settings, tuned.best.settings
     lines = ((name, _text(untuned[name]), _text(best[name])) for name in best)

@@ -35,10 +35,26 @@ def shipped() -> dict[str, Path]:
 
 
 def load_config(source: ConfigSource, settings: Mapping[str, Any] | None = None) -> Config:
-    """A config by name, file or table, with `settings` such as {"model.hidden": 21} on top."""
+    """Put a config together and check it.
+
+    Args:
+        source: The name of a shipped config, the path of a TOML file, a table of the same form, or
+            a `Config`.
+        settings: Changes to it, by dotted keys or as nested tables.
+
+    Returns:
+        The config, with the default of every setting written out.
+
+    Raises:
+        InputError: A key or a value is wrong. The message names the valid ones.
+
+    Example:
+        >>> load_config("rnn-gd", {"model.hidden": 21}).model["hidden"]
+        21
+    """
     overrides = nested(plain(settings or {}))
     table = _with_parents(source)
-    methods = table.pop("methods", {})
+    methods = convert(table.pop("methods", {}), dict[str, Settings], "methods")
     if method := overrides.pop("method", None) or table.get("method"):
         table = merge(table, choose("method", str(method), methods))
     table.pop("method", None)
@@ -54,13 +70,15 @@ def loss_of(training: TrainingSettings) -> Loss:
     return choose("training.loss", training.loss, LOSSES | {"focal": focal(training.gamma)})
 
 
-def parse_settings(pairs: Iterable[str]) -> Settings:
-    """KEY=VALUE pairs. A value is read as TOML, or else as plain text."""
+def parse_settings(
+    pairs: Iterable[str], option: str = "--set", example: str = "model.hidden=21"
+) -> Settings:
+    """The KEY=VALUE pairs of an option. A value is read as TOML, or else as plain text."""
     settings = {}
     for pair in pairs:
         key, is_pair, text = (part.strip() for part in pair.partition("="))
         if not (key and is_pair):
-            raise InputError(f"--set takes KEY=VALUE, such as model.hidden=21; got {pair!r}")
+            raise InputError(f"{option} takes KEY=VALUE, such as {example}; got {pair!r}")
         try:
             settings[key] = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:

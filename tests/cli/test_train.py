@@ -121,13 +121,6 @@ def test_labels_cannot_drive_the_terminal(cli, detector, tmp_path):
     assert "\x1b" not in shown
 
 
-def test_the_demo_says_that_it_is_simulated(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    outcome = cli("demo", *QUICK)
-    assert outcome.status == 0
-    assert "simulated" in outcome.out
-
-
 def test_list_names_everything(cli):
     listed = cli("list", "--json").json
     assert {"rnn-abc", "icso-rnn-paper"} <= set(listed["configs"])

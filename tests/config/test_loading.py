@@ -65,6 +65,11 @@ def test_a_wrong_setting_is_refused_with_the_valid_ones(setting, message):
         load_config("rnn-abc", parse_settings([setting]))
 
 
+def test_methods_are_tables():
+    with pytest.raises(InputError, match="methods cannot be"):
+        load_config({"extends": "rnn-gd", "methods": {"I": 3}}, {"method": "I"})
+
+
 def test_a_name_means_the_same_with_hyphens_or_underscores():
     assert load_config("optinet", {"select": "woa_sa"}) == load_config("optinet")
     assert load_config("rnn-abc", {"optimizer": "bee-colony"}) == load_config("rnn-abc")
