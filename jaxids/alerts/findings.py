@@ -32,6 +32,10 @@ class Findings:
         shifted: The columns whose values lie far from normal training traffic.
         is_complete: False if an error or a signal ended the run before the end of its files.
         alerts: The flow alerts, one a row, with the columns of `jaxids detect --out FILE.csv`.
+
+    Example:
+        >>> found = jaxids.hunt(jaxids.simulate_network(hosts=3))
+        >>> kinds = found.frame()["kind"].value_counts()
     """
 
     incidents: list[Incident]
@@ -54,7 +58,11 @@ class Findings:
         return "\n".join(lines(self))
 
     def frame(self) -> pd.DataFrame:
-        """The incidents as a table, most serious first."""
+        """The incidents as a table.
+
+        Returns:
+            A row for each, most serious first, with the fields of `Incident.as_dict`.
+        """
         return pd.DataFrame([incident.as_dict() for incident in self.incidents], columns=FIELDS)
 
     def as_dict(self) -> dict[str, Any]:

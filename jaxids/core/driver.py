@@ -24,7 +24,15 @@ LONGEST_CHUNK = 256  # steps
 
 
 class DivergenceError(InputError):
-    """A run of `minimize` blew up, or found no point of finite fitness."""
+    """A run of `minimize` blew up, or found no point of finite fitness.
+
+    Example:
+        >>> def fitness_or_none(problem, optimizer, key):
+        ...     try:
+        ...         return minimize(problem, optimizer, key, 3000).fitness
+        ...     except DivergenceError:
+        ...         return None
+    """
 
 
 def minimize(

@@ -14,6 +14,11 @@ class Front(NamedTuple):
     Attributes:
         positions: [K, D].
         fitness: [K, objectives].
+
+    Example:
+        >>> front = Front(np.array([[0.0], [2.0]]), np.array([[0, 4], [4, 0]]))
+        >>> front.positions[front.fitness[:, 1].argmin()].tolist()  # the best in the second
+        [2.0]
     """
 
     positions: Array

@@ -37,6 +37,10 @@ class Result(NamedTuple):
         front: With several objectives, the points that no other member beats in all of them. The
             fields above are then about the first objective. `run` repeats a point, so that there
             are as many as members; `Front.distinct` drops the repeats.
+
+    Example:
+        >>> def evaluations_to_reach(result, goal):
+        ...     return result.spent[result.history <= goal].min()
     """
 
     position: Array

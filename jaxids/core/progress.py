@@ -23,6 +23,10 @@ class Progress(NamedTuple):
             without minibatches, when `history` holds that already.
         checks: What `early_stopping` has measured with it, by step.
         interrupted: Whether Ctrl-C makes this the last report.
+
+    Example:
+        >>> def is_good_enough(progress):  # a callback
+        ...     return progress.history[-1] < 0.01
     """
 
     state: State
@@ -52,7 +56,8 @@ class Progress(NamedTuple):
         return [np.array(jax.random.key_data(leaf) if _is_key(leaf) else leaf) for leaf in leaves]
 
 
-Callback = Callable[[Progress], bool | None]  # True stops the run
+Callback = Callable[[Progress], bool | None]
+"""A function that `minimize` shows its `Progress` to. It stops the run by returning True."""
 
 
 def restore(fresh: Progress, arrays: Sequence[np.ndarray]) -> Progress:

@@ -15,7 +15,9 @@ from jax import Array
 from jaxids.core.front import Front
 from jaxids.core.precision import default_float, full_precision
 
-Params = Any  # a pytree of arrays
+Params = Any
+"""A model's parameters: any pytree of arrays."""
+
 Node = TypeVar("Node")
 
 
@@ -194,6 +196,10 @@ class Record(NamedTuple):
         memory: What `Problem.recall` carries.
         farthest: The largest size of any coordinate that descent has proposed.
         front: Set at the end of a run with several objectives.
+
+    Example:
+        >>> def toward_the_best(state):
+        ...     return (state.population + state.record.position) / 2
     """
 
     position: Array
@@ -236,6 +242,10 @@ class State(NamedTuple):
         fitness: [P], or [P, objectives].
         record: The best so far, and the count.
         extra: Any pytree that the rule carries. A fitness in it belongs in a `Remembered`.
+
+    Example:
+        >>> def shrinking_noise(state, key):
+        ...     return (1 - state.elapsed) * jax.random.normal(key, state.population.shape)
     """
 
     key: Array

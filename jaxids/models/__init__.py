@@ -20,5 +20,6 @@ MODELS: dict[str, Callable[..., Model]] = {
     "rnn": rnn,
     "lstm": lstm,
 }
+"""The function that makes each model, by the name that a config gives it."""
 
 __all__ = ["MODELS", "cnn", "dnn", "elman", "from_flax", "gelenbe", "lstm", "mlp", "rnn"]

@@ -34,6 +34,7 @@ OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     "cma_es": cma_es,
     "evosax": evosax,
 }
+"""The function that makes each optimizer, by the name that a config gives it."""
 
 __all__ = [
     "OPTIMIZERS",

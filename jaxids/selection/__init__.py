@@ -21,6 +21,7 @@ SELECTORS: dict[str, Callable[..., Selector]] = {
     "wrapper": wrapper,
     "random": random,
 }
+"""The function that makes each selector, by the name that a config gives it."""
 
 __all__ = [
     "SELECTORS",

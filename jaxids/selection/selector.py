@@ -21,6 +21,10 @@ class Subset:
         error: The share of the rows that get a wrong class.
         misses: The share of the attacks that are called normal.
         false_alarms: The share of the normal rows that are not.
+
+    Example:
+        >>> Subset(["duration", "service"], error=0.03, misses=0.05, false_alarms=0.02).columns
+        2
     """
 
     features: list[str]
@@ -30,6 +34,7 @@ class Subset:
 
     @property
     def columns(self) -> int:
+        """How many it has."""
         return len(self.features)
 
 
@@ -46,6 +51,10 @@ class Selection:
         notes: For the user, such as that rows were sampled.
         front: The subsets that `features` was picked from, the smallest first.
         objectives: The attributes of a `Subset` in which none of those beats another outright.
+
+    Example:
+        >>> Selection(["service"], scores={"service": 0.4}).features
+        ['service']
     """
 
     features: list[str]
@@ -66,7 +75,13 @@ class Selection:
 
 
 class Selector(Protocol):
-    """A function that chooses columns."""
+    """A function that chooses columns.
+
+    Example:
+        >>> def first_three(flows, targets, key, *callbacks, resume=None):
+        ...     names = list(flows.features)[:3]
+        ...     return Selection(names, dict.fromkeys(names, 0.0))
+    """
 
     def __call__(
         self,

@@ -77,6 +77,7 @@ class Study(Struct, frozen=True):
 
     @property
     def is_one_run(self) -> bool:
+        """Whether it has one method, one seed and one split."""
         return self.fewest_runs == 1 and self.data[0].protocol != "leave-family-out"
 
     @property

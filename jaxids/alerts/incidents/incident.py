@@ -8,10 +8,21 @@ MOST_EXAMPLES = 10
 
 
 class Timeline(NamedTuple):
-    """An incident's flows, counted in equal steps of time."""
+    """An incident's flows, counted in equal steps of time.
 
-    start: float  # seconds since 1970
-    step: float  # seconds
+    Attributes:
+        start: Of the first step, in seconds since 1970.
+        step: Its length in seconds.
+        flows: How many fall in each step.
+
+    Example:
+        >>> timeline = Timeline(start=0.0, step=60.0, flows=(3, 0, 5))
+        >>> timeline.start + timeline.step * len(timeline.flows)  # its end
+        180.0
+    """
+
+    start: float
+    step: float
     flows: tuple[int, ...]
 
 
@@ -39,6 +50,10 @@ class Incident:
         timeline: Its flows over time.
         parts: Every id that it may have had.
         replaces: In `Tracker.news`, the ids of earlier news that it has taken in.
+
+    Example:
+        >>> worst = jaxids.hunt(jaxids.simulate_network(hosts=3)).incidents[0]
+        >>> line = f"{worst.kind} by {worst.source}: {worst.reason}"
     """
 
     id: str
