@@ -6,17 +6,22 @@ of their programs compiled. Bash runs the lines between those.
 
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import typer
+from markdown.extensions.toc import slugify
+
+from jaxids.cli import app
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(<!-- not run -->\n+)?^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PLAIN_COMMAND = re.compile(r"^jaxids ([\w ./=,:-]+)(?: #.*)?$", re.MULTILINE)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page):
@@ -56,7 +61,44 @@ def test_examples_run(page, cli, empty_folder):
             run_in_shell(code, cli)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_that_is_shown_has_those_options():
+    """This covers the blocks that are not run, too."""
+    commands = typer.main.get_command(app).commands
+    shown = [
+        (page.name, *line)
+        for page in PAGES
+        for _, language, code in BLOCK.findall(page.read_text(encoding="utf-8"))
+        if language == "sh"
+        for line in re.findall(r"\bjaxids ([a-z]+)\b([^#|\n]*)", code.replace("\\\n", ""))
+    ]
+    unknown = [
+        (page, command, option)
+        for page, command, rest in shown
+        for option in re.findall(r" (--[\w-]+)", rest)
+        if not any(option in parameter.opts for parameter in commands[command].params)
+    ]
+    assert shown and unknown == []
+
+
+def anchors(page):
+    text = page.read_text(encoding="utf-8")
+    prose = re.sub(r"^```.*?^```", "", text, flags=re.MULTILINE | re.DOTALL)
+    headings = re.findall(r"^#+ (.+)", prose, re.MULTILINE)
+    names = re.findall(r"^::: (.+)", prose, re.MULTILINE)
+    return {"", *names, *(slugify(heading, "-") for heading in headings)}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def is_there(file, anchor):
+        target = page.parent / file if file else page
+        return target.exists() and anchor in anchors(target)
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not is_there(*link)] == []
+
+
+def test_the_reference_is_current():
+    script = runpy.run_path(str(ROOT / "scripts" / "reference.py"))
+    committed = {page.name: page.read_text(encoding="utf-8") for page in script["FOLDER"].iterdir()}
+    assert committed == script["pages"](), "run python scripts/reference.py"
