@@ -33,6 +33,8 @@ plugins:
             members_order: source
             filters: ["!^_", "^__call__$"]
             docstring_section_style: list
+            docstring_options: { returns_multiple_items: false, returns_named_value: false }
+            show_root_full_path: false
 
 nav:
   - Start here: index.md

@@ -59,11 +59,13 @@ def module_page(package: Any, name: str, homes: dict[str, str]) -> str:
     for member in [*sorted(module.__all__, key=str.lower), *MODULES[name]]:
         path = f"{name}.{member}"
         found = package[path.removeprefix("jaxids.")]
-        if inspect.ismodule(getattr(module, member, None)) and not found.is_function:
-            continue
+        if found.is_module:
+            if inspect.ismodule(getattr(module, member)):
+                continue
+            found = found[member]  # a function that has the name of its file, such as `whale`
         if found.canonical_path not in homes:
-            homes[found.canonical_path] = f"{name}.md#{path}"
-            directives.append(f"::: {path}")
+            homes[found.canonical_path] = f"{name}.md#{found.path}"
+            directives.append(f"::: {found.path}")
         link = homes[found.canonical_path].removeprefix(f"{name}.md")
         rows.append((f"[`{member}`]({link})", summary(found.docstring and found.docstring.value)))
     hint = f"`help({name}.NAME)` and the built site give each one's arguments, result and example."
