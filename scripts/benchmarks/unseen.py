@@ -30,11 +30,12 @@ LATER = ("CIC-IDS2017", "Westermo", "office", "server")
 
 
 def trained(flows, seed, settings, config="default", far=FAR):
+    settings = {"classes": "binary"} | settings  # naming families takes time, and changes no score
     return jaxids.train(flows, config, seed, far=far, settings=settings, habits=False)
 
 
 def beside_lightgbm(train, test, seed, settings):
-    """The default detector, and which test flows alert by it and by LightGBM."""
+    """Which test flows alert, by the default detector and by LightGBM."""
 
     def table(flows):
         return pd.DataFrame(dict(enumerate(flows.features.values())))
@@ -42,10 +43,11 @@ def beside_lightgbm(train, test, seed, settings):
     with mock.patch.object(holdout, "set_aside", wraps=holdout.set_aside) as drawing:
         detector = trained(train, seed, settings)
     learnt, held = map(train.take, holdout.set_aside(*drawing.call_args.args))  # the same rows
-    model = lightgbm.LGBMClassifier(random_state=seed, verbose=-1).fit(table(learnt), learnt.attack)
+    model = lightgbm.LGBMClassifier(random_state=seed, n_jobs=1, verbose=-1)
+    model.fit(table(learnt), learnt.attack)
     on_held, on_test = (model.predict(table(flows), raw_score=True) for flows in (held, test))
     by_lightgbm = on_test > calibration.threshold(on_held, FAR)
-    return detector, {"default": detector.predict(test), "LightGBM": by_lightgbm}
+    return {"default": detector.predict(test), "LightGBM": by_lightgbm}
 
 
 def by_group(is_alert, groups):
@@ -71,23 +73,28 @@ def unseen(name, seed, settings):
 
 
 def _on_attacks(train, test, is_new, seed, settings):
-    detector, alerts = beside_lightgbm(train, test, seed, settings)
-    is_seen, family = test.attack & ~is_new, np.asarray(detector.assess(test).family)
-    for method, is_alert in alerts.items():
-        figures = {
+    is_seen = test.attack & ~is_new
+    for method, is_alert in beside_lightgbm(train, test, seed, settings).items():
+        yield {
             "method": method,
             "unseen missed": 1 - is_alert[is_new].mean(),
             "seen missed": 1 - is_alert[is_seen].mean(),
             "false alarms": is_alert[~test.attack].mean(),
             "accuracy": (is_alert == test.attack).mean(),
         }
-        if method == "default":
-            is_right = pd.Series(family == test.families)
-            figures["seen alerts named right"] = is_right[is_alert & is_seen].mean()
-            figures["unseen alerts called unknown"] = (
-                pd.Series(family)[is_alert & is_new].eq("unknown").mean()
-            )
-        yield figures
+
+
+def names(name, seed, settings):
+    """Among alerts: seen attacks that get their own family's name, and unseen ones `unknown`."""
+    for train, test, new in cases.families_left_out(name, seed):
+        verdicts = trained(train, seed, settings | {"classes": "families"}).assess(test)
+        family, is_seen = pd.Series(verdicts.family).astype(str), test.attack & new.isna()
+        yield {
+            "seen, named right": (family == np.asarray(test.families))[
+                verdicts.attack & is_seen
+            ].mean(),
+            "unseen, called unknown": (family == "unknown")[verdicts.attack & new.notna()].mean(),
+        }
 
 
 def normal_only(name, seed, settings):
@@ -143,7 +150,7 @@ def few_rows(name, seed, settings):
     train, test = flows.take(kept), flows.take(held)
     for count in (250, 1000):
         sample = train.take(splits.balanced(train, count // 2, seed))
-        for method, is_alert in beside_lightgbm(sample, test, seed, settings)[1].items():
+        for method, is_alert in beside_lightgbm(sample, test, seed, settings).items():
             recall, far = is_alert[test.attack].mean(), is_alert[~test.attack].mean()
             yield {"rows": str(count), "method": method, "recall": recall, "false alarms": far}
 
@@ -176,6 +183,7 @@ TABLES = {
     normal_only: (*cases.WITH_FAMILIES, "IoTID20"),
     new_kinds: tuple(cases.KINDS),
     later: LATER,
+    names: cases.WITH_FAMILIES[:3],
     reasons: cases.WITH_FAMILIES,
     few_rows: cases.WITH_FAMILIES[:3],
     rates: cases.WITH_FAMILIES[:3],
