@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow
 import pytest
 
 from jaxids.core import driver
@@ -18,14 +19,16 @@ COMPILED_AS_FOR_USERS = driver._compiled
 os.environ["XLA_FLAGS"] = f"{FLAGS} {os.environ.get('XLA_FLAGS', '')}".strip()
 for variable in ONE_CORE:
     os.environ.setdefault(variable, "1")
+# Arrow too heeds OMP_NUM_THREADS, but the readers must keep their rows in order on several threads.
+pyarrow.set_cpu_count(os.cpu_count())
 gc.set_threshold(100_000)  # as in a command
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    """`minimize` compiles unoptimised code, except on real data and in tests marked `optimised`."""
-    is_optimised = "real_data" in item.fixturenames or item.get_closest_marker("optimised")
-    driver._compiled = COMPILED_AS_FOR_USERS if is_optimised else compiled_quickly
+    """`minimize` compiles unoptimised code, except for the long runs on real data."""
+    is_long = "real_data" in item.fixturenames
+    driver._compiled = COMPILED_AS_FOR_USERS if is_long else compiled_quickly
 
 
 def folder_named_by(variable):
