@@ -1,1 +1,1 @@
-"""Detectors: configs, training, scoring, saving and loading."""
+"""Detectors: training, calibrating, measuring, saving and loading."""

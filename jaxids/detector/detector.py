@@ -26,33 +26,56 @@ from jaxids.detector.profile import Profile
 from jaxids.detector.reasons import Sample, Wording
 from jaxids.errors import InputError
 from jaxids.scorers import Scorer, scorer_for
+from jaxids.scorers.attributions import Strongest
 from jaxids.scorers.inputs import Inputs
 from jaxids.scorers.protocol import named_arrays
-from jaxids.scorers.reasons import Strongest
 
 UNKNOWN = "unknown"  # the family of an alert that is like no attack in training
 PROBES = 1024  # flows on which a doubtful threshold is tried
 
 
 class Verdicts(NamedTuple):
-    score: np.ndarray  # higher is more suspect
-    attack: np.ndarray  # True above the threshold
-    family: pd.Categorical  # NORMAL, or what kind of attack
+    """What `Detector.assess` says of some flows, with one entry for each.
+
+    Attributes:
+        score: Higher is more suspect.
+        attack: True where the score is above the threshold.
+        family: "normal", the kind of attack, or "unknown" for an alert like no attack in training.
+    """
+
+    score: np.ndarray
+    attack: np.ndarray
+    family: pd.Categorical
 
 
 class Run(msgspec.Struct, frozen=True):
-    """How a detector came to be."""
+    """How a detector came to be.
+
+    Attributes:
+        seed: That of the run.
+        rows: How many it learnt from, without those that set the threshold.
+        train_loss: Over those rows. The default detector's is over a random 65,536 at most.
+        loss: The name of that loss.
+        evaluations: Spent by all stages.
+        seconds: That training took.
+        device: What it ran on.
+        curve: Evaluations, seconds and best loss so far, at each report of progress.
+        data: A short name for the training files.
+        feature_scores: The selector's score of each column, if there was one.
+        notes: What the user should know, such as that rows were too few for the rate.
+        interrupted: Whether Ctrl-C ended it early.
+    """
 
     seed: int
     rows: int
-    train_loss: float | None  # over all training rows
-    loss: str | None  # its name
-    evaluations: int  # of every stage
+    train_loss: float | None
+    loss: str | None
+    evaluations: int
     seconds: float
     device: str
-    curve: list[tuple[int, float, float | None]]  # evaluations, seconds and best loss so far
-    data: str = ""  # a short name for the training files
-    feature_scores: dict[str, float] = {}  # from the selector
+    curve: list[tuple[int, float, float | None]]
+    data: str = ""
+    feature_scores: dict[str, float] = {}
     notes: list[str] = []
     interrupted: bool = False
 
@@ -76,27 +99,46 @@ class Description(msgspec.Struct, frozen=True):
 class Detector:
     """What `jaxids.train` and `jaxids.load` give.
 
-    Its methods take as `data` whatever `jaxids.read` does: paths, a DataFrame or flows.
+    A detector scores each flow, and raises an alert where that is above its threshold. Its methods
+    take as `data` whatever `jaxids.read` does: paths, a DataFrame or flows.
+
+    Attributes:
+        config: The settings that it was trained with.
+        schema: The columns that a source must have.
+        encoder: What turns those columns into the scorer's inputs.
+        classes: The names that it can give, "normal" first.
+        seen: The labels of the attacks among the training rows.
+        threshold: A score above it is an alert.
+        calibration: If the threshold was set for a false-alarm rate: the rate `asked`, the rate
+            that `holds`, the normal `rows` that it was set on, and any `notes`.
+        profile: What each column usually holds in normal traffic.
+        run: How it came to be: its `seed`, `rows`, `train_loss`, `seconds`, `notes` and more.
+        params: What the scorer has learnt.
+        learnt: Fingerprints by which `calibrate` knows the training rows.
+        habits: What hosts usually do, if the flows had addresses and times.
+        allow: Rules for expected traffic, which `jaxids.detect` uses by default.
+        sample: Some training rows, coarsely binned, for reasons. Format 1 has none.
 
     Example:
-        >>> detector = jaxids.train(jaxids.simulate(5000))
-        >>> detector.assess(jaxids.simulate(100, seed=1)).family
+        >>> detector = jaxids.train(jaxids.simulate(2000))
+        >>> flows = jaxids.simulate(1000, seed=1)
+        >>> alerts = flows[detector.predict(flows)]
     """
 
     config: Config
-    schema: Schema  # the columns that a source must have
+    schema: Schema
     encoder: Encoder
-    classes: tuple[str, ...]  # NORMAL first
-    seen: tuple[str, ...]  # the attacks among the training rows
+    classes: tuple[str, ...]
+    seen: tuple[str, ...]
     threshold: float
-    calibration: Calibration | None  # if the threshold was set for a false-alarm rate
+    calibration: Calibration | None
     profile: Profile
     run: Run
     params: Params
-    learnt: np.ndarray  # fingerprints by which `calibrate` knows the training rows
-    habits: Habits | None = None  # of hosts, if the flows had addresses and times
-    allow: tuple[str, ...] = ()  # rules for expected traffic, which `detect` uses by default
-    sample: Sample | None = None  # of training rows, for reasons; format 1 has none
+    learnt: np.ndarray
+    habits: Habits | None = None
+    allow: tuple[str, ...] = ()
+    sample: Sample | None = None
 
     def __repr__(self) -> str:
         return f"<Detector {self.config.name}: {len(self.features)} {self.schema.layout} features>"
@@ -126,19 +168,64 @@ class Detector:
         return Wording(self.profile, self.sample)
 
     def score(self, data: Any) -> np.ndarray:
-        """One real number a row; higher is more suspect. A network's is its log-odds."""
+        """How suspect each flow is.
+
+        Args:
+            data: Flows.
+
+        Returns:
+            One real number a flow, higher being more suspect. A network's is its log-odds.
+
+        Example:
+            >>> most_suspect = flows.iloc[detector.score(flows).argmax()]
+        """
         return self._map(self.scorer.score, data)
 
     def probability(self, data: Any) -> np.ndarray:
-        """A network's probability that each row is an attack. The default detector has none."""
+        """A network's probability that each flow is an attack.
+
+        Args:
+            data: Flows.
+
+        Returns:
+            One number a flow, from 0 to 1.
+
+        Raises:
+            InputError: Its scores are no probabilities, as the default detector's are not.
+
+        Example:
+            >>> network = jaxids.train(flows, "rnn-gd", settings={"training.evaluations": 900})
+            >>> probabilities = network.probability(flows)
+        """
         return self._map(self.scorer.probability, data)
 
     def predict(self, data: Any) -> np.ndarray:
-        """True for each row whose score is above the threshold."""
+        """Which flows raise an alert.
+
+        Args:
+            data: Flows.
+
+        Returns:
+            True for each flow whose score is above the threshold.
+
+        Example:
+            >>> alerts = flows[detector.predict(flows)]
+        """
         return self.score(data) > self.threshold
 
     def assess(self, data: Any) -> Verdicts:
-        """Each row's `score`, whether it is an `attack`, and its `family`."""
+        """Score flows, and name the kind of attack of each alert.
+
+        Args:
+            data: Flows.
+
+        Returns:
+            Three arrays with an entry for each flow: its `score`, whether it is an `attack`, and
+            its `family`, which is one of `classes` or "unknown".
+
+        Example:
+            >>> counts = detector.assess(flows).family.value_counts()
+        """
         flows = self.read(data)
         score = self.score(flows)
         attack = score > self.threshold
@@ -149,13 +236,35 @@ class Detector:
         return Verdicts(score, attack, pd.Categorical.from_codes(codes[classes], names))
 
     def family_scores(self, data: Any, rows: Any = slice(None)) -> np.ndarray:
-        """[rows, families] on a log scale, for `classes[1:]` and, if it can say so, the unknown."""
+        """How much each flow is like each kind of attack, whether or not it raises an alert.
+
+        Args:
+            data: Flows.
+            rows: Only these flows, by position or by a mask.
+
+        Returns:
+            [rows, families] on a log scale, for `classes[1:]`. If the detector can call an attack
+            unknown, one more column stands for that.
+
+        Example:
+            >>> likeliest = detector.family_scores(flows).argmax(axis=1)
+        """
         return self._map(self.scorer.families, data, rows)
 
     def reasons(self, data: Any, count: int = 3, rows: Any = slice(None)) -> np.ndarray:
-        """[rows, count]: the `features` that raised each score most, by position; -1 for none.
+        """The columns that raised each flow's score most. `explain` puts them into words.
 
-        `rows` picks some of the flows, by position or by a mask.
+        Args:
+            data: Flows.
+            count: The most columns for one flow.
+            rows: Only these flows, by position or by a mask.
+
+        Returns:
+            [rows, count]: positions in `features`, the strongest first, and −1 where there is none.
+
+        Example:
+            >>> detector.reasons(flows, count=2, rows=[0, 1, 2]).shape
+            (3, 2)
         """
         if count < 1:
             raise InputError(f"the number of reasons must be at least 1; got {count}")
@@ -176,7 +285,8 @@ class Detector:
             of `jaxids detect`.
 
         Example:
-            >>> detector.explain(jaxids.simulate(100, seed=1))["reason"]
+            >>> detector.explain(flows).columns.tolist()
+            ['row', 'column', 'value', 'usual', 'reason']
         """
         flows = self.read(data)
         rows = np.flatnonzero(self.predict(flows))
@@ -205,6 +315,14 @@ class Detector:
 
         Returns:
             A new detector, whose `calibration` says which rate holds and what was left out.
+
+        Raises:
+            InputError: There is no normal flow that it was not trained on, or nothing could pass
+                the threshold.
+
+        Example:
+            >>> detector.calibrate(flows, far=0.05).calibration.asked
+            0.05
         """
         calibration.check_rate(far)
         far = far or self.config.far or calibration.DEFAULT_RATE
@@ -229,34 +347,40 @@ class Detector:
         detector = replace(
             self, config=config, params=params, threshold=threshold, calibration=outcome
         )
-        detector.check_threshold(scores, inputs.take(~is_normal))
+        check_threshold(detector, scores, inputs.take(~is_normal))
         return detector
 
-    def check_threshold(self, normal_scores: np.ndarray, attacks: Inputs) -> None:
-        """Refuse a threshold at which the scores level off, so that nothing can pass it."""
-        is_level = (normal_scores == normal_scores.max()).sum() > 1 or np.isinf(self.threshold)
-        if normal_scores.max() > self.threshold or not is_level:
-            return
-        wild = self._encoded(self.profile.wild(PROBES))
-        if self.config.sequence:
-            wild = wild[:, None].repeat(self.config.sequence.window, axis=1)
-        probes = np.concatenate([wild, attacks[:PROBES]])
-        scores = self.scorer.map_rows(self.scorer.score, self.params, probes)
-        if not (scores > self.threshold).any():
-            raise InputError(
-                f"nothing could pass the threshold: {(normal_scores == self.threshold).sum():,} of "
-                f"the {len(normal_scores):,} normal flows already get the highest score that this "
-                "detector gives. Train it on traffic like theirs, or ask for a higher rate"
-            )
-
     def evaluate(self, data: Any) -> dict[str, Any]:
-        """Metrics on the labelled rows of `data`, by name. A rate with no rows to count is None."""
+        """Compare its verdicts with the labels. Rows without a label are left out.
+
+        Args:
+            data: Flows.
+
+        Returns:
+            Figures by name, such as "recall", "far" (the false-alarm rate), "f1" and "auc", with
+            each kind of attack's recall under "families". A detector that names families also has
+            "macro_f1" and "confusion". A rate with no rows to count is None.
+
+        Example:
+            >>> recall = detector.evaluate(flows)["recall"]
+        """
         flows = self.read(data).labelled()
         is_many_class = self.config.classes == "families"
         return metrics.of_verdicts(flows, self.assess(flows), self.seen, is_many_class)
 
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
-        """Write it to the folder `path`, which must be new or empty unless `overwrite` is true."""
+        """Write it to a folder, for `jaxids.load` and the commands.
+
+        Args:
+            path: The folder, which must be new or empty.
+            overwrite: Replace a detector that is there.
+
+        Raises:
+            InputError: The folder is taken, or the scorer is one that cannot be saved.
+
+        Example:
+            >>> detector.save("ids")
+        """
         fields = Description(*(getattr(self, name) for name in Description.__struct_fields__))
         arrays = {
             "params": self._storable_params(),
@@ -267,13 +391,36 @@ class Detector:
         storage.write(path, fields, arrays, overwrite)
 
     def read(self, data: Any) -> Flows:
-        """`data` as flows with this detector's `features`, and labels read as in its training."""
+        """Read flows once, to give them to several methods.
+
+        Args:
+            data: Flows.
+
+        Returns:
+            The flows with this detector's `features`, and labels read as in its training.
+
+        Example:
+            >>> len(detector.read(flows))
+            1000
+        """
         if self.config.data.behaviour and not has_counts(data):
             data = with_counts(read(data, schema=self.schema))
         return read(data, schema=self._feature_schema)
 
     def stream(self, source: Any, zone: str | None = None) -> Iterator[Flows]:
-        """The same without labels, in parts of bounded size, and from a pipe as they arrive."""
+        """Read flows without labels, in parts of bounded size, and from a pipe as they arrive.
+
+        Args:
+            source: Whatever `jaxids.read` accepts.
+            zone: The zone of times that are written without one, such as "Europe/Prague".
+
+        Returns:
+            An iterator of parts, each of which the other methods take as `data`.
+
+        Example:
+            >>> flows.to_csv("today.csv", index=False)
+            >>> alerts = sum(detector.predict(part).sum() for part in detector.stream("today.csv"))
+        """
         parts = stream(source, schema=self.schema, zone=zone)
         if self.config.data.behaviour:
             return map(self.read, map(Counts().add, parts))
@@ -315,6 +462,24 @@ class Detector:
         return arrays
 
 
+def check_threshold(detector: Detector, normal_scores: np.ndarray, attacks: Inputs) -> None:
+    """Refuse a threshold at which the scores level off, so that nothing can pass it."""
+    is_level = (normal_scores == normal_scores.max()).sum() > 1 or np.isinf(detector.threshold)
+    if normal_scores.max() > detector.threshold or not is_level:
+        return
+    wild = detector._encoded(detector.profile.wild(PROBES))
+    if detector.config.sequence:
+        wild = wild[:, None].repeat(detector.config.sequence.window, axis=1)
+    probes = np.concatenate([wild, attacks[:PROBES]])
+    scores = detector.scorer.map_rows(detector.scorer.score, detector.params, probes)
+    if not (scores > detector.threshold).any():
+        raise InputError(
+            f"nothing could pass the threshold: {(normal_scores == detector.threshold).sum():,} of "
+            f"the {len(normal_scores):,} normal flows already get the highest score that this "
+            "detector gives. Train it on traffic like theirs, or ask for a higher rate"
+        )
+
+
 def has_counts(data: Any) -> bool:
     """Whether these flows' behaviour was counted already, as it must be before any split."""
     return isinstance(data, Flows) and set(COUNTS) <= {*data.features, *data.context}
@@ -335,8 +500,15 @@ def load(
         model: The model, if that was given to `train` as a Python object of your own.
         scorer: Likewise the scorer.
 
+    Returns:
+        The detector, which gives the verdicts that it gave when it was saved.
+
+    Raises:
+        InputError: It is damaged, is of a later format, or would run code that is not trusted.
+
     Example:
-        >>> jaxids.load("ids").predict("today.csv")
+        >>> detector.save("ids")
+        >>> is_attack = jaxids.load("ids").predict(flows)
     """
     version, stored, arrays = storage.read(path)
     config = storage.converted(path, stored.get("config"), Config)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
@@ -47,7 +47,8 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
     Example:
         >>> frame = jaxids.simulate(2000)
         >>> X, y = frame.drop(columns="label"), frame["label"]
-        >>> names = jaxids.FlowClassifier(far=0.01).fit(X, y).predict(X)
+        >>> classifier = jaxids.FlowClassifier(far=0.01).fit(X, y)
+        >>> accuracy = classifier.score(X, y)
     """
 
     def __init__(
@@ -82,10 +83,15 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
             y: Their classes.
             sample_weight: How much each counts in the loss, times its `class_weight`. A flow of
                 weight 0 is left out. The false-alarm rate counts every other flow once.
+
+        Returns:
+            Itself, with the trained detector as `detector_`.
+
+        Example:
+            >>> classifier = jaxids.FlowClassifier(class_weight="balanced").fit(X, y)
         """
         frame = self._frame(X, reset=True)
         y = check_X_y(np.zeros((len(frame), 1)), y, estimator=self)[1]
-        check_consistent_length(frame, y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = self._weights(y, sample_weight)
@@ -112,17 +118,48 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """One of `classes_` for each flow: normal, or for an alert the likeliest attack."""
+        """Name each flow.
+
+        Args:
+            X: Flows, with the columns that `fit` was given.
+
+        Returns:
+            One of `classes_` for each: normal, or for an alert the likeliest attack.
+
+        Example:
+            >>> names = classifier.predict(X)
+        """
         margins = self._margins(X)
         return self.classes_[margins.argmax(axis=1)]
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Log-odds, shifted so that the detector's threshold lies at 0."""
+        """The detector's scores, shifted so that its threshold lies at 0.
+
+        Args:
+            X: Flows, with the columns that `fit` was given.
+
+        Returns:
+            With two classes, one number a flow, which is above 0 for `classes_[1]`. With more,
+            [rows, classes], where normal traffic has 0 and the highest is the class predicted.
+
+        Example:
+            >>> margins = classifier.decision_function(X)
+        """
         margins = self._margins(X)
         return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The softmax of those log-odds: they rank flows, and are no calibrated probabilities."""
+        """The softmax of the shifted scores. These rank flows, and are not calibrated.
+
+        Args:
+            X: Flows, with the columns that `fit` was given.
+
+        Returns:
+            [rows, classes], in the order of `classes_`. Each row adds up to 1.
+
+        Example:
+            >>> probabilities = classifier.predict_proba(X)
+        """
         return softmax(self._margins(X), axis=1)
 
     def _config(self) -> Config:
@@ -143,9 +180,9 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         detector, names = self.detector_, self._names()
         flows = read(self._frame(X, reset=False), schema=detector.schema)
-        excess = detector.score(flows).astype(float) - detector.threshold
-        excess = np.where(excess > 0, excess, np.minimum(excess, -1e-9))  # a tie is no alert
-        margins = excess[:, None].repeat(len(names), axis=1)
+        above = detector.score(flows).astype(float) - detector.threshold
+        above = np.where(above > 0, above, np.minimum(above, -1e-9))  # a tie is no alert
+        margins = above[:, None].repeat(len(names), axis=1)
         if len(names) > 2:
             # Balancing may have left a rare class out of training.
             families = np.full(margins.shape, NEVER)

@@ -12,9 +12,8 @@ import numpy as np
 
 from jaxids.config.components import build
 from jaxids.config.schema import Config
+from jaxids.data.encoder import LARGEST
 from jaxids.scorers.network import log_ratio
-
-UNREACHABLE = float(np.finfo(np.float32).max)
 
 
 def from_format_1(config: Config, stored: dict[str, Any]) -> dict[str, Any]:
@@ -44,13 +43,13 @@ def params_from_format_1(config: Config, params: dict[str, Any], inputs: int) ->
 def _joint(params: dict[str, Any], inputs: int) -> dict[str, Any]:
     """Format 1 had one mixture, recoded nothing, capped nothing, and weighed its parts alike."""
     parts, no_names = len(params["rarity.start"]), np.zeros(0, np.int32)
-    missing = np.full(inputs, -np.log1p(np.float32(UNREACHABLE)))  # as the encoder gives it
+    missing = np.full(inputs, -np.log1p(np.float32(LARGEST)))  # as the encoder gives it
     recoding = {"missing": missing, "margin": np.zeros((), np.float32)}
     recoding |= dict.fromkeys(("infinite", "largest", "limit"), np.full_like(missing, np.inf))
     recoding |= dict.fromkeys(("named", "first", "last"), no_names)
     recoding |= {"is_port": np.zeros(0, bool), "codes": np.zeros(1, np.uint8)}
     joining: dict[str, Any] = {"weight": [1.2 / parts] * parts, "cap": [np.inf] * parts}
-    joining |= {"reach": 1.5, "offset": 5, "knee": np.inf, "slope": 0}
+    joining |= {"overshoot_weight": 1.5, "offset": 5, "knee": np.inf, "excess_weight": 0}
     migrated = {f"recoding.{name}": array for name, array in recoding.items()}
     migrated |= {f"joining.{name}": np.array(value, np.float32) for name, value in joining.items()}
     for name, array in params.items():
@@ -79,7 +78,7 @@ def _log_odds(threshold: float, has_logits: bool, is_single: bool) -> float:
     if threshold == 0.5:
         return 0.0
     if probability == 1:
-        return UNREACHABLE  # probabilities stopped at 1, so that nothing passed
+        return LARGEST  # probabilities stopped at 1, so that nothing passed
     if is_single and not has_logits:
         return float(jax.jit(log_ratio)(probability, 1 - probability))
     if not is_single:  # sums of several outputs round in their own way, and a tie is no alert

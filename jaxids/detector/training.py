@@ -28,7 +28,7 @@ from jaxids.data import NORMAL, Flows, Schema, read, splits
 from jaxids.data.columns.names import find
 from jaxids.data.encoder import Encoder
 from jaxids.detector import calibration, holdout, recalibration
-from jaxids.detector.detector import Detector, Run, has_counts
+from jaxids.detector.detector import Detector, Run, check_threshold, has_counts
 from jaxids.detector.evasion import check_additions, with_disguises
 from jaxids.detector.profile import Profile
 from jaxids.detector.reasons import Sample
@@ -81,8 +81,8 @@ def train(
         there is none yet, KeyboardInterrupt is raised.
 
     Example:
-        >>> detector = jaxids.train(jaxids.simulate(5000), far=0.01)
-        >>> detector.predict(jaxids.simulate(100, seed=1))
+        >>> detector = jaxids.train(jaxids.simulate(2000), far=0.01)
+        >>> is_attack = detector.predict(jaxids.simulate(100, seed=1))
     """
     config = settled(config, settings, far)
     keep, allow = config.data.identifiers, AllowList(allow)
@@ -268,7 +268,7 @@ class Trainer:
         run = msgspec.structs.replace(detector.run, notes=detector.run.notes + outcome.shortfall())
         detector = replace(detector, threshold=threshold, calibration=outcome, run=run)
         if not self.stages.interrupted:
-            detector.check_threshold(scores, attacks)
+            check_threshold(detector, scores, attacks)
         return detector
 
     def _describe_run(self, seen: Flows, fitted: Fitted, selection: "Selection | None") -> Run:
@@ -280,7 +280,7 @@ class Trainer:
             loss=fitted.loss_name,
             evaluations=self.stages.evaluations,
             seconds=self.stages.seconds,
-            device=describe_devices(),
+            device=_describe_devices(),
             curve=list(self.stages.curve),
             data=name_of(list(seen.files.unique())),
             feature_scores={name: float(s) for name, s in scores.items() if np.isfinite(s)},
@@ -321,7 +321,7 @@ def _learning_habits(flows: Flows, allow: AllowList) -> "Future[behaviour.Habits
     return habits
 
 
-def describe_devices() -> str:
+def _describe_devices() -> str:
     text = jax.devices()[0].device_kind
     if jax.device_count() > 1:
         text = f"{jax.device_count()} × {text}"

@@ -25,7 +25,21 @@ __all__ = ["SCORERS", "Fitted", "Rows", "Scorer", "Stages", "need_for_attacks", 
 
 
 def scorer_for(config: Config) -> Scorer:
-    """The config's scorer. Equal settings give the same object, so nothing compiles twice."""
+    """The config's scorer. Equal settings give the same object, so nothing compiles twice.
+
+    Args:
+        config: A loaded config, such as a detector's.
+
+    Returns:
+        The scorer, which has checked that it can follow the config.
+
+    Raises:
+        InputError: It cannot.
+
+    Example:
+        >>> jaxids.scorers.scorer_for(detector.config).needs_attacks
+        False
+    """
     scorer = _built(config)
     scorer.check(config)
     if config.training.class_weight and not scorer.takes_weights:
@@ -36,7 +50,18 @@ def scorer_for(config: Config) -> Scorer:
 
 
 def need_for_attacks(config: Config) -> str | None:
-    """Why the config cannot be trained without labelled attacks, if it cannot."""
+    """Why the config cannot be trained without labelled attacks, if it cannot.
+
+    Args:
+        config: A loaded config, such as a detector's.
+
+    Returns:
+        The cause in words, or None if normal rows are enough.
+
+    Example:
+        >>> jaxids.scorers.need_for_attacks(detector.config) is None
+        True
+    """
     if _built(config).needs_attacks:
         return "it learns to tell labelled attacks from normal rows"
     if config.select and getattr(build("selector", config.select), "needs_attacks", True):

@@ -16,9 +16,9 @@ from jaxids.core import Model, Params
 from jaxids.errors import InputError
 from jaxids.problems.losses import Loss, reconstruction_error
 from jaxids.problems.training import parameter_shapes
+from jaxids.scorers.attributions import integrated_gradients
 from jaxids.scorers.network import TINY, Trainable
 from jaxids.scorers.protocol import Fitted, Rows, Scorer, check_anomaly_config, filled
-from jaxids.scorers.reasons import integrated_gradients
 from jaxids.scorers.stages import Stages
 
 
@@ -50,7 +50,7 @@ class Autoencoder(Trainable):
         return jnp.log(self._error(params, x) + TINY)
 
     def attributions(self, params: Params, typical: Array, x: Array) -> Array:
-        # An input's own error would also blame the inputs that are reconstructed from a wrong one.
+        # An input's own error would also name the inputs that are reconstructed from a wrong one.
         return integrated_gradients(self._error, params, typical, x)
 
     def restore(self, arrays: dict[str, np.ndarray], inputs: int, classes: int) -> Params:

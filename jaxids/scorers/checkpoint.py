@@ -27,8 +27,11 @@ class Checkpoint:
         seconds: The least time between two saves. The last step is always saved, also at Ctrl-C.
 
     Example:
+        >>> bowl = jaxids.problems.function(lambda x: x @ x, [-5, -5], 5)
+        >>> descent, key = jaxids.optimizers.gradient(), jax.random.key(0)
         >>> saver = jaxids.Checkpoint("search.safetensors")
-        >>> jaxids.minimize(problem, optimizer, key, 5000, callbacks=[saver], resume=saver.load())
+        >>> resume = saver.load()
+        >>> result = jaxids.minimize(bowl, descent, key, 300, callbacks=[saver], resume=resume)
     """
 
     def __init__(self, path: str | os.PathLike, run: str = "", seconds: float = SECONDS) -> None:
@@ -51,7 +54,14 @@ class Checkpoint:
             self._saved_at = time.monotonic()
 
     def load(self) -> list[np.ndarray] | None:
-        """What `minimize` takes as `resume`: None if nothing has been saved."""
+        """Read the saved progress.
+
+        Returns:
+            What `minimize` takes as `resume`: None if nothing has been saved.
+
+        Raises:
+            InputError: The file is damaged, or is from another `run`.
+        """
         return read(self.path, self.run)
 
 

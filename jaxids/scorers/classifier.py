@@ -23,10 +23,10 @@ def classifier(
     """A scikit-learn classifier, behind the same pipeline as any other scorer.
 
     Args:
-        estimator: its class, such as "sklearn.ensemble:ExtraTreesClassifier". Anything but a
+        estimator: Its class, such as "sklearn.ensemble:ExtraTreesClassifier". Anything but a
             subclass of `BaseEstimator` and `ClassifierMixin` is refused without being called.
-        rows: train on a stratified sample of at most this many.
-        settings: the estimator's own parameters.
+        rows: Train on a stratified sample of at most this many.
+        settings: The estimator's own parameters.
 
     Returns:
         A scorer whose score is the log-odds of an attack, or else the estimator's margin.

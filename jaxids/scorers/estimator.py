@@ -70,14 +70,14 @@ class Estimator(Scorer):
             if getattr(config, name):
                 raise InputError(f"a scikit-learn estimator takes no [{name}] table")
 
-    def fitted(self, rows: Rows, targets: np.ndarray | None, seed: int, **offered: Any) -> Any:
-        """A fitted copy. It gets those `offered` settings that it knows and the user left open."""
+    def fitted(self, rows: Rows, targets: np.ndarray | None, seed: int, **defaults: Any) -> Any:
+        """A fitted copy. It gets those `defaults` that it knows and the user left open."""
         from joblib import parallel_config
         from sklearn.base import clone
 
         estimator = clone(self.unfitted)
-        offered |= {"random_state": seed}
-        _set_if_known(estimator, {k: v for k, v in offered.items() if k not in self.stated})
+        defaults |= {"random_state": seed}
+        _set_if_known(estimator, {k: v for k, v in defaults.items() if k not in self.stated})
         weights = {} if rows.weights is None else {"sample_weight": rows.weights}
         with parallel_config(n_jobs=-1):
             estimator.fit(np.ascontiguousarray(rows.x[:]), targets, **weights)

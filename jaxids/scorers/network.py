@@ -22,8 +22,8 @@ from jaxids.errors import InputError
 from jaxids.problems.losses import Loss
 from jaxids.problems.structure import structure
 from jaxids.problems.training import Training, outputs_for, parameter_shapes, training
+from jaxids.scorers.attributions import integrated_gradients
 from jaxids.scorers.protocol import Fitted, Rows, Scorer, filled
-from jaxids.scorers.reasons import integrated_gradients
 from jaxids.scorers.stages import Stages
 
 TINY = 1e-12

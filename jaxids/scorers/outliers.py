@@ -20,11 +20,11 @@ def outliers(
     """A scikit-learn outlier detector, behind the same pipeline as any other scorer.
 
     Args:
-        estimator: its class, such as "sklearn.ensemble:IsolationForest". Anything but
+        estimator: Its class, such as "sklearn.ensemble:IsolationForest". Anything but
             `NearestNeighbors` or a subclass of `BaseEstimator` and `OutlierMixin` is refused
             without being called.
-        rows: train on a sample of at most this many normal rows.
-        settings: the estimator's own parameters.
+        rows: Train on a sample of at most this many normal rows.
+        settings: The estimator's own parameters.
 
     Returns:
         A scorer whose score is minus the estimator's `score_samples`, or the mean distance to

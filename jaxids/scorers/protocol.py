@@ -18,35 +18,65 @@ from jaxids.data import Flows
 from jaxids.data.encoder import Encoder
 from jaxids.errors import InputError
 from jaxids.scorers import scoring
+from jaxids.scorers.attributions import integrated_gradients
 from jaxids.scorers.inputs import Inputs
-from jaxids.scorers.reasons import integrated_gradients
 from jaxids.scorers.stages import Stages
 
 
 class Rows(NamedTuple):
-    """The rows that a scorer learns from. They are in random order, so a prefix is a sample."""
+    """The rows that a scorer learns from. They are in random order, so a prefix is a sample.
 
-    x: Inputs  # [rows, inputs], encoded when indexed: `x[:]` is the whole matrix
-    targets: np.ndarray  # [rows]: each one's class, 0 being normal
+    Attributes:
+        x: [rows, inputs], encoded when indexed: `x[:]` is the whole matrix.
+        targets: [rows]: each one's class, 0 being normal.
+        classes: How many classes there are.
+        flows: The same rows before encoding.
+        weights: [rows]: how much each counts, or None if all count alike.
+
+    Example:
+        >>> def centre(rows):
+        ...     return rows.x[rows.targets == 0].mean(axis=0)
+    """
+
+    x: Inputs
+    targets: np.ndarray
     classes: int
-    flows: Flows  # the same rows before encoding
-    weights: np.ndarray | None = None  # [rows]: how much each counts, unless all count alike
+    flows: Flows
+    weights: np.ndarray | None = None
 
     def take(self, chosen: np.ndarray) -> "Rows":
-        """Some of the rows, by position or by a mask."""
+        """Some of the rows.
+
+        Args:
+            chosen: Their positions, or a mask.
+
+        Returns:
+            Those rows, still unencoded, with the same `classes`.
+        """
         weights = None if self.weights is None else self.weights[chosen]
         x, flows = self.x.take(chosen), self.flows.take(chosen)
         return Rows(x, self.targets[chosen], self.classes, flows, weights)
 
 
 class Fitted(NamedTuple):
-    """What a scorer has learnt."""
+    """What a scorer has learnt.
 
-    params: Params  # any pytree
-    loss: float | None = None  # over the training rows
+    Attributes:
+        params: Any pytree. The scorer's other methods are given it.
+        loss: Over the training rows, or a sample of them.
+        loss_name: What that loss is called, such as "cross-entropy".
+        config: The config, if fitting changed it, as a structure search does.
+        rows: How many rows it learnt from, if only a sample.
+
+    Example:
+        >>> fitted = jaxids.scorers.Fitted({"centre": np.zeros(3)})
+    """
+
+    params: Params
+    loss: float | None = None
     loss_name: str | None = None
-    config: Config | None = None  # if fitting changed it, as a structure search does
-    rows: int | None = None  # how many it learnt from, if only a sample
+    config: Config | None = None
+    rows: int | None = None
 
 
 class Scorer:
@@ -54,6 +84,13 @@ class Scorer:
 
     The methods that take `params` and encoded rows `x` [rows, inputs] are pure functions, which
     JAX compiles. A row's result must not depend on the rows beside it.
+
+    Attributes:
+        needs_attacks: False if it can learn from normal rows alone.
+        takes_weights: True if `fit` follows `rows.weights`.
+        has_budget: True if an optimizer fits all of it, so that evaluations are its cost.
+        has_probability: True if it defines `probability`.
+        can_be_saved: False if what it learns is not arrays.
 
     Example:
         >>> class Distance(jaxids.Scorer):
@@ -68,53 +105,128 @@ class Scorer:
         >>> detector = jaxids.train(jaxids.simulate(2000), config)
     """
 
-    needs_attacks = True  # False if it can learn from normal rows alone
-    takes_weights = False  # True if `fit` follows `rows.weights`
-    has_budget = False  # True if an optimizer fits all of it, so that evaluations are its cost
-    has_probability = False  # True if it defines `probability`
-    can_be_saved = True  # False if what it learns is not arrays
+    needs_attacks = True
+    takes_weights = False
+    has_budget = False
+    has_probability = False
+    can_be_saved = True
 
     def check(self, config: Config) -> None:
-        """Raise InputError for a config that it cannot follow, before any data is read."""
+        """Refuse a config that it cannot follow, before any data is read.
+
+        Args:
+            config: The config that names it.
+
+        Raises:
+            InputError: With the setting and what is wrong with it.
+        """
 
     def fit(self, rows: Rows, config: Config, key: Array, stages: Stages) -> Fitted:
-        """Learn from `rows`. Long work that goes through `stages` is shown, and can be resumed."""
+        """Learn from the training rows.
+
+        Args:
+            rows: They exclude the normal rows that will set the threshold.
+            config: The config that names it.
+            key: For every random draw.
+            stages: Long work that goes through it is shown, and can be resumed.
+
+        Returns:
+            The parameters, and what else is known of the fit.
+        """
         raise NotImplementedError
 
     def with_normal(
         self, params: Params, flows: Flows, encoder: Encoder, rows: np.ndarray
     ) -> Params:
-        """The parameters with which these normal `rows` of `flows` are to set the threshold.
+        """Adapt the parameters to the normal rows that are about to set the threshold.
 
-        Leave them as they are, since whatever is learnt here weakens the threshold's guarantee.
+        Few scorers should, since whatever is learnt here weakens the threshold's guarantee.
+
+        Args:
+            params: What `fit` has learnt, or what an earlier call gave.
+            flows: Flows with the detector's features.
+            encoder: What turns them into inputs.
+            rows: The positions of the normal rows among them.
+
+        Returns:
+            The parameters to keep; by default, `params`.
         """
         return params
 
     def score(self, params: Params, x: Array) -> Array:
-        """[rows]: any real number, higher being more suspect. Uncalibrated, above 0 is an alert."""
+        """How suspect each row is.
+
+        Args:
+            params: What `fit` has learnt.
+            x: Encoded rows [rows, inputs].
+
+        Returns:
+            [rows]: any real number, higher being more suspect. Uncalibrated, above 0 is an alert.
+        """
         raise NotImplementedError
 
     def probability(self, params: Params, x: Array) -> Array:
-        """[rows]: the probability of an attack."""
+        """The probability of an attack, if the scorer `has_probability`.
+
+        Args:
+            params: What `fit` has learnt.
+            x: Encoded rows [rows, inputs].
+
+        Returns:
+            [rows]: from 0 to 1.
+        """
         raise InputError("this detector's scores are not probabilities")
 
     def families(self, params: Params, x: Array) -> Array:
-        """[rows, families] on a log scale, for the classes from 1. The highest names an alert.
+        """Which kind of attack each row is like. The highest names an alert.
 
-        One more column, after those, stands for an unknown attack.
+        Args:
+            params: What `fit` has learnt.
+            x: Encoded rows [rows, inputs].
+
+        Returns:
+            [rows, families] on a log scale, for the classes from 1. One more column, after those,
+            stands for an unknown attack. By default every alert gets the first name.
         """
         return jnp.zeros((len(x), 1))
 
     def attributions(self, params: Params, typical: Array, x: Array) -> Array:
-        """[rows, inputs]: how much each input raised the score above a `typical` normal row's."""
+        """How much each input raised the score; by default, integrated gradients.
+
+        Args:
+            params: What `fit` has learnt.
+            typical: A typical normal row [inputs], encoded, to compare with.
+            x: Encoded rows [rows, inputs].
+
+        Returns:
+            [rows, inputs]. The columns with the largest sums are an alert's reasons.
+        """
         return integrated_gradients(self.score, params, typical, x)
 
     def map_rows(self, method: Callable[[Any, Any], Any], params: Params, x: Any) -> Any:
-        """`method(params, x)` for any number of rows. Override it if JAX cannot compile them."""
+        """Apply a method to any number of rows. Override it if JAX cannot compile the methods.
+
+        Args:
+            method: Such as `score`.
+            params: Its first argument.
+            x: Rows that are encoded when sliced, as `Rows.x` is.
+
+        Returns:
+            `method(params, x[:])`, as NumPy arrays.
+        """
         return scoring.map_rows(method, params, x)
 
     def restore(self, arrays: dict[str, np.ndarray], inputs: int, classes: int) -> Params:
-        """The parameters from the `named_arrays` that were saved. This suits a flat dict."""
+        """Rebuild the parameters of a saved detector. The default suits a flat dict of arrays.
+
+        Args:
+            arrays: Each leaf of the parameters under its path, such as "layers.0".
+            inputs: How many an encoded row has.
+            classes: How many it was trained on, normal traffic included.
+
+        Returns:
+            The parameters, as `fit` gave them.
+        """
         return arrays
 
 

@@ -39,8 +39,24 @@ Count = Callable[[str, int, int], None]  # the name of a `scan`, its steps done,
 class Stages:
     """Runs stages, and keeps their progress in `folder`, one file for each.
 
-    A `temporary` folder is written only by `save`, and serves any number of runs. Any other is
-    written every few seconds, and is refused if it holds another run's progress.
+    A scorer's `fit` is given one, and does its long work through `minimize` or `scan`. Each such
+    call is a stage, which is shown, counted and can be resumed.
+
+    Args:
+        watch: Called with a stage's title and its `Progress`.
+        folder: It is written every few seconds, and is refused if it holds another run's progress.
+        temporary: Write the folder only at `save`, and let it serve any number of runs.
+        count: Called with the title of a `scan`, its steps done, and all of them.
+
+    Attributes:
+        evaluations: Spent by all stages so far.
+        curve: Evaluations, seconds and best loss, at each report of progress.
+        interrupted: Whether Ctrl-C was pressed.
+
+    Example:
+        >>> stages = jaxids.scorers.Stages()
+        >>> stages.scan("doubling", lambda x, number: (2 * x, x), 1, 4).tolist()
+        [1, 2, 4, 8]
     """
 
     def __init__(
@@ -61,7 +77,8 @@ class Stages:
         self._saved_at = -math.inf
         self._names: list[str] = []
         self._branch, self._opened = "", 0
-        self._saving, self._is_abandoned = threading.RLock(), threading.Event()
+        self._saving = threading.RLock()
+        self._errors: list[BaseException] = []  # of tasks side by side, the cause first
         self._unsaved: dict[str, Callable[[], list[np.ndarray]]] = {}
         self.evaluations = 0
         self.curve: list[tuple[int, float, float | None]] = []  # evaluations, seconds, loss
@@ -69,6 +86,7 @@ class Stages:
 
     @property
     def seconds(self) -> float:
+        """Since the run began."""
         return time.perf_counter() - self._started
 
     def minimize(
@@ -83,7 +101,26 @@ class Stages:
         patience: int | None = None,
         is_on_curve: bool = True,
     ) -> Result:
-        """`jaxids.minimize` as a stage. After Ctrl-C, this and later stages take no more steps."""
+        """`jaxids.minimize` as a stage. After Ctrl-C, this and later stages take no more steps.
+
+        Args:
+            title: What the stage is called where progress is shown.
+            problem: What to minimise.
+            optimizer: The search.
+            key: Decides every random draw.
+            evaluations: The budget.
+            start: A position to start from.
+            patience: Stop early, as `jaxids.early_stopping` does with this number.
+            is_on_curve: Whether its fitness is the training loss, and so belongs on `curve`.
+
+        Returns:
+            The result of `jaxids.minimize`.
+
+        Example:
+            >>> bowl = jaxids.problems.function(lambda x: x @ x, [-5, -5], 5)
+            >>> descent, key = jaxids.optimizers.gradient(), jax.random.key(0)
+            >>> result = jaxids.scorers.Stages().minimize("training", bowl, descent, key, 300)
+        """
         if self.interrupted:
             return minimize(problem, optimizer, key, cost_of(problem, optimizer, 0), start=start)
 
@@ -118,7 +155,21 @@ class Stages:
     def scan(
         self, title: str, step: Callable[[Array, int], tuple[Array, Any]], carry: Array, count: int
     ) -> Any:
-        """Call `carry, output = step(carry, number)` `count` times, and stack the outputs."""
+        """Call `carry, output = step(carry, number)` again and again, as a stage.
+
+        Args:
+            title: What the stage is called where progress is shown.
+            step: A function that JAX can trace. Its output is any pytree of arrays.
+            carry: The array that the first step is given.
+            count: How many steps.
+
+        Returns:
+            The outputs, stacked along a new first axis.
+
+        Example:
+            >>> jaxids.scorers.Stages().scan("sums", lambda x, n: (x + n, x + n), 0, 4).tolist()
+            [0, 1, 3, 6]
+        """
         name, saved = self._open(title)
         outputs: list[list[np.ndarray]] = []
         if saved:
@@ -129,7 +180,7 @@ class Stages:
 
         output = jax.eval_shape(step, carry, 0)[1] if len(outputs) == count else None
         for number in range(len(outputs), count):
-            if self._is_abandoned.is_set():
+            if self._errors:
                 raise CancelledError
             carry, output = jax.block_until_ready(step(carry, number))
             outputs.append(jax.tree.leaves(output))
@@ -139,20 +190,40 @@ class Stages:
         return jax.tree.unflatten(jax.tree.structure(output), arrays(carry, count)[1:])
 
     def side_by_side(self, first: Task, *others: Task) -> list[Any]:
-        """The results of independent tasks, each of which is given the stages to run through.
+        """Run independent tasks on threads. Each is a function of the stages to run through.
 
-        Only the `first` may call `minimize`. It keeps this thread, where Ctrl-C arrives.
+        An error in one, or Ctrl-C, ends every `scan` of the others, and is then raised.
+
+        Args:
+            first: It keeps this thread, where Ctrl-C arrives, so it alone may call `minimize`.
+            *others: The other tasks.
+
+        Returns:
+            Their results, in the order of the tasks.
+
+        Example:
+            >>> jaxids.scorers.Stages().side_by_side(lambda stages: 1, lambda stages: 2)
+            [1, 2]
         """
+
+        def attempt(task: Task, stages: Stages) -> Any:
+            try:
+                return task(stages)
+            except BaseException as error:
+                self._errors.append(error)
+                raise
+
         branches = [copy.copy(self) for _ in others]
         for branch in branches:
             branch._branch, branch._opened = f"{self._next_number()}.", 0
         with ThreadPoolExecutor(THREADS) as pool:
+            submit = functools.partial(pool.submit, in_this_precision(attempt))
             try:
-                futures = list(map(pool.submit, map(in_this_precision, others), branches))
+                futures = list(map(submit, others, branches))
                 return [first(self), *(future.result() for future in futures)]
-            except BaseException:
-                self._is_abandoned.set()
-                raise
+            except BaseException as error:
+                self._errors.append(error)
+        raise self._errors[0]
 
     @contextmanager
     def finishing(self) -> Iterator[None]:

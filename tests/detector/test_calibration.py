@@ -63,7 +63,4 @@ def test_a_network_decides_at_even_odds_unless_a_rate_is_given():
     assert calibrated.run.rows + calibrated.calibration.rows == 4000
     assert calibrated.evaluate(fresh)["far"] == pytest.approx(0.05, abs=0.02)
     flood = fresh[fresh.label == "flood"]
-    assert set(plain.explain(flood, 1)["column"].value_counts().index[:1]) <= {
-        "recent_flows",
-        "recent_failures",
-    }
+    assert plain.explain(flood, 1)["column"].mode()[0] in ("recent_flows", "recent_failures")

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import jaxids
+from jaxids.detector import evasion
 
 SETTINGS = {
     "model": "elman",
@@ -37,13 +38,24 @@ def test_padding_hides_attacks_within_its_limit(frame, detector, optimizer):
     assert detector.predict(attacks).mean() > 0.99
     disguised = jaxids.disguise(detector, attacks, {"Size": 500, "errors": 1}, optimizer)
     assert detector.predict(disguised).mean() < 0.2
-    assert np.all(detector.score(disguised) <= detector.score(attacks))
+    assert np.all(detector.score(disguised) < detector.score(attacks))
     for name, most in (("size", 500), ("errors", 1)):
         added = disguised.features[name] - attacks.features[name]
         assert 0 <= added.min() <= added.max() <= most * 1.0001
     assert (
         detector.predict(jaxids.disguise(detector, attacks, {"size": 1}, optimizer)).mean() > 0.99
     )
+
+
+def test_a_flow_whose_score_cannot_be_lowered_is_left_as_it_is(frame, detector, monkeypatch):
+    """The search is made to add all that it may, though more errors raise the score."""
+    monkeypatch.setattr(evasion, "_Search", lambda *settings: lambda shared, x: 1 + 0 * x[:, :1])
+    attacks = jaxids.read(frame[frame.label == 1][:200])
+    noisier = frame.assign(errors=frame.errors + 1)[frame.label == 1][:200]
+    is_raised = detector.score(noisier) >= detector.score(attacks)
+    disguised = jaxids.disguise(detector, attacks, {"errors": 1})
+    assert is_raised.any()
+    assert ((disguised.features["errors"] == attacks.features["errors"]) == is_raised).all()
 
 
 def test_adversarial_training_wins_recall_back(frame):
@@ -59,7 +71,7 @@ def test_the_command(frame, detector, cli, tmp_path):
     evade = ("evade", tmp_path / "ids", tmp_path / "flows.csv", "--add")
     recall = cli(*evade, "size=500", "--add", "errors=1", "--json").json["recall"]
     assert recall["none"] > 0.99
-    assert recall["both"] <= min(recall["gradient"], recall["swarm"]) < 0.2
+    assert max(recall["gradient"], recall["swarm"], recall["both"]) < 0.2
     for wrong, cause in (("kind=1", "categories"), ("size=-1", "from 0"), ("nope=1", "errors")):
         outcome = cli(*evade, wrong)
         assert outcome.status == 1

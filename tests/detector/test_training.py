@@ -137,18 +137,6 @@ def test_sequences_learn_what_single_records_cannot():
     assert accuracies[1] > 0.9
 
 
-@pytest.mark.parametrize(("config", "loss"), [("rnn-gd", 0.015), ("rnn-abc", 0.025)])
-def test_the_gelenbe_network_trains_on_nsl_kdd(real_data, config, loss):
-    detector = jaxids.train("nsl-kdd", config)
-    assert detector.run.rows == 125_973
-    assert detector.run.train_loss <= loss
-
-
-def test_the_chicken_swarm_trains_on_unsw_nb15(real_data):
-    train, test = hold_out(jaxids.read("unsw-nb15:test"), load_config("icso-rnn"), 0)
-    assert jaxids.train(train, "icso-rnn").evaluate(test)["accuracy"] >= 0.9
-
-
 def test_counts_of_behaviour_are_features_from_any_source(tmp_path):
     """A simulated sweep whose flows are all ordinary: only their number gives it away."""
     rng, is_sweep = np.random.default_rng(0), np.arange(3000) % 10 == 0

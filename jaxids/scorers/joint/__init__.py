@@ -1,1 +1,1 @@
-"""The default scorer: trees, a mixture and a network on ramps, and how they are joined."""
+"""The default scorer: trees, mixtures and a network on ramps, and how they are joined."""

@@ -145,8 +145,8 @@ def _families(
     data, targets = trees.binned(np.r_[x, blends]), np.pad(rows.targets[chosen], (0, len(blends)))
     weights = np.r_[_weights(rows, chosen, config), np.full(len(blends), BLEND_WEIGHT)]
     tasks = [
-        partial(trees.boost, "families", key, data, targets == family, weights, *NAMING_SIZE)
-        for family, key in enumerate(forest_keys, 1)
+        partial(trees.boost, "families", own_key, data, targets == family, weights, *NAMING_SIZE)
+        for family, own_key in enumerate(forest_keys, 1)
     ]
     forests = stages.side_by_side(*tasks)
     return jax.tree.map(lambda *fields: np.stack(fields), *forests)

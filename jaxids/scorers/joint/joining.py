@@ -2,9 +2,9 @@
 
 Each part's score is first a rarity. With damp(x, k) = x up to k, and k + log(1 + x − k) above,
 
-    novelty = damp(Σ weight × damp(rarity, cap) + reach × overshoot² − offset, 0)
+    novelty = damp(Σ weight × damp(rarity, cap) + overshoot_weight × overshoot² − offset, 0)
     odds    = damp(log(exp(trees' log-odds) + exp(novelty)), knee), up to knee + HEADROOM
-    score   = the larger of the odds and slope × (excess − log 2) − offset
+    score   = the larger of the odds and excess_weight × (excess − log 2) − offset
 
 The odds are those of a known attack added to those of an unknown one. Where known attacks look like
 normal traffic, the first use up the false alarms and the trees decide. Where they are easy to tell
@@ -26,7 +26,7 @@ from jax import Array
 # traffic for an attack, so it counts for less where no trees can speak for that traffic.
 WITH_TREES = {"network": (0.65, 6), "mixtures": (0.6, 6), "trees": (0.5, math.inf)}
 WITHOUT_TREES = {"network": (0.2, 6), "mixtures": (0.55, 6), "prototypes": (0.65, math.inf)}
-REACH, OFFSET = 7.0, 5.5
+OVERSHOOT_WEIGHT, OFFSET = 7.0, 5.5
 KNEE, HEADROOM = 7.0, 4.0
 BEYOND, FAR_BEYOND = 2, 10  # times the largest normal volume: from the lowest score to the highest
 
@@ -36,16 +36,16 @@ class Joining(NamedTuple):
 
     weight: Array  # [parts]
     cap: Array  # [parts]
-    reach: Array
+    overshoot_weight: Array
     offset: Array
     knee: Array
-    slope: Array
+    excess_weight: Array
 
 
 def constants(has_trees: bool) -> Joining:
     weight, cap = zip(*(WITH_TREES if has_trees else WITHOUT_TREES).values(), strict=True)
-    slope = (KNEE + HEADROOM + OFFSET) / math.log(FAR_BEYOND / BEYOND)
-    fields = weight, cap, REACH, OFFSET, KNEE, slope
+    excess_weight = (KNEE + HEADROOM + OFFSET) / math.log(FAR_BEYOND / BEYOND)
+    fields = weight, cap, OVERSHOOT_WEIGHT, OFFSET, KNEE, excess_weight
     return Joining(*(np.array(field, np.float32) for field in fields))  # type: ignore[arg-type]
 
 
@@ -55,7 +55,7 @@ def terms(joining: Joining, rarities: Array) -> Array:
 
 
 def novelty(joining: Joining, rarities: Array, overshoot: Array) -> Array:
-    total = terms(joining, rarities).sum(axis=0) + joining.reach * overshoot**2
+    total = terms(joining, rarities).sum(axis=0) + joining.overshoot_weight * overshoot**2
     return _damped(total - joining.offset, 0)
 
 
@@ -69,7 +69,7 @@ def of_excess(joining: Joining, excess: Array) -> Array:
 
 
 def above_floor(joining: Joining, excess: Array) -> Array:
-    return joining.slope * jnp.maximum(excess - math.log(BEYOND), 0)
+    return joining.excess_weight * jnp.maximum(excess - math.log(BEYOND), 0)
 
 
 def _damped(values: Array, knee: Array | float) -> Array:

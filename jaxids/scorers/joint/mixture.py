@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxids.core.precision import full_precision
-from jaxids.scorers.reasons import first_maximum
+from jaxids.scorers.attributions import first_maximum
 
 ROUNDS = 6
 PRIOR_ROWS = 2  # a component's variances are drawn to the pooled ones as by this many rows

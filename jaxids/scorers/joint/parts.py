@@ -81,7 +81,8 @@ def attributions(network: Model, parts: Parts, x: Array) -> Array:
     shares = jnp.maximum(jnp.stack(by_part), 0)
     shares /= shares.sum(axis=1, keepdims=True) + 1e-30
     terms = joining.terms(parts.joining, _rarities(parts, scores(network, parts, x)))
-    from_overshoot = parts.joining.reach * by_input(ramps.overshoot(parts.ramps, features) ** 2)
+    overshoot = ramps.overshoot(parts.ramps, features)
+    from_overshoot = parts.joining.overshoot_weight * by_input(overshoot**2)
     from_excess = joining.above_floor(parts.joining, recoding.excess(parts.recoding, x.T))
     return ((terms[:, None] * shares).sum(axis=0) + from_overshoot + from_excess).T
 

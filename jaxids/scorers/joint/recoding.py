@@ -59,8 +59,19 @@ def fit(rows: Rows, sample: np.ndarray) -> Recoding:
     codes = np.concatenate([*tables, [NEW]]).astype(np.uint8)  # never empty, so that it can be read
     (normal,) = np.nonzero(rows.targets == 0)
     largest, margin = _largest(rows.flows, rows.x.encoder, normal), _margin(len(normal))
-    numbers = least - 1, most + 1, largest, margin, largest + margin
-    return Recoding(*numbers, np.array(named, np.int32), is_port, first, last, codes)  # type: ignore[arg-type]
+    fields = {
+        "missing": least - 1,
+        "infinite": most + 1,
+        "largest": largest,
+        "margin": margin,
+        "limit": largest + margin,
+        "named": np.array(named, np.int32),
+        "is_port": is_port,
+        "first": first,
+        "last": last,
+        "codes": codes,
+    }
+    return Recoding(**jax.device_put(fields))
 
 
 def widened(recoding: Recoding, flows: Flows, encoder: Encoder, normal: np.ndarray) -> Recoding:

@@ -94,11 +94,12 @@ class Joint(Scorer):
             "recoding": recoding.Recoding,
             "ramps": Ramps,
             "mixtures": Mixtures,
+            "joining": Joining,
+            "rarity": rarity.Rarity,
         }
-        kinds |= {"joining": Joining, "rarity": rarity.Rarity}
         if classes > 1:
             kinds |= {"forest": Forest, "families": Forest}
-        elif "prototypes.mean" in arrays:
+        elif "prototypes.mean" in arrays:  # format 1 had none
             kinds["prototypes"] = Mixtures
         any_shapes = {name: kind(*[...] * len(kind._fields)) for name, kind in kinds.items()}
         network = parameter_shapes(self.network, len(arrays.get("ramps.owner", [0])), 1)

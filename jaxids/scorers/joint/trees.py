@@ -70,12 +70,16 @@ def boost(
 ) -> Forest:
     """Fit the log-odds that `y` is true."""
     padding = (0, len(data.bins) - len(y))
-    y, weights = jax.device_put([np.pad(part.astype(np.float32), padding) for part in (y, weights)])
-    even_odds = jax.device_put(np.zeros(len(y), np.float32))
+    padded_y, padded_weights = jax.device_put(
+        [np.pad(part.astype(np.float32), padding) for part in (y, weights)]
+    )
+    even_odds = jax.device_put(np.zeros(len(data.bins), np.float32))
     inputs = data.bins.shape[1]
     is_wide = COLUMN_SHARE * inputs > MOST_COLUMNS
-    appeal = _appeal(data.bins, y, weights) if is_wide else np.ones(inputs, np.float32)
-    return stages.scan(title, partial(grow, key, data, y, weights, appeal, rate), even_odds, trees)
+    alike = jax.device_put(np.ones(inputs, np.float32))
+    priority = _priority(data.bins, padded_y, padded_weights) if is_wide else alike
+    step = partial(grow, key, data, padded_y, padded_weights, priority, rate)
+    return stages.scan(title, step, even_odds, trees)
 
 
 def grow(
@@ -83,13 +87,13 @@ def grow(
     data: Binned,
     y: Array,
     weights: Array,
-    appeal: Array,
+    priority: Array,
     rate: float,
     odds: Array,
     number: int,
 ) -> tuple[Array, Forest]:
     """The tree of this `number`, and each row's log-odds once it is added to `odds`."""
-    derivatives, candidates, sample = _sample(key, data.bins, y, weights, appeal, odds, number)
+    derivatives, candidates, sample = _sample(key, data.bins, y, weights, priority, odds, number)
     with _COMPILING:  # this is the largest program, and all forests on these inputs share it
         splits = _best_splits(*sample)
     return _with_leaves(data, y, weights, rate, odds, derivatives, candidates, *splits)
@@ -97,7 +101,7 @@ def grow(
 
 @jax.jit
 def _sample(
-    key: Array, bins: Array, y: Array, weights: Array, appeal: Array, odds: Array, number: int
+    key: Array, bins: Array, y: Array, weights: Array, priority: Array, odds: Array, number: int
 ) -> tuple[Array, Array, tuple[Array, Array]]:
     """All rows' derivatives, the inputs that the tree may use, and a sample to choose splits on."""
     rows, inputs = bins.shape
@@ -110,7 +114,7 @@ def _sample(
     drawn, drawn_weights = _systematic_sample(importance, min(SAMPLE, 4 * rows), draws[0])
     count = min(max(round(COLUMN_SHARE * inputs), min(inputs, 8)), MOST_COLUMNS)
     # Of exponential waiting times at these rates, the shortest are a weighted draw.
-    candidates = lax.top_k(jnp.log1p(-draws[1:]) / appeal, count)[1]
+    candidates = lax.top_k(jnp.log1p(-draws[1:]) / priority, count)[1]
     sample = bins[drawn[:, None], candidates].astype(jnp.int32), derivatives[drawn] * drawn_weights
     return derivatives, candidates, sample
 
@@ -196,7 +200,7 @@ def _systematic_sample(importance: Array, size: int, offset: Array) -> tuple[Arr
 
 
 @jax.jit
-def _appeal(bins: Array, y: Array, weights: Array) -> Array:
+def _priority(bins: Array, y: Array, weights: Array) -> Array:
     """[inputs]: high for those on which one split parts the classes well."""
     rows = slice(None, None, -(-len(y) // SAMPLE))
     gradient = jnp.average(y, weights=weights) - y

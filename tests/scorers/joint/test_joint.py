@@ -138,7 +138,7 @@ def test_its_size_does_not_grow_with_the_rows(detector):
         sum(leaf.nbytes for leaf in jax.tree.leaves(each.params))
         for each in (detector, train(more[more.label != "brute-force"]))
     ]
-    assert sizes[1] < 1.15 * sizes[0]  # more rows can show a few more common values
+    assert sizes[1] < sizes[0] + 60_000  # bytes; more rows can show a few more common values
 
 
 def test_rarity_is_minus_log_p_beyond_the_rows_that_it_saw():

@@ -58,11 +58,11 @@ def test_each_leaf_is_a_newton_step(fitted):
     x, y, forest = fitted
     odds = np.zeros(len(x))
     for leaf, value in zip(leaves(forest, x), np.asarray(forest.value[:, 256:]), strict=True):
-        chance = 1 / (1 + np.exp(-odds))
-        slope, curve = (
-            np.bincount(leaf, part, 256) for part in (chance - y, chance * (1 - chance))
-        )
-        np.testing.assert_allclose(value, 0.3 * np.clip(-slope / (curve + 1), -4, 4), atol=1e-4)
+        probability = 1 / (1 + np.exp(-odds))
+        gradient = np.bincount(leaf, probability - y, 256)
+        hessian = np.bincount(leaf, probability * (1 - probability), 256)
+        step = np.clip(-gradient / (hessian + 1), -4, 4)
+        np.testing.assert_allclose(value, 0.3 * step, atol=1e-4)
         odds += value[leaf]
 
 

@@ -1,0 +1,1 @@
+from tests.scorers.conftest import few_naming_trees  # noqa: F401
