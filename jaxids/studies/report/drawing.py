@@ -139,7 +139,7 @@ def logarithmic(axes: Any, side: str) -> None:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     else:
         axis.set_major_locator(ticker.MaxNLocator(5))
-    axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
+    axis.set_major_formatter(ticker.FuncFormatter(_short_number))
     axis.set_minor_formatter(ticker.NullFormatter())
 
 
@@ -165,3 +165,8 @@ def _styled() -> Iterator[None]:
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # in an SVG, the reader's fonts draw the text
         yield
+
+
+def _short_number(value: float, _position: int) -> str:
+    """Such as 0.05 or 50k. Written out, the thousands on a log scale would run into each other."""
+    return ticker.EngFormatter(sep="")(value) if abs(value) >= 1000 else f"{value:.10g}"
