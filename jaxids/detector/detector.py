@@ -97,7 +97,7 @@ class Description(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Detector:
-    """What `jaxids.train` and `jaxids.load` give.
+    """A trained detector, as `jaxids.train` and `jaxids.load` give it.
 
     A detector scores each flow, and raises an alert where that is above its threshold. Its methods
     take as `data` whatever `jaxids.read` does: paths, a DataFrame or flows.

@@ -20,6 +20,7 @@ SCORERS: dict[str, Callable[..., Scorer]] = {
     "classifier": classifier,
     "outliers": outliers,
 }
+"""The function that makes each kind of scorer, by the name that a config gives it."""
 
 __all__ = ["SCORERS", "Fitted", "Rows", "Scorer", "Stages", "need_for_attacks", "scorer_for"]
 

@@ -37,8 +37,9 @@ Count = Callable[[str, int, int], None]  # the name of a `scan`, its steps done,
 
 
 class Stages:
-    """Runs stages, and keeps their progress in `folder`, one file for each.
+    """The long work of one training run, which is shown, counted and can be resumed.
 
+    Each stage keeps its progress in a file of `folder`.
     A scorer's `fit` is given one, and does its long work through `minimize` or `scan`. Each such
     call is a stage, which is shown, counted and can be resumed.
 
