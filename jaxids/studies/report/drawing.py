@@ -169,4 +169,6 @@ def _styled() -> Iterator[None]:
 
 def _short_number(value: float, _position: int) -> str:
     """Such as 0.05 or 50k. Written out, the thousands on a log scale would run into each other."""
-    return ticker.EngFormatter(sep="")(value) if abs(value) >= 1000 else f"{value:.10g}"
+    from matplotlib.ticker import EngFormatter
+
+    return EngFormatter(sep="")(value) if abs(value) >= 1000 else f"{value:.10g}"
