@@ -21,7 +21,7 @@ RUNS = {  # the arguments of each run that the manual reports
     "fitness": [""],
     "neighbours": [CIC],
     "optimizers": [f"functions {PEER}", f"network {PEER}", f"fronts {PEER}"],
-    "selection": ["filters unsw-nb15:test", f"wrapper {CIC} {PEER} --rows 22000"],
+    "selection": ["filters unsw-nb15:test", f"wrapper {CIC} {PEER} --rows 8000"],
     "training": ["nsl-kdd optinet --seeds 1"],
     "swarms": [""],
     "dnn": [""],
@@ -43,6 +43,7 @@ RUNS = {  # the arguments of each run that the manual reports
     "seeds": [""],
     "long-study": [""],
     "scale": [""],
+    "wide": [""],
     "commands": [""],
 }
 

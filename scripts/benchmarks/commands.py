@@ -16,6 +16,7 @@ from pathlib import Path
 from benchmark import command, process, row, timed
 
 FEATURES = 57
+TUNING = "--config", "rnn-gd", "--trials", "6", "--set", "training.evaluations=3000"
 STUDY = """
 seeds = 3
 evaluations = 3000
@@ -80,6 +81,7 @@ def calls(folder):
 
     import jaxids
 
+    jaxids.use_cores()
     peers, made = Peers(folder), {}
     peers.read()
     frame = peers.frame
@@ -138,7 +140,9 @@ def commands(folder):
         ("detect", ["detect", ids, data, "--out", folder / "alerts.jsonl"], "score"),
         ("calibrate", ["calibrate", ids, data, *out], "score"),
         ("evade", ["evade", ids, data, "--add", f"{column}=100"], None),
+        ("hunt", ["hunt", data], None),
         ("select", ["select", data], None),
+        ("tune", ["tune", data, *TUNING, "--out", folder / "tuned.toml", "--overwrite"], None),
         ("study", ["study", folder / "study.toml", data, "--out", "NEW"], None),
     ]
 

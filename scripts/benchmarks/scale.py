@@ -30,6 +30,7 @@ def measure(work, rows, candidates):
 
     import jaxids
 
+    jaxids.use_cores()
     x = np.random.default_rng(0).random((rows, 41), np.float32)
     if work == "train":
         frame = pd.DataFrame(x, copy=False).assign(label=x[:, 0] > 0.5)
