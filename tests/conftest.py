@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,8 @@ for variable in ONE_CORE:
 # Arrow too heeds OMP_NUM_THREADS, but the readers must keep their rows in order on several threads.
 pyarrow.set_cpu_count(os.cpu_count())
 gc.set_threshold(100_000)  # as in a command
+# A shell's background job ignores Ctrl-C, which some tests send themselves.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -142,7 +142,7 @@ def commands(folder):
         ("evade", ["evade", ids, data, "--add", f"{column}=100"], None),
         ("hunt", ["hunt", data], None),
         ("select", ["select", data], None),
-        ("tune", ["tune", data, *TUNING, "--out", folder / "tuned.toml", "--overwrite"], None),
+        ("tune", ["tune", data, *TUNING, "--out", "NEW.toml"], None),
         ("study", ["study", folder / "study.toml", data, "--out", "NEW"], None),
     ]
 
@@ -154,7 +154,7 @@ def measure(folder):
         with tempfile.TemporaryDirectory() as cache:
 
             def run(arguments=arguments, cache=cache):
-                fresh = [tempfile.mkdtemp(dir=folder) if a == "NEW" else a for a in arguments]
+                fresh = [str(a).replace("NEW", tempfile.mktemp(dir=folder)) for a in arguments]
                 return command(*fresh, cache=cache).seconds, len(list(Path(cache).iterdir()))
 
             (cold, compiled), (warm, in_all) = run(), run()
