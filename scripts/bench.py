@@ -33,7 +33,7 @@ RUNS = {  # the arguments of each run that the manual reports
         "rates --seeds 100 101 102 103 104",
         "names --seeds 100 101",
     ],
-    "repeats": [""],
+    "repeats": ["60"],
     "evasion": [""],
     "incidents": ["real budget limits scale"],
     "scoring": [""],
