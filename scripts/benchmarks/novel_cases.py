@@ -78,18 +78,22 @@ def split(name, seed):
     return flows, *splits.holdout(flows, HELD_OUT, seed)
 
 
+def large_families(flows):
+    """The names of the families that have rows enough to be measured."""
+    counts = flows.families[flows.attack].value_counts()
+    return list(counts.index[counts >= FEWEST_OF_A_FAMILY])
+
+
 def families_left_out(name, seed):
     """A case for each family. It is tested on all of that family, and on the rows held out."""
     flows, kept, held = split(name, seed)
-    for family, count in flows.families[flows.attack].value_counts().items():
-        if count >= FEWEST_OF_A_FAMILY:
-            yield _without(flows, kept, held, flows.families, [family])
+    for family in large_families(flows):
+        yield _without(flows, kept, held, flows.families, [family])
 
 
 def normal_only(name, seed):
     flows, kept, held = split(name, seed)
-    counts = flows.families[flows.attack].value_counts()
-    case = _without(flows, kept, held, flows.families, counts.index[counts >= FEWEST_OF_A_FAMILY])
+    case = _without(flows, kept, held, flows.families, large_families(flows))
     return case._replace(train=case.train.take(~case.train.attack))
 
 
@@ -129,15 +133,16 @@ def _without(flows, kept, held, groups, left_out):
 def changed(normal, detector, seed, rounds=8):
     """Normal flows with one or two columns changed until they alert, and those columns' names.
 
-    A category takes another flow's value. So does a number, or else it is multiplied by 10 to 1000.
+    A category or port takes another flow's value. So does a number, half of the time; otherwise
+    it is multiplied by 10 to 1000.
     """
     random = np.random.default_rng(seed)
     frame = normal.frame()[detector.features][~detector.predict(normal)].reset_index(drop=True)
-    picks = random.choice(frame.columns, (len(frame), 2))
-    picks[::2, 1] = picks[::2, 0]
+    picks = _one_or_two(frame.columns, len(frame), random)
+    quantities = frame.select_dtypes("number").columns.difference(normal.port_features)
     alerts = []
     for _ in range(rounds):
-        tried = _with_others_values(frame, picks, random, scaled=0.5)
+        tried = _with_others_values(frame, picks, random, scaled=quantities)
         is_alert = detector.predict(tried)
         picks_changed = [
             {name for name in pair if tried.at[row, name] != frame.at[row, name]}
@@ -151,17 +156,23 @@ def changed(normal, detector, seed, rounds=8):
 def drifted(normal, seed):
     """Slightly new normal traffic, simulated: one or two columns come from another normal flow."""
     random, frame = np.random.default_rng(seed), normal.frame()[list(normal.features)]
-    picks = random.choice(frame.columns[frame.nunique() > 1], (len(frame), 2))
+    picks = _one_or_two(frame.columns[frame.nunique() > 1], len(frame), random)
+    return _with_others_values(frame, picks, random, scaled=())
+
+
+def _one_or_two(columns, rows, random):
+    """[rows, 2] names. Every other row has the same one twice."""
+    picks = random.choice(columns, (rows, 2))
     picks[::2, 1] = picks[::2, 0]
-    return _with_others_values(frame, picks, random, scaled=0)
+    return picks
 
 
 def _with_others_values(frame, picks, random, scaled):
     frame = frame.copy()
     for name in frame.columns:
         values = frame[name].array[random.integers(len(frame), size=len(frame))]
-        if frame[name].dtype != "category" and "port" not in name.lower() and name != "id.resp_p":
+        if name in scaled:
             larger = (frame[name] + 1) * 10 ** random.integers(1, 4, len(frame))
-            values = np.where(random.random(len(frame)) < scaled, larger, values).astype("f4")
+            values = np.where(random.random(len(frame)) < 0.5, larger, values).astype("f4")
         frame[name] = frame[name].mask((picks == name).any(axis=1), values)
     return frame

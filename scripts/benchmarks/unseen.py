@@ -62,8 +62,7 @@ def at_own_threshold(scores, test, groups):
 
 def attacks_of(test):
     """Each row's family, if the test rows have enough of it."""
-    counts = test.families[test.attack].value_counts()
-    return test.families.set_categories(list(counts.index[counts >= cases.FEWEST_OF_A_FAMILY]))
+    return test.families.set_categories(cases.large_families(test))
 
 
 def unseen(name, seed, settings):
@@ -100,7 +99,7 @@ def names(name, seed, settings):
 def normal_only(name, seed, settings):
     """Recall over families after training on normal rows, at 1% on the test rows' ROC curve."""
     train, test, new = cases.normal_only(name, seed)
-    yield {"recall of": "families"} | _anomaly_detectors(train, test, new, seed, settings)
+    yield _anomaly_detectors(train, test, new, seed, settings)
 
 
 def _anomaly_detectors(train, test, groups, seed, settings):
