@@ -16,6 +16,8 @@ from jaxids.behaviour.table import MINUTE
 # The order of a stream is judged when it has so many flows. The first alone may mislead: a log that
 # is sorted by size can open with one flood, which is in order.
 CHECKED_AT = (2048, 8192, 32_768, 131_072)
+# A stream that began in order is judged again after every STRETCH flows, by the last _SAMPLE.
+STRETCH, _SAMPLE = 8192, 2048
 _LATE = 10 * MINUTE  # longer than meters wait before they write an idle flow
 _FEWEST_STEPS = 10
 _STRIDE = 64  # one time in so many is kept in memory, to cut the stream into blocks by
@@ -77,6 +79,50 @@ class Sorter:
                 for name, is_text in self._is_text.items()
             }
         )
+
+
+class Stretches:
+    """Passes a stream on as it comes, but holds back and sorts each part that is out of order.
+
+    Such a part begins at the first check that fails, and ends at the next that passes. So a watch
+    that meets some disorder has news again soon after it.
+    """
+
+    def __init__(self) -> None:
+        self._rows = 0
+        self._latest: list[Rows] = []  # the sources and times of the last _SAMPLE flows
+        self._is_holding = False
+        self._held: Sorter | None = None
+
+    def add(self, flows: Rows) -> Iterator[Rows]:
+        """Take in some flows, and give those that are ready to be counted."""
+        times = Rows({name: flows[name] for name in ("source", "start", "end")})
+        times = concatenate([*self._latest, times])
+        before, done = len(times) - len(flows), 0
+        for stop in range(STRETCH - self._rows % STRETCH, len(flows) + 1, STRETCH):
+            sample = times.take(slice(before + stop - _SAMPLE, before + stop))
+            if is_out_of_order(sample) != self._is_holding:
+                yield from self._hold_or_pass(flows.take(slice(done, stop)))
+                yield from self.release()
+                self._is_holding, done = not self._is_holding, stop
+        yield from self._hold_or_pass(flows.take(slice(done, None)))
+        self._rows += len(flows)
+        self._latest = [times.take(slice(-_SAMPLE, None))]
+
+    def release(self) -> Iterator[Rows]:
+        """The flows that are held back, in order of time."""
+        held, self._held = self._held, None
+        if held is not None:
+            yield from held.blocks()
+
+    def _hold_or_pass(self, flows: Rows) -> Iterator[Rows]:
+        if not len(flows):
+            return
+        if self._is_holding:
+            self._held = self._held or Sorter()
+            self._held.add(flows)
+        else:
+            yield flows
 
 
 def _by_end(flows: Rows) -> Rows:

@@ -13,7 +13,7 @@ from jaxids.alerts.incidents.episodes import CROWD, episodes
 from jaxids.alerts.incidents.evidence import Evidence, add_details
 from jaxids.alerts.incidents.grouping import Group, grouped
 from jaxids.alerts.incidents.incident import Incident
-from jaxids.alerts.incidents.ordering import CHECKED_AT, Sorter, is_out_of_order
+from jaxids.alerts.incidents.ordering import CHECKED_AT, Sorter, Stretches, is_out_of_order
 from jaxids.alerts.incidents.reasons import described
 from jaxids.alerts.incidents.suspects import Peaks, Suspects, above
 from jaxids.behaviour import Allow, Habits
@@ -40,7 +40,7 @@ class Tracker:
     """Finds the incidents in a stream of flows. How it is cut into parts does not change them.
 
     A stream that is shuffled, or has the newest flows first, is sorted in a temporary file. It has
-    news only at its end.
+    news only at its end. Where the disorder begins late, only that part of the stream waits.
 
     Args:
         habits: what `jaxids.behaviour.learn` found in a baseline. Without them, what is usual is
@@ -110,7 +110,8 @@ class Tracker:
             if self.followed >= CHECKED_AT[-1]:
                 self._sample = []
         if self._sorter is None:
-            self._count(placed)
+            for ready in self._stretches.add(placed):
+                self._count(ready)
 
     def ranked(self) -> list[Incident]:
         """The incidents so far, the most serious first."""
@@ -118,8 +119,8 @@ class Tracker:
             self._check_order(self.followed)
             if self._sorter is not None:
                 self._start_counting()
-                for block in self._sorter.blocks():
-                    self._count(block)
+            for block in self._sorter.blocks() if self._sorter else self._stretches.release():
+                self._count(block)
             groups = self._groups(self._serious())
             incidents = [described(group, evidence, self._seen) for group, evidence in groups]
             is_short = 0 < self.followed < _FEW_FLOWS and not incidents
@@ -190,6 +191,7 @@ class Tracker:
                 self._sample = []
 
     def _start_counting(self) -> None:
+        self._stretches = Stretches()
         self._watcher = Watcher(self._seen)
         self._waiting: list[Rows] = []
         self._arrived = 0

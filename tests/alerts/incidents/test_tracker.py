@@ -101,6 +101,36 @@ def test_a_shuffled_log_of_many_blocks_gives_the_same_incidents(attacked, habits
     assert run(shuffled) == run(attacked)
 
 
+def test_disorder_that_begins_late_is_sorted_and_holds_up_no_later_news(
+    quiet, habits, random, monkeypatch
+):
+    monkeypatch.setattr(tracker, "CHECKED_AT", (512,))
+    monkeypatch.setattr(ordering, "STRETCH", 256)
+    monkeypatch.setattr(ordering, "_SAMPLE", 256)
+    attacked = simulate_network(hosts=4, first_day=2)
+    scan = attacks.port_scan(random, 3 * DAY + 20 * HOUR, HOST, "10.0.0.77", ports=100)
+    later = as_log(
+        [simulate_network(hosts=4, attacks=False, first_day=3).drop(columns="uid"), scan]
+    )
+    days = [as_log([quiet]), ORDERS["shuffled"](attacked), later]
+    log = pd.concat(days).assign(uid=lambda log: [f"C{n}" for n in range(len(log))])
+    labels, flows = log.set_index("uid")["label"], read(log)
+
+    def run(step):
+        found = Tracker(habits)
+        for start in range(0, len(flows), step):
+            found.add(flows.take(slice(start, start + step)))
+        return found.news(), found.ranked()
+
+    news, ranked = run(len(flows))
+    assert "10.0.0.77" in [incident.destination for incident in news]
+    listed = {(labels[incident.examples[0]], incident.kind) for incident in ranked}
+    assert listed >= {(kind, kind) for kind in set(labels) - {"normal"}}
+    beacon = next(incident for incident in ranked if labels[incident.examples[0]] == "beacon")
+    assert "every 60 s" in beacon.reason
+    assert run(1000)[1] == ranked
+
+
 def test_a_long_flood_of_new_sources_hides_nothing_and_keeps_its_total(random, little_memory):
     flood = attacks.flood(random, 0, VICTIM, sources=30_000, seconds=2 * HOUR)
     beacon = attacks.beacon(random, 0, HOST, SERVER, period=30, hours=2)
