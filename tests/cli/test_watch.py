@@ -129,3 +129,42 @@ def test_a_trickle_is_followed_in_one_call_with_the_same_result(folder, monkeypa
             assert follower.tracker.followed == 0
         found.append(follower.ranked())
     assert found[0] == found[1] and found[0][0].alerts
+
+
+def watch(cli, folder, log, outputs):
+    ours, theirs = os.pipe()
+
+    def feed():
+        with os.fdopen(theirs, "w") as end:
+            log.to_csv(end, index=False)
+
+    threading.Thread(target=feed, daemon=True).start()
+    options = (
+        "--incidents",
+        outputs / "incidents.jsonl",
+        "--out",
+        outputs / "alerts.jsonl",
+        "--reasons",
+        0,
+    )
+    with os.fdopen(ours):
+        assert cli("detect", folder, f"/dev/fd/{ours}", *options).status == 0
+
+
+def test_a_restarted_watch_loses_and_doubles_nothing(cli, folder, tmp_path):
+    day = jaxids.simulate_network(hosts=2, first_day=1).drop(columns="label")
+    rotated, stopped = len(day) // 4, 3 * len(day) // 4
+    watch(cli, folder, day, tmp_path / "whole")
+    watch(cli, folder, day[:stopped], tmp_path)
+    watch(cli, folder, day[rotated:], tmp_path)
+
+    def found(outputs):
+        incidents = final_state(outputs / "incidents.jsonl").values()
+        alerts = [alert["uid"] for alert in events(outputs / "alerts.jsonl")]
+        return alerts, sorted((i["kind"], i["source"], i["first"], i["last"]) for i in incidents)
+
+    alerts, incidents = found(tmp_path)
+    assert (alerts, incidents) == found(tmp_path / "whole") and alerts and len(incidents) > 3
+    before = (tmp_path / "incidents.jsonl").read_text()
+    watch(cli, folder, day[rotated:], tmp_path)
+    assert found(tmp_path)[0] == alerts and (tmp_path / "incidents.jsonl").read_text() == before

@@ -19,7 +19,7 @@ from jaxids.behaviour.table import BEHAVIOURS, LIKE_FLOWS, MINUTE, PAIR
 
 _RECENT = 20  # a group is compared with this many earlier ones at most
 _NEAR = 10 * MINUTE
-_SCANS = ("port-scan", "host-scan")
+SCANS = ("port-scan", "host-scan")
 
 
 @dataclass(eq=False)
@@ -57,6 +57,11 @@ class Group:
         return rows[runs(rows)]
 
 
+def key_in(name: str) -> str:
+    """The part of one of `Group.ids` that does not depend on where the stream began."""
+    return name.partition("-")[0]
+
+
 def grouped(found: Iterator[Episode], flows: Rows) -> list[Group]:
     """Each episode joins one earlier group or starts its own, so that none links two attacks."""
     groups: list[Group] = []
@@ -87,7 +92,7 @@ def grouped(found: Iterator[Episode], flows: Rows) -> list[Group]:
         unowned = episode.rows[owner[episode.rows] < 0]
         owner[unowned] = number
         sizes[number] += len(unowned)
-        if episode.behaviour.kind in _SCANS:
+        if episode.behaviour.kind in SCANS:
             group.scanned.update(flows["destination"][unowned].tolist())
     return _with_crowds_joined(groups, flows)
 
@@ -166,7 +171,7 @@ def _continues(episode: Episode, group: Group, flows: Rows) -> bool:
     if episode.start > group.end + _NEAR or episode.end < group.start - _NEAR:
         return False
     kind, lead = episode.behaviour.kind, group.episodes[0].behaviour.kind
-    if lead in _SCANS and kind == "new-service":  # scanners look up names, and greet what is open
+    if lead in SCANS and kind == "new-service":  # scanners look up names, and greet what is open
         return episode.start > group.start - _NEAR and episode.end < group.end + _NEAR
     shorter, longer = sorted([episode.end - episode.start, group.end - group.start])
     if longer > 10 * (shorter + _NEAR):
@@ -174,9 +179,9 @@ def _continues(episode: Episode, group: Group, flows: Rows) -> bool:
     if lead == "beacon":  # one that calls several servers in turn
         return kind == lead and _are_alike(episode, group.episodes[0], flows)
     if (
-        lead in _SCANS
+        lead in SCANS
         and (kind != lead or episode.behaviour.is_broad)
-        and kind in (*_SCANS, "retries", "burst", "flow-alerts")
+        and kind in (*SCANS, "retries", "burst", "flow-alerts")
     ):
         return not group.scanned.isdisjoint(flows["destination"][episode.rows].tolist())
     return kind == lead

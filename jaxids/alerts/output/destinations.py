@@ -1,7 +1,8 @@
 """Where results may be written, and how they get there so that nothing is lost.
 
 - A new file grows under its own name, so whatever ends the run, it holds what was found.
-- A run over a pipe adds to an earlier file, since the flows behind that file will not come again.
+- A run over a pipe adds to an earlier file, since the flows behind that file may not come again.
+  What that file already has is not written twice.
 - A run over files replaces an earlier file once the new one is whole. If it is cut short, the
   earlier file stays, and what was found lies beside it as NAME.partial.SUFFIX.
 - A growing file is opened by its name for each write, so it can be rotated at any time.
@@ -32,6 +33,8 @@ class Format(NamedTuple):
     # Given the open file, and the earlier one that it is to continue, if any.
     writer: Callable[[BinaryIO, Path | None], AbstractContextManager[Write]]
     is_lines: bool = True  # if not, the file can be neither read before its end nor added to
+    # Given an earlier file, makes a function that takes out of some records what that file has.
+    earlier: Callable[[Path], Callable[[Any], Sized]] | None = None
 
 
 def check(outputs: Mapping[Kind, Path], inputs: Sequence[str | Path], overwrite: bool) -> None:
@@ -154,6 +157,7 @@ def writing(
     path: Path | None, form: Format, is_live: bool = False, overwrite: bool = False
 ) -> Iterator[Write]:
     """Yield a function that writes records to `path`, or to standard output if that is None."""
+    only_new = None
     if path is None:
         destination = _standard_output(form)
     elif _is_device(path):
@@ -161,14 +165,15 @@ def writing(
     else:
         earlier = path if is_live and not overwrite and _has_content(path) else None
         if earlier:
-            _log.info("adding to %s", path)
+            _log.info("adding to %s what it does not have yet", path)
+            only_new = form.earlier and form.earlier(earlier)
         may_replace = is_live or not _has_content(path)
         if form.is_lines and may_replace:
             destination = _in_place(path, form, earlier)
         else:
             destination = _through_a_draft(path, form, earlier, may_replace)
     with destination as write:
-        yield write
+        yield (lambda records: write(only_new(records))) if only_new else write
 
 
 def write_once(

@@ -12,6 +12,7 @@ from jaxids.alerts.following import News
 from jaxids.alerts.incidents import Incident
 from jaxids.alerts.incidents.incident import iso_time
 from jaxids.alerts.output.destinations import Format, Write
+from jaxids.alerts.output.repeats import EarlierIncidents, json_records
 from jaxids.alerts.output.writers import JSON_SUFFIXES, signature_id
 
 _LOWEST = 3  # of Suricata's severities
@@ -73,4 +74,6 @@ def _json_lines(sink: BinaryIO, earlier: Path | None) -> Iterator[Write]:
     yield write
 
 
-FORMATS = dict.fromkeys(JSON_SUFFIXES, Format(_json_lines))
+FORMATS = dict.fromkeys(
+    JSON_SUFFIXES, Format(_json_lines, earlier=lambda path: EarlierIncidents(json_records(path)))
+)

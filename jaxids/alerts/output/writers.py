@@ -4,7 +4,7 @@ Text is put together column by column in Arrow, since a flood can make an alert 
 """
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from jaxids.alerts.output import repeats
 from jaxids.alerts.output.destinations import Format, Write
 from jaxids.alerts.table import COLUMNS
 from jaxids.data.columns.batch import text_bytes
@@ -165,8 +166,12 @@ def _parquet(sink: BinaryIO, earlier: Path | None) -> Iterator[Write]:
             writer.write_table(pa.concat_tables(waiting))
 
 
+def _earlier(read: Callable[[Path], Iterable[Mapping]]) -> Callable[[Path], repeats.EarlierAlerts]:
+    return lambda path: repeats.EarlierAlerts(read(path))
+
+
 FORMATS = {
-    **dict.fromkeys(JSON_SUFFIXES, Format(_json_lines)),
-    ".csv": Format(_csv),
-    ".parquet": Format(_parquet, is_lines=False),
+    **dict.fromkeys(JSON_SUFFIXES, Format(_json_lines, earlier=_earlier(repeats.json_records))),
+    ".csv": Format(_csv, earlier=_earlier(repeats.csv_records)),
+    ".parquet": Format(_parquet, is_lines=False, earlier=_earlier(repeats.parquet_records)),
 }
