@@ -1,6 +1,7 @@
 """64-bit hashes of rows, by which duplicates are found and rows are put in a seeded order."""
 
 import zlib
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,8 +30,7 @@ def of_names(column: pd.Categorical) -> np.ndarray:
 def of_rows(columns: Mapping[str, Any], rows: int) -> np.ndarray:
     """A hash of each row, whatever the order of the columns."""
     total = np.zeros(rows, np.uint64)
-    for name, column in columns.items():
-        salt = np.uint64(zlib.crc32(key(name).encode()) << 32)
+    for column, salt in zip(columns.values(), _salts(list(columns)), strict=True):
         if isinstance(column, pd.Categorical):
             total += mix(of_names(column) ^ salt)[column.codes]
             continue
@@ -40,3 +40,17 @@ def of_rows(columns: Mapping[str, Any], rows: int) -> np.ndarray:
             values[np.isnan(values)] = np.nan
             total[start : start + BLOCK] += mix(values.view(np.uint32) ^ salt)
     return total
+
+
+def _salts(names: list[str]) -> list[np.uint64]:
+    """One for each column, whatever its spelling. Stored fingerprints depend on these.
+
+    Columns that would share one, as f1_1 and f11 would, could swap values unnoticed. Theirs come
+    from their exact names.
+    """
+    usual = [zlib.crc32(key(name).encode()) for name in names]
+    counts = Counter(usual)
+    return [
+        np.uint64((salt if counts[salt] == 1 else zlib.crc32(ascii(name).encode())) << 32)
+        for name, salt in zip(names, usual, strict=True)
+    ]

@@ -74,3 +74,11 @@ def test_fingerprints_follow_the_rows_and_the_features(monkeypatch):
 def test_values_that_change_columns_change_the_fingerprint():
     flows = read(pd.DataFrame({"src_bytes": [1.5, 2.5], "dst_bytes": [2.5, 1.5]}))
     assert flows.fingerprints[0] != flows.fingerprints[1]
+
+
+def test_columns_whose_names_differ_only_in_punctuation_cannot_swap_values_unnoticed():
+    frame = pd.DataFrame({"f1_1": [1.5, 2.5], "f11": [2.5, 1.5]})
+    flows = read(frame)
+    assert list(flows.features) == ["f1_1", "f11"]
+    assert flows.fingerprints[0] != flows.fingerprints[1]
+    np.testing.assert_array_equal(read(frame[["f11", "f1_1"]]).fingerprints, flows.fingerprints)
