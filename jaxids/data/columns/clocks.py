@@ -89,7 +89,7 @@ def _role_of_whole(numbers: np.ndarray, distinct: np.ndarray, is_measure: bool) 
 
 def holds_addresses(numbers: np.ndarray) -> bool:
     """Whether these are IPv4 addresses as whole numbers: they recur, and many are 10.x or high."""
-    if np.count_nonzero(numbers > 2**24) < _FEWEST_ROWS:
+    if np.count_nonzero((numbers > 2**24) & (numbers <= 2**32)) < _FEWEST_ROWS:
         return False
     numbers = _present(numbers)
     if not np.all((numbers > 2**24) & (numbers <= 2**32) & (numbers % 1 == 0)):

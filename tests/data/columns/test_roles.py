@@ -185,3 +185,9 @@ def test_flows_that_fill_an_empty_column_or_bring_words_are_scored(saved):
     assert training.roles["method"] == "empty"
     later = saved(FRAME.assign(method="POST", status="none yet").to_csv(index=False), "later.csv")
     assert sum(map(len, stream(later, schema=training.schema))) == len(FRAME)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_of_zeros_and_infinities_is_a_number():
+    flows = read(FRAME.assign(wobble=np.where(np.arange(len(FRAME)) % 3, 0, np.inf)))
+    assert flows.roles["wobble"] == "number"
