@@ -13,7 +13,7 @@ from jaxids.data import hashing
 from jaxids.data.columns import locating, times
 from jaxids.data.columns.batch import Column, Skipped, arrow, joined, tally
 from jaxids.data.columns.fields import Fields
-from jaxids.data.columns.labels import NO_LABELS
+from jaxids.data.columns.labels import ALL_NORMAL, NO_LABELS
 from jaxids.data.columns.labels import NORMAL as NORMAL
 from jaxids.data.columns.layouts import LAYOUTS, Layout, identify
 from jaxids.data.columns.names import VOLUMES, find, key
@@ -87,8 +87,8 @@ class Flows:
         if self.labels is None:
             source = self.files[0] if len(self) else "the data"
             raise InputError(
-                f"{source} has no usable labels: {self.unlabelled_because}. Use --label COLUMN "
-                "and --normal VALUE, or --all-normal if all of the traffic is normal"
+                f"{source} has no usable labels: {self.unlabelled_because}. Name them with "
+                f"--label COLUMN and --normal VALUE. If all of the traffic is normal, {ALL_NORMAL}"
             )
         return self.labels
 

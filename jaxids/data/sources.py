@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -96,6 +97,8 @@ def _parts(source: Any) -> Iterator[Any]:
         yield from folders.contents(Path(source))
     elif str(source) == "-" or os.path.exists(source):  # noqa: PTH110
         yield Path(source)
+    elif re.search(r"[./\\]", str(source)):  # as no dataset's name has
+        raise InputError(f"{source}: no such file or folder")
     else:
         known = ", ".join(datasets.DATASETS)
         raise InputError(f"{source}: no such file, folder or dataset (those are {known})")

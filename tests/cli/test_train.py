@@ -48,7 +48,7 @@ def test_train_then_evaluate_and_never_overwrite_unasked(cli, flows, tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (None, "no such file"),
+        (None, "no such file or folder"),
         ("", "empty"),
         (FRAME[FRAME.label == "normal"].to_csv(index=False), "only one class"),
         (FRAME[FRAME.label != "normal"].assign(label=1).to_csv(index=False), "only one class"),

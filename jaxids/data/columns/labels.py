@@ -29,6 +29,7 @@ from jaxids.errors import InputError
 NORMAL = "normal"
 """The label of normal traffic in `Flows.labels`, whatever the source calls it."""
 NO_LABELS = "no label column was found"
+ALL_NORMAL = "the commands train, evaluate and calibrate take --all-normal"  # and others do not
 _RULES = KNOWN["labels"]
 _YES_OR_NO = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 _FEW_CLASSES = 50
@@ -99,8 +100,8 @@ def _verdicts(title: str, names: list[str], normal: str | None, layout: Layout) 
         if not is_clear:
             raise InputError(
                 f"it is not clear which values of column {title!r} mean normal traffic: it holds "
-                f"{listed(sorted(set(names) - {''}))}. Say which with --normal VALUE, name "
-                "another column with --label, or use --all-normal if this is no label"
+                f"{listed(sorted(set(names) - {''}))}. Say which with --normal VALUE, or name "
+                f"another column with --label. If this is no label, {ALL_NORMAL}"
             )
 
     def verdict(name: str) -> str | None:
