@@ -4,28 +4,30 @@
     python scripts/bench.py fitness detect       # some, as the manual ran them
     python scripts/bench.py unseen -- later --seeds 0 1    # one, with arguments of your own
 
-The top of each file in scripts/benchmarks/ gives its method and arguments. Datasets are looked for
-under JAXIDS_DATA, and the peers come with the extra `bench`. mealpy pins an old NumPy, so
-MEALPY_PYTHON names another environment's interpreter, which has mealpy, pymoo and scikit-learn.
+The top of each file in scripts/benchmarks/ gives its method and arguments. Each run starts with an
+empty compilation cache. They need Linux. Datasets are looked for under JAXIDS_DATA, and the peers
+come with the extra `bench`. mealpy pins an old NumPy, so MEALPY_PYTHON names another environment's
+interpreter, which has mealpy, pymoo and scikit-learn.
 """
 
 import argparse
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 FOLDER = Path(__file__).parent / "benchmarks"
-CIC, PEER = "$JAXIDS_DATA/cicids2017-improved", "$MEALPY_PYTHON"
+PEER = "$MEALPY_PYTHON"
 RUNS = {  # the arguments of each run that the manual reports
     "fitness": [""],
-    "neighbours": [CIC],
+    "neighbours": [""],
     "optimizers": [f"functions {PEER}", f"network {PEER}", f"fronts {PEER}"],
-    "selection": ["filters unsw-nb15:test", f"wrapper {CIC} {PEER} --rows 8000"],
+    "selection": ["filters", f"wrapper {PEER}"],
     "training": ["nsl-kdd optinet --seeds 1"],
     "swarms": [""],
     "dnn": [""],
-    "rare-classes": ["rnn-gd", "optinet"],
+    "rare-classes": [""],
     "tuning": ["", "--optimizers --seeds 20"],
     "unseen": [
         "unseen normal-only new-kinds later few-rows final",
@@ -33,11 +35,10 @@ RUNS = {  # the arguments of each run that the manual reports
         "rates --seeds 100 101 102 103 104",
         "names --seeds 100 101",
     ],
-    "repeats": ["60"],
+    "repeats": [""],
     "evasion": [""],
-    "incidents": ["real budget limits scale"],
+    "incidents": [""],
     "scoring": [""],
-    "reading": [""],
     "detect": [""],
     "study": [""],
     "seeds": [""],
@@ -52,11 +53,13 @@ def run(name, arguments):
     """Whether it worked."""
     print(f"\n## {' '.join([name, *arguments])}\n", flush=True)
     arguments = list(map(os.path.expandvars, arguments))
-    if unset := [word.split("/")[0] for word in arguments if word.startswith("$")]:
-        print(f"not run: {unset[0]} is not set", file=sys.stderr)
+    if PEER in arguments:
+        print(f"not run: {PEER} is not set", file=sys.stderr)
         return False
     script = FOLDER / f"{name.replace('-', '_')}.py"
-    return subprocess.run([sys.executable, script, *arguments]).returncode == 0
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
+        return subprocess.run([sys.executable, script, *arguments], env=environment).returncode == 0
 
 
 def main(words):
@@ -76,7 +79,7 @@ def main(words):
         for arguments in ([own] if own else map(str.split, RUNS[name]))
         if not run(name, arguments)
     ]
-    sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
+    sys.exit(f"failed: {', '.join(dict.fromkeys(failed))}" if failed else 0)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Write the tables of the shipped studies into the docs.
 
+    python scripts/study_tables.py FOLDER NAME...
+
 FOLDER/NAME holds the runs of the study NAME, as `jaxids study NAME --out FOLDER/NAME` leaves them.
 Runs that it lacks are done first. Whatever a page has between the lines `<!-- study NAME -->` and
 `<!-- end -->` is replaced; the text around it is for you to reread.
@@ -17,7 +19,7 @@ from jaxids.studies.results import CLAIMS
 from jaxids.studies.statistics import estimate
 
 DOCS = Path(__file__).parents[1] / "docs"
-BESIDE = {
+BESIDE = {  # the columns beside a study's metric. A study of any other gets tables of ranks.
     "accuracy": ["precision", "recall", "far"],
     "macro_f1": ["class_accuracy", "accuracy", "far"],
 }

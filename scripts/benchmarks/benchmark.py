@@ -1,23 +1,29 @@
-"""What the benchmarks share: timing a call, and timing a whole process."""
+"""What the benchmarks share: their data, timing a call or a whole process, and printing tables."""
 
+import importlib
+import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
+
+DATA = Path(os.environ.get("JAXIDS_DATA", ""))
+CICIDS2017, IOTID20 = DATA / "cicids2017-improved", DATA / "iotid20"  # these have no download
 
 
 class Finished(NamedTuple):
     seconds: float
-    mebibytes: float  # peak resident memory
+    mebibytes: float  # peak resident memory, which is never below that of the parent
     out: str
 
-
-def best_time(call, repeats=3):
-    """The shortest of `repeats` calls, after one that warms up."""
-    call()
-    return min(timed(call) for _ in range(repeats))
+    @property
+    def result(self):
+        """The last line of its output, which is JSON."""
+        return json.loads(self.out.splitlines()[-1])
 
 
 def timed(call):
@@ -26,33 +32,58 @@ def timed(call):
     return time.perf_counter() - started
 
 
-def process(*arguments, cache=None, python=sys.executable):
-    """Run Python with `arguments`. Without a `cache` folder, JAX compiles everything afresh."""
+def best_time(call, repeats=3):
+    """The shortest of `repeats` calls, after one that warms up."""
+    call()
+    return min(timed(call) for _ in range(repeats))
+
+
+def peak_mebibytes():
+    """Of this process so far, on Linux."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def command(*arguments, cache=None):
+    """Run `jaxids ARGUMENTS`. Without a `cache` folder, JAX compiles everything afresh."""
+    return _process([sys.executable, "-m", "jaxids", *arguments], cache)
+
+
+def in_new_process(function, *arguments, cache=None, python=sys.executable):
+    """Likewise call a benchmark's function. Its arguments and result travel as JSON."""
+    module = Path(function.__code__.co_filename).stem
+    call = json.dumps([module, function.__name__, arguments], default=str)
+    return _process([python, __file__, call], cache)
+
+
+def _process(words, cache):
+    words = list(map(str, words))
     with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as notes:
         environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache or empty)}
         started = time.perf_counter()
-        command = [python, *map(str, arguments)]
         child = subprocess.Popen(
-            command, env=environment, text=True, stdout=subprocess.PIPE, stderr=notes
+            words, env=environment, text=True, stdout=subprocess.PIPE, stderr=notes
         )
         out = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
         if status:
             notes.seek(0)
-            sys.exit(f"{' '.join(command)} failed:\n{notes.read()}")
+            sys.exit(f"{' '.join(words)} failed:\n{notes.read()}")
     return Finished(seconds, usage.ru_maxrss / 1024, out)
 
 
-def command(*arguments, cache=None):
-    return process("-m", "jaxids", *arguments, cache=cache)
-
-
-def cicids2017():
-    """The folder of the corrected CIC-IDS2017 files, which have no download."""
-    return os.path.join(os.environ.get("JAXIDS_DATA", ""), "cicids2017-improved")  # noqa: PTH118
+def header(*titles):
+    """The head of a Markdown table."""
+    print()
+    row(*titles)
+    print("|---" * len(titles) + "|")
 
 
 def row(*cells):
     """A line of a Markdown table."""
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+if __name__ == "__main__":  # for `in_new_process`
+    module, function, arguments = json.loads(sys.argv[1])
+    print(json.dumps(getattr(importlib.import_module(module), function)(*arguments)))

@@ -5,15 +5,16 @@
 A cold command has an empty compilation cache and a warm one repeats it. A cold call is the first
 of its process and a warm one the second. The flows are widened to 57 features, and the networks
 and swarms have sizes that nothing was tuned to. Peers are LightGBM, pandas and scikit-learn at
-their defaults, as a script for a command and as a call for a call.
+their defaults, as a script for a command and as a warm call for a call.
 """
 
+import argparse
 import json
-import sys
+import shutil
 import tempfile
 from pathlib import Path
 
-from benchmark import command, process, row, timed
+from benchmark import best_time, command, header, in_new_process, row, timed
 
 FEATURES = 57
 TUNING = "--config", "rnn-gd", "--trials", "6", "--set", "training.evaluations=3000"
@@ -31,7 +32,8 @@ def write_flows(folder, rows):
 
     import jaxids
 
-    frame, random = jaxids.simulate(int(rows)), np.random.default_rng(0)
+    folder = Path(folder)
+    frame, random = jaxids.simulate(rows), np.random.default_rng(0)
     features = jaxids.read(frame[:100]).schema.columns
     numbers = [name for name, kind in features.items() if kind == "number"]
     for extra in range(FEATURES - len(features)):
@@ -58,38 +60,43 @@ class Peers:
     def train(self):
         import lightgbm
 
-        model = lightgbm.LGBMClassifier(verbose=-1).fit(self._x(), self.frame.label != "normal")
-        model.booster_.save_model(self.folder / "lightgbm.txt")
+        classifier = lightgbm.LGBMClassifier(verbose=-1)
+        self.model = classifier.fit(self._x(), self.frame.label != "normal").booster_
 
-    def score(self):
+    def save(self):
+        self.model.save_model(self.folder / "lightgbm.txt")
+
+    def load(self):
         import lightgbm
 
-        return lightgbm.Booster(model_file=self.folder / "lightgbm.txt").predict(self._x())
+        self.model = lightgbm.Booster(model_file=self.folder / "lightgbm.txt")
+
+    def score(self):
+        return self.model.predict(self._x())
 
     def _x(self):
         return self.frame[list(self.kinds)].astype(self.text)
 
 
-def peer(folder, step):
-    peers = Peers(folder)
-    peers.read()
-    getattr(peers, step)()
+def peer_script(folder, steps):
+    peers = Peers(Path(folder))
+    for step in ["read", *steps.split()]:
+        getattr(peers, step)()
 
 
 def calls(folder):
+    """Name -> seconds cold, warm and for the peer."""
     import jax
 
     import jaxids
 
     jaxids.use_cores()
-    peers, made = Peers(folder), {}
+    folder, made = Path(folder), {}
+    peers = Peers(folder)
     peers.read()
     frame = peers.frame
-    x = (
-        frame[[name for name in peers.kinds if name not in peers.text]]
-        .rank(pct=True)
-        .to_numpy("f4")
-    )
+    numbers = [name for name in peers.kinds if name not in peers.text]
+    x = frame[numbers].rank(pct=True).to_numpy("f4")
     model, colony = jaxids.models.gelenbe(23), jaxids.optimizers.bee_colony(sources=14)
 
     def minimize():
@@ -99,19 +106,22 @@ def calls(folder):
     def fit():
         jaxids.FlowClassifier().fit(frame[list(peers.kinds)], frame.label != "normal")
 
-    for name, call, rival in [
+    cases = [
         ("read(path)", lambda: jaxids.read(folder / "flows.csv"), peers.read),
         ("train(frame)", lambda: made.update(ids=jaxids.train(frame)), peers.train),
         ("score(frame)", lambda: made["ids"].score(frame), peers.score),
         ("load(path)", lambda: jaxids.load(folder / "ids"), None),
         ("FlowClassifier().fit", fit, peers.train),
         ("minimize", minimize, None),
-    ]:
-        print(json.dumps([name, timed(call), timed(call), rival and timed(rival)]))
+    ]
+    return {
+        name: (timed(call), timed(call), peer and best_time(peer, 1)) for name, call, peer in cases
+    }
 
 
 def commands(folder):
-    data, ids = folder / "flows.csv", folder / "ids"
+    """Each one's name and arguments, and the steps of its peer. `new` starts empty."""
+    data, ids, new = folder / "flows.csv", folder / "ids", folder / "new"
     out = ("--out", folder / "other", "--overwrite")
 
     def train(config, *settings):
@@ -123,7 +133,7 @@ def commands(folder):
         ("list", ["list"], None),
         ("demo", ["demo", "--report", folder / "demo.html", "--overwrite"], None),
         ("inspect", ["inspect", data], "inspect"),
-        ("train", ["train", data, "--out", ids, "--overwrite"], "train"),
+        ("train", ["train", data, "--out", ids, "--overwrite"], "train save"),
         ("train --config rnn-gd", train("rnn-gd", "model.hidden=23"), None),
         (
             "train --config rnn-abc",
@@ -136,55 +146,54 @@ def commands(folder):
             None,
         ),
         ("train --config optinet", train("optinet", "select.whales=7"), None),
-        ("evaluate", ["evaluate", ids, data], "score"),
-        ("detect", ["detect", ids, data, "--out", folder / "alerts.jsonl"], "score"),
-        ("calibrate", ["calibrate", ids, data, *out], "score"),
+        ("evaluate", ["evaluate", ids, data], "load score"),
+        ("detect", ["detect", ids, data, "--out", folder / "alerts.jsonl"], "load score"),
+        ("calibrate", ["calibrate", ids, data, *out], "load score"),
         ("evade", ["evade", ids, data, "--add", f"{column}=100"], None),
         ("hunt", ["hunt", data], None),
         ("select", ["select", data], None),
-        ("tune", ["tune", data, *TUNING, "--out", "NEW.toml"], None),
-        ("study", ["study", folder / "study.toml", data, "--out", "NEW"], None),
+        ("tune", ["tune", data, *TUNING, "--out", new / "tuned.toml"], None),
+        ("study", ["study", folder / "study.toml", data, "--out", new / "study"], None),
     ]
+
+
+def afresh(folder, arguments, cache):
+    """The seconds of a command that finds no earlier run to resume."""
+    (folder / "new").mkdir()
+    seconds = command(*arguments, cache=cache).seconds
+    shutil.rmtree(folder / "new")
+    return seconds
 
 
 def measure(folder):
     """Name -> seconds cold, warm and for the peer."""
     times = {}
-    for name, arguments, rival in commands(folder):
+    for name, arguments, steps in commands(folder):
         with tempfile.TemporaryDirectory() as cache:
-
-            def run(arguments=arguments, cache=cache):
-                fresh = [str(a).replace("NEW", tempfile.mktemp(dir=folder)) for a in arguments]
-                return command(*fresh, cache=cache).seconds, len(list(Path(cache).iterdir()))
-
-            (cold, compiled), (warm, in_all) = run(), run()
-        theirs = rival and process(__file__, "peer", folder, rival).seconds
-        times[f"jaxids {name}"] = cold, warm, theirs
-        print(name, cold, warm, theirs, f"{in_all - compiled} compiled when warm", file=sys.stderr)
-    for line in process(__file__, "calls", folder).out.splitlines():
-        name, *seconds = json.loads(line)
-        times[name] = seconds
-    return times
+            cold, warm = afresh(folder, arguments, cache), afresh(folder, arguments, cache)
+        peer = steps and in_new_process(peer_script, folder, steps).seconds
+        times[f"jaxids {name}"] = cold, warm, peer
+    return times | in_new_process(calls, folder).result
 
 
-def main(sizes):
-    tables = []
+def written(seconds):
+    if seconds is None:
+        return ""
+    return "<0.01" if seconds < 0.005 else f"{seconds:.{1 if seconds > 1 else 2}f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", type=int, nargs="*", default=[1000, 1_000_000])
+    sizes, tables = parser.parse_args().rows, []
     for rows in sizes:
         with tempfile.TemporaryDirectory() as folder:
-            process(__file__, "write_flows", folder, rows)
+            in_new_process(write_flows, folder, rows)
             tables.append(measure(Path(folder)))
-    row("", *(cell for rows in sizes for cell in (f"{rows:,} rows: cold", "warm", "peer")))
+    header("", *(title for rows in sizes for title in (f"{rows:,} rows: cold", "warm", "peer")))
     for name in tables[0]:
-        seconds = [value for table in tables for value in table[name]]
-        row(
-            f"`{name}`",
-            *(f"{value:.{1 if value > 1 else 2}f}" if value else "" for value in seconds),
-        )
+        row(f"`{name}`", *(written(seconds) for table in tables for seconds in table[name]))
 
 
 if __name__ == "__main__":
-    steps = {"write_flows": write_flows, "peer": peer, "calls": calls}
-    if sys.argv[1:] and sys.argv[1] in steps:
-        steps[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])
-    else:
-        main([int(rows) for rows in sys.argv[1:]] or [1000, 1_000_000])
+    main()

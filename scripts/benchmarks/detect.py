@@ -12,18 +12,17 @@ once on a short log, so jaxids finds its compiled code in the cache, as it does 
 import argparse
 import compileall
 import json
-import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import command, process, row
+from benchmark import command, header, in_new_process, row
 
 HOSTS = 200  # about 300,000 flows a day
 SHORT_ROWS = 100_000
 FORMS = {"tabs": "log", "JSON Lines": "json"}
 MODES = {
     "flow alerts alone": ("--alerts-only", "--reasons", "0"),
-    "behaviours and reasons": (),
+    "with incidents and reasons": (),
 }
 ENDPOINTS = ["ts", "uid", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto"]
 CATEGORIES = ["proto", "service", "conn_state", "history", "local_orig", "local_resp"]
@@ -127,7 +126,7 @@ def prepare(folder, rows):
 
     import jaxids
 
-    baseline = conn_log(0)
+    folder, baseline = Path(folder), conn_log(0)
     write(baseline, folder / "baseline")
     jaxids.train(folder / "baseline.log").save(folder / "detector")
 
@@ -141,7 +140,7 @@ def prepare(folder, rows):
     known = {"columns": baseline.columns[:-1], "categories": categories, "threshold": threshold}
     (folder / "peer.json").write_text(json.dumps(known))
 
-    day, left = 1, int(rows)
+    day, left = 1, rows
     while left:
         log = conn_log(day).drop("label").head(left)
         write(log, folder / "conn")
@@ -154,19 +153,20 @@ def peer(folder, name):
     import lightgbm
     import polars as pl
 
+    folder = Path(folder)
     known = json.loads((folder / "peer.json").read_text())
     flows = read(folder / name, known["columns"])
     model = lightgbm.Booster(model_file=folder / "lightgbm.txt")
     score = model.predict(encoded(flows, known["categories"]))
     alerts = flows.select(ENDPOINTS, score=score).filter(pl.col("score") > known["threshold"])
     alerts.write_ndjson(folder / "alerts.jsonl")
-    print(json.dumps({"rows": len(flows), "alerts": len(alerts)}))
+    return {"rows": len(flows), "alerts": len(alerts)}
 
 
 def run(folder, program, name):
     (folder / "alerts.jsonl").unlink(missing_ok=True)
     if program not in MODES:
-        return process(__file__, "peer", folder, name)
+        return in_new_process(peer, folder, name)
     options = ("--out", folder / "alerts.jsonl", "--json", *MODES[program])
     return command("detect", folder / "detector", folder / name, *options, cache=folder / "cache")
 
@@ -176,15 +176,18 @@ def compare(folder, repeats):
     programs = ["Polars and LightGBM", *MODES]
     for program in programs:
         run(folder, program, "short.log")
-    row("form", "program", "rows", "alerts", "seconds", "peak MiB", "times as fast")
-    row(*["---"] * 7)
+    cells = {program: [] for program in programs}
     for form, suffix in FORMS.items():
         rounds = [[run(folder, p, f"conn.{suffix}") for p in programs] for _ in range(repeats)]
         best = [min(runs) for runs in zip(*rounds, strict=True)]
-        for program, (seconds, mebibytes, out) in zip(programs, best, strict=True):
-            counts = (f"{json.loads(out)[key]:,}" for key in ("rows", "alerts"))
-            ratio = f"{best[0].seconds / seconds:.2f}"
-            row(form, program, *counts, f"{seconds:.2f}", f"{mebibytes:,.0f}", ratio)
+        for program, own in zip(programs, best, strict=True):
+            counts = own.result
+            print(f"{form}, {program}: {counts['alerts']:,} alerts in {counts['rows']:,} rows")
+            speed = f"{best[0].seconds / own.seconds:.2f}×" if program in MODES else ""
+            cells[program] += [f"{own.seconds:.1f}", speed, f"{own.mebibytes:,.0f}"]
+    header("", *(title for form in FORMS for title in (f"{form}: seconds", "speed", "peak MiB")))
+    for program in programs:
+        row(program, *cells[program])
 
 
 def main():
@@ -197,12 +200,9 @@ def main():
         folder = Path(asked.folder or temporary, str(asked.rows))
         if not folder.exists():
             folder.mkdir(parents=True)
-            process(__file__, "prepare", folder, asked.rows)
+            in_new_process(prepare, folder, asked.rows)
         compare(folder, asked.repeats)
 
 
 if __name__ == "__main__":
-    if step := {"prepare": prepare, "peer": peer}.get("".join(sys.argv[1:2])):
-        step(Path(sys.argv[2]), *sys.argv[3:])
-    else:
-        main()
+    main()

@@ -6,26 +6,26 @@ Every fit is the first of a new process. The clock runs from encoded rows to tra
 it includes tracing, and compiling or reading the compilation cache, but not imports.
 """
 
-import sys
 import tempfile
 import time
 import warnings
 from pathlib import Path
 
 import numpy as np
-from benchmark import process
+from benchmark import header, in_new_process, row
 
 HIDDEN, BATCH, EPOCHS, RATE = (64, 32), 128, 10, 0.01
 
 
-def fit_jaxids(x, y):
+def fit_jaxids(path):
     import jax
 
     import jaxids
 
     jaxids.cache_compilations()
+    x, y = np.load(path).values()
     model, optimizer = jaxids.models.dnn(HIDDEN), jaxids.optimizers.gradient("adam", RATE)
-    training = jaxids.problems.training
+    training = jaxids.problems.training  # imported before the clock starts
     started = time.perf_counter()
     problem = training(model, x, y, "cross-entropy", batch=BATCH)
     budget = jaxids.core.cost_of(problem, optimizer, EPOCHS * -(-len(x) // BATCH))
@@ -34,11 +34,12 @@ def fit_jaxids(x, y):
     return time.perf_counter() - started, loss
 
 
-def fit_sklearn(x, y):
+def fit_sklearn(path):
     from sklearn.metrics import log_loss
     from sklearn.neural_network import MLPClassifier
 
     warnings.simplefilter("ignore")  # that it has not converged
+    x, y = np.load(path).values()
     settings = {"batch_size": BATCH, "max_iter": EPOCHS, "learning_rate_init": RATE, "alpha": 0}
     started = time.perf_counter()
     network = MLPClassifier(HIDDEN, random_state=0, **settings).fit(x, y)
@@ -55,25 +56,18 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder, "rows.npz"), x, flows.attack)
 
-        def fit(name):
-            return tuple(map(float, process(__file__, name, path, cache=folder).out.split()))
+        def fit(function):
+            return in_new_process(function, path, cache=folder).result
 
         results = {
-            "jaxids, cold cache": fit("jaxids"),
-            "jaxids, warm cache": min(fit("jaxids") for _ in range(2)),
-            "scikit-learn": min(fit("sklearn") for _ in range(2)),
+            "jaxids, cold": fit(fit_jaxids),
+            "jaxids, warm": min(fit(fit_jaxids) for _ in range(2)),
+            "scikit-learn": min(fit(fit_sklearn) for _ in range(2)),
         }
+    header("", "seconds", "speed", "training loss")
     for name, (seconds, loss) in results.items():
-        ratio = results["scikit-learn"][0] / seconds
-        print(f"{name}: {seconds:.2f} s, {ratio:.1f}x, training loss {loss:.4f}")
+        row(name, f"{seconds:.2f}", f"{results['scikit-learn'][0] / seconds:.1f}×", f"{loss:.4f}")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        print(
-            *{"jaxids": fit_jaxids, "sklearn": fit_sklearn}[sys.argv[1]](
-                *np.load(sys.argv[2]).values()
-            )
-        )
-    else:
-        main()
+    main()

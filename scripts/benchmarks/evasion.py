@@ -3,7 +3,7 @@
 python scripts/bench.py evasion
 """
 
-from benchmark import row
+from benchmark import header, row
 
 import jaxids
 from jaxids.cli.evade import SEARCHES
@@ -16,7 +16,7 @@ def main():
     flows = jaxids.read("nsl-kdd")
     train, test = map(flows.take, splits.holdout(flows, 0.2))
     attacks = test.take(test.attack).take(slice(2000))
-    row("detector", "false alarms", "recall", *(f"after {name} search" for name in SEARCHES))
+    header("detector", "false alarms", "recall", *(f"after {name} search" for name in SEARCHES))
     for config in ("rnn-gd", "default"):
         for title, settings in (("", {}), (", adversarial", {"adversarial.add": ADD})):
             detector = jaxids.train(train, config, far=0.01, settings=settings)

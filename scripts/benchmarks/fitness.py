@@ -7,13 +7,13 @@ on the first ten. "Share of peak" counts the products of the dense network; skip
 can take it past 100%.
 """
 
-import sys
+import argparse
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from benchmark import best_time, row
+from benchmark import best_time, header, row
 from plain_networks import elman_mse, gelenbe_mse
 
 import jaxids
@@ -53,39 +53,48 @@ def compare(title, model, plain, x, y, products, peak, counts=(10, 100)):
         row(title, count, *rates, f"{ratio:.1f}×", f"{share:.0%}", f"{error:.0e}")
 
 
+def gelenbe_products(inputs, hidden):
+    """For one row. Each connection has an exciting and an inhibiting weight."""
+    return 2 * hidden * (inputs + 1)
+
+
 def encoded(flows, categories, scaling):
     x = Encoder.fit(flows, categories, scaling).transform(flows)
     return np.ascontiguousarray(x), flows.attack.astype(np.float32)
 
 
-def main(networks):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("networks", nargs="*", default=["gelenbe", "elman"])
+    networks = parser.parse_args().networks
     jaxids.use_cores()
     peak = peak_flops()
     print(f"{jax.devices()}: matrix-product peak {peak / 1e9:.0f} GFLOP/s")
-    row("network", "candidates", "jaxids", "NumPy", "vmap", "ratio", "share of peak", "error")
+    header("network", "candidates", "jaxids", "NumPy", "vmap", "ratio", "share of peak", "error")
     if "gelenbe" in networks:
         flows = jaxids.read("nsl-kdd")
         for categories in ("codes", "one-hot"):
             x, y = encoded(flows, categories, "min-max")
             inputs, model = x.shape[1], jaxids.models.gelenbe(41)
-            compare(f"Gelenbe {inputs}-41-1", model, gelenbe_mse, x, y, 82 * (inputs + 1), peak)
+            compare(
+                f"Gelenbe {inputs}-41-1",
+                model,
+                gelenbe_mse,
+                x,
+                y,
+                gelenbe_products(inputs, 41),
+                peak,
+            )
         x = np.random.default_rng(0).random((90_001, 67), np.float32)  # simulated, with no zeros
         model, y = jaxids.models.gelenbe(29), (x[:, 0] > x[:, 1]).astype(np.float32)
-        compare(
-            "Gelenbe 67-29-1",
-            model,
-            partial(gelenbe_mse, hidden=29),
-            x,
-            y,
-            58 * 68,
-            peak,
-            counts=(24,),
-        )
+        plain, products = partial(gelenbe_mse, hidden=29), gelenbe_products(67, 29)
+        compare("Gelenbe 67-29-1", model, plain, x, y, products, peak, counts=(24,))
     if "elman" in networks:
         x, y = encoded(jaxids.read("unsw-nb15:test"), "codes", "log-standard")
         x = np.ascontiguousarray(x[:, :20])
-        compare("Elman 20-10-1", jaxids.models.elman(10), elman_mse, x, y, 310, peak)
+        products = (20 + 10 + 1) * 10  # the first step's context is the same for every row
+        compare("Elman 20-10-1", jaxids.models.elman(10), elman_mse, x, y, products, peak)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["gelenbe", "elman"])
+    main()

@@ -1,20 +1,18 @@
 """Measure incidents: false ones a day, the faintest attacks that are found, and time and memory.
 
-    python scripts/bench.py incidents -- [scale | scale-hunt] [budget] [limits] [real]
+    python scripts/bench.py incidents -- [scale] [real] [budget] [limits]
 
 All traffic is simulated, except in `real`, which needs the logs under $JAXIDS_DATA/timed.
 """
 
+import argparse
 import math
-import os
-import resource
-import sys
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from benchmark import DATA, header, peak_mebibytes, row
 
 from jaxids.alerts.incidents import Tracker
 from jaxids.alerts.incidents.tracker import SHARES
@@ -75,7 +73,8 @@ def incidents(flows, habits=None, budget=None):
 
 
 def budget():
-    print("False incidents a day, after a baseline of one day, at budgets of", BUDGETS)
+    print("\nFalse incidents a day, after a baseline of one day")
+    header("hosts", "days measured", *(f"budget {each}" for each in BUDGETS))
     for hosts, networks, days in ((10, 20, 3), (100, 10, 2), (1000, 4, 1)):
         severities = []
         for seed in range(100, 100 + networks):
@@ -83,14 +82,11 @@ def budget():
             found = incidents(read(quiet(days, first_day=1)), learn(read(quiet())), max(BUDGETS))
             severities += [incident.severity for incident in found]
         passed = [np.sum(np.array(severities) >= math.log10(SHARES / b)) for b in BUDGETS]
-        print(
-            f"  {hosts} hosts, {networks * days} days:",
-            np.round(np.array(passed) / networks / days, 1),
-        )
+        row(f"{hosts:,}", networks * days, *(f"{count / networks / days:.1f}" for count in passed))
 
 
 def limits(networks=10):
-    print(f"Networks of 20 hosts, out of {networks}, on which the attack is found within a day")
+    print(f"\nNetworks of 20 hosts, out of {networks}, on which the attack is found within a day")
     found = {name: np.zeros(len(settings), int) for name, (settings, _) in LIMITS.items()}
     for seed in range(100, 100 + networks):
         random = np.random.default_rng(seed)
@@ -103,12 +99,14 @@ def limits(networks=10):
                 own = set(log["uid"][log["label"] != "normal"])
                 listed = incidents(read(log), habits)
                 found[name][place] += any(i.examples[len(i.examples) // 2] in own for i in listed)
+    header("attack", "setting: networks")
     for name, (settings, _) in LIMITS.items():
-        print(f"  {name}:", dict(zip(settings, found[name].tolist(), strict=True)))
+        counts = zip(settings, found[name], strict=True)
+        row(name, ", ".join(f"{setting}: {count}" for setting, count in counts))
 
 
-def scale(has_baseline=True, rows=10_000_000, part=50_000):
-    print("Flows of one day from a million addresses, with a beacon and a slow scan among them")
+def scale(rows=10_000_000, part=50_000):
+    print("\nFlows of one day from a million addresses, with a beacon and a slow scan among them")
     random = np.random.default_rng(0)
     hidden = as_log(
         [
@@ -117,7 +115,7 @@ def scale(has_baseline=True, rows=10_000_000, part=50_000):
         ]
     ).drop(columns="uid")
     hidden_at = (hidden["time"] - hidden["time"].dt.normalize().min()).dt.total_seconds()
-    tracker = Tracker(learn(read(simulate_network(attacks=False))) if has_baseline else None)
+    tracker = Tracker(learn(read(simulate_network(attacks=False))))
     spent = 0.0
     for done in range(0, rows, part):
         begin, end = DAY * done / rows, DAY * (done + part) / rows
@@ -131,18 +129,14 @@ def scale(has_baseline=True, rows=10_000_000, part=50_000):
         tracker.add(flows)
         spent += time.process_time() - started
         if (done + part) % (rows // 5) == 0:
-            print(f"  {done + part:,} flows: {spent:.1f} CPU s, {peak_memory():.0f} MiB at most")
+            print(f"  {done + part:,} flows: {spent:.1f} CPU s, {peak_mebibytes():.0f} MiB")
     for incident in tracker.ranked()[:5]:
         print(f"  {incident.kind}: {incident.reason}")
-    print(f"  with the list: {peak_memory():.0f} MiB at most")
-
-
-def peak_memory():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"  with the list: {peak_mebibytes():.0f} MiB")
 
 
 def real():
-    folder = Path(os.environ["JAXIDS_DATA"]) / "timed"
+    folder = DATA / "timed"
     truth = pd.read_csv(folder / "office/truth.csv", index_col="uid")["truth"]
     habits, later = learn(read(folder / "office/baseline.log")), read(folder / "office/later.log")
     benign = later.take((truth[later.column("uid")] == "benign").to_numpy())
@@ -160,8 +154,15 @@ def real():
         print("  without a baseline, its beacon is number", sources.index("11.0.0.1") + 1)
 
 
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scale, budget, limits, real)}
-    parts["scale-hunt"] = partial(scale, has_baseline=False)
-    for name in sys.argv[1:] or ["scale", "budget", "limits"]:
+def main():
+    # `scale` comes first, or its peak memory would be that of the others.
+    parts = {part.__name__: part for part in (scale, real, budget, limits)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=parts)
+    asked = parser.parse_args().parts
+    for name in sorted(asked, key=list(parts).index):
         parts[name]()
+
+
+if __name__ == "__main__":
+    main()

@@ -17,6 +17,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmark import header, row
+
 STUDY = """
 seeds = {seeds}
 evaluations = 8
@@ -59,21 +61,21 @@ def main() -> None:
             stderr=subprocess.PIPE,
             text=True,
         ) as study:
-            print("runs  most maps  most MiB  (since the line before)")
+            header("runs", "most maps since the line before", "most MiB")
             recent = []
-            for line in study.stderr or ():
+            for line in study.stderr:
                 if not (progress := re.match(r"\[(\d+)/(\d+)\]", line)):
                     print(line, end="", file=sys.stderr)
                     continue
                 recent.append(footprint(study.pid))
                 if len(recent) == 100 or progress[1] == progress[2]:
                     maps, memory = map(max, zip(*recent, strict=True))
-                    print(f"{progress[1]:>4}  {maps:>9,}  {memory:>8,}", flush=True)
+                    row(progress[1], f"{maps:,}", f"{memory:,}")
                     recent = []
         stored = len(list(folder.glob("out/runs/*.json")))
         has_report = (folder / "out/report.html").exists()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(f"peak {usage.ru_maxrss >> 10:,} MiB; {usage.ru_utime + usage.ru_stime:,.0f} CPU seconds")
+    print(f"\npeak {usage.ru_maxrss >> 10:,} MiB; {usage.ru_utime + usage.ru_stime:,.0f} CPU s")
     print(f"exit status {study.returncode}; {stored:,} runs stored; report written: {has_report}")
     sys.exit(study.returncode)
 

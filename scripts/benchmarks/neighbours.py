@@ -2,17 +2,16 @@
 
     python scripts/bench.py neighbours -- [FLOWS]
 
-Rows are simulated (normal noise with random classes). With FLOWS, real ones are compared too.
+Rows are those of FLOWS, by default the corrected CIC-IDS2017, and then simulated: normal noise with
+random classes.
 """
 
 import argparse
 import itertools
-import resource
-import sys
 
 import jax
 import numpy as np
-from benchmark import best_time, timed
+from benchmark import CICIDS2017, best_time, header, peak_mebibytes, row, timed
 
 import jaxids
 from jaxids.data import splits
@@ -36,16 +35,22 @@ def real(source, rows=None):
     return x[voters], flows.attack[voters], x[queries], flows.attack[queries]
 
 
-def ours(sides, masks):
-    problem = jaxids.problems.feature_subset(*sides, k=K)
+def masks_for(sides):
+    order = np.random.default_rng(0).permutation(sides[0].shape[1])
+    return [order < count for count in KEPT]
+
+
+def ours(sides):
+    """The seconds of the first call, and each subset's least time and verdicts."""
+    problem, masks = jaxids.problems.feature_subset(*sides, k=K), masks_for(sides)
     calls = [lambda m=m: float(problem.fitness(m[None].astype("f4"))[0]) for m in masks]
-    print(f"first call, with compilation: {timed(calls[0]):.2f} s")
+    first, times = timed(calls[0]), [best_time(call, 5) for call in calls]
     verdicts = jax.jit(type(problem).verdicts)
-    return [best_time(call, 5) for call in calls], [np.asarray(verdicts(problem, m)) for m in masks]
+    return first, times, [np.asarray(verdicts(problem, mask)) for mask in masks]
 
 
 def theirs(x, y, queries):
-    """The least time of any setting, that setting, the verdicts, and where distances do not tie."""
+    """The least time of any setting, the verdicts, and where distances do not tie."""
     from sklearn.neighbors import KNeighborsClassifier
 
     def fit(algorithm, dtype, jobs):
@@ -65,33 +70,34 @@ def theirs(x, y, queries):
     distances = ((x[nearest].astype("f8") - queries[:, None]) ** 2).sum(axis=2)
     is_clear = distances[:, K] > distances[:, K - 1] * (1 + 1e-5) + 1e-11
     verdicts = y[nearest[:, :K]].sum(axis=1) > K / 2
-    return min(times[best], seconds(best)), best, verdicts, is_clear
+    return min(times[best], seconds(best), seconds(best)), verdicts, is_clear
 
 
-def compare(title, sides):
+def compare(title, sides, times, verdicts):
     x, y, queries, _ = sides
-    print(f"\n{title}: {len(x):,} by {len(queries):,} rows")
-    order = np.random.default_rng(0).permutation(x.shape[1])
-    masks = [order < count for count in KEPT]
-    times, verdicts = ours(sides, masks)
-    if "sklearn" not in sys.modules:
-        unit = 2**20 if sys.platform == "darwin" else 2**10
-        print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit:.0f} MiB")
-    for mask, own, found in zip(masks, times, verdicts, strict=True):
-        columns = (np.ascontiguousarray(side[:, mask]) for side in (x, queries))
-        peer, setting, expected, is_clear = theirs(next(columns), y, next(columns))
-        print(
-            f"{mask.sum()} columns: jaxids {own:.3f} s, scikit-learn {peer:.3f} s {setting}, "
-            f"{peer / own:.1f}x; {(found != expected)[is_clear].sum()} verdicts differ "
-            f"among the {is_clear.sum():,} without a tie"
-        )
+    rows = f"{len(x):,} by {len(queries):,} of {title}"
+    for mask, own, found in zip(masks_for(sides), times, verdicts, strict=True):
+        kept_x, kept_queries = (np.ascontiguousarray(side[:, mask]) for side in (x, queries))
+        peer, expected, is_clear = theirs(kept_x, y, kept_queries)
+        differing = f"{(found != expected)[is_clear].sum()} of {is_clear.sum():,}"
+        row(rows, mask.sum(), f"{own:.3f}", f"{peer:.3f}", f"{peer / own:.1f}×", differing)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("flows", nargs="?", default=CICIDS2017)
+    source = parser.parse_args().flows
+    jaxids.use_cores()
+    cases = {"real flows": real(source), "simulated noise": simulated()}
+    results = {}
+    for title, sides in cases.items():
+        first, *results[title] = ours(sides)
+        print(f"{title}: the first call, with compilation, takes {first:.2f} s")
+    print(f"peak memory, before scikit-learn is imported: {peak_mebibytes():.0f} MiB")
+    header("rows", "columns kept", "jaxids", "scikit-learn", "faster by", "untied, yet differing")
+    for title, sides in cases.items():
+        compare(title, sides, *results[title])
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("flows", nargs="?")
-    source = parser.parse_args().flows
-    jaxids.use_cores()
-    compare("simulated", simulated())
-    if source:
-        compare("real flows", real(source))
+    main()

@@ -7,16 +7,17 @@
 mealpy pins an old NumPy, so the peers run in an environment of their own, which has both of them.
 """
 
+import argparse
 import json
 import os
-import sys
 import tempfile
 import threading
 import time
 from pathlib import Path
 
 import numpy as np
-from benchmark import process, row
+from benchmark import header, in_new_process, row
+from objectives import ackley, rastrigin, rosenbrock, schwefel_1_2, sphere
 from plain_networks import gelenbe_mse
 
 NAMES = "grey_wolf", "particle_swarm", "differential_evolution", "genetic", "cma_es"
@@ -29,12 +30,6 @@ SEEDS, SIZE, EVALUATIONS = 5, 30, 6000
 GOAL = 0.05  # the network's MSE on all rows
 PATIENCE = 11  # mealpy is stopped once it has taken this many times as long
 FRONT_POPULATION, FRONT_BUDGETS = 100, (10_000, 25_000)
-
-
-def elsewhere(function, *arguments, python=sys.executable):
-    """What a function of this file gives in a fresh process."""
-    finished = process(__file__, function.__name__, json.dumps(arguments), python=python)
-    return json.loads(finished.out.splitlines()[-1])
 
 
 def solve_by_mealpy(name, population, evaluations, objective, lower, upper, seed):
@@ -53,28 +48,7 @@ def solve_by_mealpy(name, population, evaluations, objective, lower, upper, seed
     rule(epoch=epochs, pop_size=population, **settings).solve(problem, seed=seed)
 
 
-def sphere(xp, z):
-    return xp.sum(z**2)
-
-
-def schwefel_1_2(xp, z):
-    return xp.sum(xp.cumsum(z) ** 2)
-
-
-def rosenbrock(xp, z):
-    return xp.sum(100 * (z[1:] + 1 - (z[:-1] + 1) ** 2) ** 2 + z[:-1] ** 2)
-
-
-def rastrigin(xp, z):
-    return xp.sum(z**2 + 10 * (1 - xp.cos(2 * np.pi * z)))
-
-
-def ackley(xp, z):
-    ripples = xp.exp(xp.mean(xp.cos(2 * np.pi * z)))
-    return 20 * (1 - xp.exp(-0.2 * xp.sqrt(xp.mean(z**2)))) + np.e - ripples
-
-
-# Each is 0 at z = 0, and is searched within its usual distance of the origin.
+# Each function is searched within its usual distance of the origin.
 EDGES = {sphere: 100, schwefel_1_2: 100, rosenbrock: 30, rastrigin: 5.12, ackley: 32}
 
 
@@ -120,12 +94,13 @@ def functions(peer, *names):
     """The median over seeds of the best loss. The peers get the population that is our default."""
     from jaxids.optimizers import OPTIMIZERS, evosax
 
-    row("optimizer", "by", *(function.__name__ for function in EDGES))
+    header("optimizer", "by", *(function.__name__ for function in EDGES))
     for name in names or NAMES:
         ours = OPTIMIZERS[name]()
+        by_mealpy = in_new_process(functions_by_mealpy, name, ours.population, python=peer)
         losses = {
             "jaxids": functions_by_jaxids(ours),
-            "mealpy": elsewhere(functions_by_mealpy, name, ours.population, python=peer),
+            "mealpy": by_mealpy.result,
         }
         if name in IN_EVOSAX:
             losses["evosax"] = functions_by_jaxids(evosax(IN_EVOSAX[name], ours.population))
@@ -190,13 +165,13 @@ def network(peer, *names):
 
     flows = jaxids.read("nsl-kdd")
     x = np.ascontiguousarray(Encoder.fit(flows, "ranked", "log").transform(flows))
-    row("optimizer", "seconds", "once compiled", "mealpy: seconds", "its MSE by then", "faster by")
+    header("optimizer", "cold", "once compiled", "mealpy", "its MSE by then", "faster by")
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := str(Path(folder, "rows.npz")), x, flows.attack.astype(np.float32))
         for name in names or ("bee_colony", *NAMES):
-            cold, warm, population = elsewhere(network_by_jaxids, name, path)
-            limit = PATIENCE * cold
-            theirs, loss = elsewhere(network_by_mealpy, name, population, path, limit, python=peer)
+            cold, warm, population = in_new_process(network_by_jaxids, name, path).result
+            task = name, population, path, PATIENCE * cold
+            theirs, loss = in_new_process(network_by_mealpy, *task, python=peer).result
             ratio = f"{'more than ' if loss > GOAL else ''}{theirs / cold:.0f}×"
             row(f"`{name}`", f"{cold:.1f}", f"{warm:.1f}", f"{theirs:.0f}", f"{loss:.3f}", ratio)
 
@@ -239,10 +214,10 @@ def fronts(peer):
     import jaxids
 
     optimizer = jaxids.optimizers.nsga2(FRONT_POPULATION)
-    row("problem", "evaluations", "jaxids", "pymoo")
+    header("problem", "evaluations", "jaxids", "pymoo")
     for number in (1, 2, 3):
         problem = jaxids.problems.function(zdt, np.zeros(SIZE), 1, number)
-        by_budget = zip(*elsewhere(fronts_by_pymoo, number, python=peer), strict=True)
+        by_budget = zip(*in_new_process(fronts_by_pymoo, number, python=peer).result, strict=True)
         for budget, theirs in zip(FRONT_BUDGETS, by_budget, strict=True):
             keys = map(jax.random.key, range(SEEDS))
             runs = [jaxids.minimize(problem, optimizer, key, budget) for key in keys]
@@ -252,9 +227,15 @@ def fronts(peer):
             row(f"ZDT{number}", f"{budget:,}", *cells)
 
 
+def main():
+    tables = {table.__name__: table for table in (functions, network, fronts)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("peer_python")
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    asked = parser.parse_args()
+    tables[asked.table](asked.peer_python, *asked.names)
+
+
 if __name__ == "__main__":
-    called, *given = sys.argv[1:]
-    if called in ("functions", "network", "fronts"):
-        globals()[called](*given)
-    else:
-        print(json.dumps(globals()[called](*json.loads(given[0]))))
+    main()

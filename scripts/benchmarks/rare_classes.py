@@ -1,5 +1,7 @@
 """Do class weights or the focal loss raise macro F1 where some classes have a few rows?
 
+    python scripts/bench.py rare-classes -- [CONFIG...] [--data NAME...]
+
 Each setting is judged on validation rows, drawn from the training rows afresh for each seed. The
 best one and the config's own then train on all training rows, and only they see the test rows.
 """
@@ -8,7 +10,7 @@ import argparse
 import itertools
 
 import numpy as np
-from benchmark import row
+from benchmark import header, row
 
 import jaxids
 from jaxids.config.loading import load_config
@@ -37,6 +39,7 @@ def in_per_cent(values):
 
 
 def compare(config, name, validation_seeds, test_seeds):
+    """The cells of one line of each table."""
     flows = jaxids.read(name)
     if test_file := official_test(name):
         training, test = flows, jaxids.read(test_file, schema=flows.schema)
@@ -49,29 +52,48 @@ def compare(config, name, validation_seeds, test_seeds):
         runs = [measured(config, setting, *part, seed) for seed, part in enumerate(parts)]
         validated[setting] = np.mean([run["macro_f1"] for run in runs])
     chosen = max(validated, key=validated.get)
-    for setting, macro_f1 in validated.items():
-        tested = ["", "", ""]
-        if setting in ((config.training.loss, None), chosen):
-            runs = [measured(config, setting, training, test, seed) for seed in range(test_seeds)]
-            tested = [
-                in_per_cent([run["macro_f1"] for run in runs]),
-                in_per_cent([run["classes"][RAREST[name]]["recall"] for run in runs]),
-                in_per_cent([run["far"] for run in runs]),
-            ]
-        row(name, setting[0], setting[1] or "none", f"{100 * macro_f1:.1f}", *tested)
+    on_validation = [
+        f"**{100 * f1:.1f}**" if setting == chosen else f"{100 * f1:.1f}"
+        for setting, f1 in validated.items()
+    ]
+
+    tested = [
+        [measured(config, setting, training, test, seed) for seed in range(test_seeds)]
+        for setting in dict.fromkeys([(config.training.loss, None), chosen])
+    ]
+
+    def change(figure):
+        return " → ".join(f"{100 * np.mean(list(map(figure, runs))):.1f}" for runs in tested)
+
+    plain, *other = (in_per_cent([run["macro_f1"] for run in runs]) for runs in tested)
+    rarest = change(lambda run: run["classes"][RAREST[name]]["recall"])
+    on_test = [plain, other[0] if other else "the same", rarest, change(lambda run: run["far"])]
+    return on_validation, on_test
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("config", nargs="?", default="rnn-gd")
+    parser.add_argument("configs", nargs="*", default=["rnn-gd", "optinet"])
     parser.add_argument("--data", nargs="+", choices=RAREST, default=RAREST)
     parser.add_argument("--validation-seeds", type=int, default=3)
     parser.add_argument("--test-seeds", type=int, default=5)
-    arguments = parser.parse_args()
+    asked = parser.parse_args()
     jaxids.cache_compilations()
-    on_test = ["test macro F1", "recall of the rarest class", "false alarms"]
-    row("data", "loss", "class weights", "validation macro F1", *on_test)
-    row(*["---"] * 7)
-    network = load_config(arguments.config, NETWORK)
-    for dataset in arguments.data:
-        compare(network, dataset, arguments.validation_seeds, arguments.test_seeds)
+    seeds = asked.validation_seeds, asked.test_seeds
+    lines = {
+        (f"`{config}`", name): compare(load_config(config, NETWORK), name, *seeds)
+        for config in asked.configs
+        for name in asked.data
+    }
+    rules = CLASS_WEIGHTS[1:]
+    header("config", "data", "plain", *rules, "focal", *(f"focal, {rule}" for rule in rules))
+    for case, (on_validation, _) in lines.items():
+        row(*case, *on_validation)
+    changes = "recall of the rarest, plain → chosen", "false alarms, plain → chosen"
+    header("config", "data", "macro F1, plain", "chosen", *changes)
+    for case, (_, on_test) in lines.items():
+        row(*case, *on_test)
+
+
+if __name__ == "__main__":
+    main()

@@ -6,14 +6,14 @@ Each seed draws a new log of normal flows, runs the command on it in this proces
 the saved detector on a long later log. The default detector gets a small budget, to be quick.
 """
 
+import argparse
 import contextlib
 import io
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from benchmark import row
+from benchmark import header, row
 
 import jaxids
 from jaxids.cli.train import train
@@ -39,11 +39,17 @@ def rate(share, seed, later):
         return jaxids.load(out).predict(later).mean()
 
 
-if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 200)
-    row("one flow's share", "mean false alarms", "standard error", "worst seed")
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="?", default=60)
+    seeds = range(parser.parse_args().seeds)
+    header("one flow's share", "mean false alarms", "standard error", "worst seed")
     for share in (0.05, 0.15, 0.4):
         later = jaxids.read(traffic(LATER, share, 10**6))
         rates = np.array([rate(share, seed, later) for seed in seeds])
         error = np.sqrt(rates.var() / len(rates) + FAR / LATER)  # the later log is a sample too
         row(f"{share:.0%}", f"{rates.mean():.2%}", f"{error:.2%}", f"{rates.max():.2%}")
+
+
+if __name__ == "__main__":
+    main()

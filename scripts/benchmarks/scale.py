@@ -6,10 +6,8 @@
 "train" is all of `jaxids.train` with rnn-gd, from a DataFrame, compilation included.
 """
 
-import sys
-
 import numpy as np
-from benchmark import best_time, process, row, timed
+from benchmark import best_time, header, in_new_process, row, timed
 
 ROWS = 125_973
 CASES = [
@@ -19,8 +17,8 @@ CASES = [
     ("fitness", 10 * ROWS, 10),
     ("gradient", 10 * ROWS, 10),
     ("fitness", 80 * ROWS, 10),
-    ("train", 10 * ROWS, 1),
-    ("train", 80 * ROWS, 1),
+    ("train", 10 * ROWS, None),
+    ("train", 80 * ROWS, None),
 ]
 
 
@@ -34,7 +32,7 @@ def measure(work, rows, candidates):
     x = np.random.default_rng(0).random((rows, 41), np.float32)
     if work == "train":
         frame = pd.DataFrame(x, copy=False).assign(label=x[:, 0] > 0.5)
-        return print(timed(lambda: jaxids.train(frame, "rnn-gd")))
+        return timed(lambda: jaxids.train(frame, "rnn-gd"))
     problem = jaxids.problems.training(jaxids.models.gelenbe(41), x, x[:, 0] > 0.5)
     population = problem.sample(jax.random.key(0), candidates)
 
@@ -44,17 +42,18 @@ def measure(work, rows, candidates):
     function = jax.jit(jax.grad(total) if work == "gradient" else total)
     compiled = function.lower(population, problem).compile()
     clock = best_time if rows * candidates < 1e7 else timed
-    print(clock(lambda: compiled(population, problem).block_until_ready()))
+    return clock(lambda: compiled(population, problem).block_until_ready())
 
 
 def main():
-    row("work", "rows", "candidates", "seconds", "ns a row and candidate", "MiB beyond the data")
+    header("work", "rows", "candidates", "seconds", "ns a row and candidate", "MiB beyond the data")
     for work, rows, candidates in CASES:
-        run = process(__file__, work, rows, candidates)
-        seconds, beyond = float(run.out), run.mebibytes - 2 * rows * 41 * 4 / 2**20
-        each = 1e9 * seconds / (rows * candidates)
-        row(work, f"{rows:,}", f"{candidates:,}", f"{seconds:.2f}", f"{each:.0f}", f"{beyond:.0f}")
+        run = in_new_process(measure, work, rows, candidates)
+        seconds, beyond = run.result, run.mebibytes - 2 * rows * 41 * 4 / 2**20
+        count = f"{candidates:,}" if candidates else ""
+        each = f"{1e9 * seconds / (rows * candidates):.0f}" if candidates else ""
+        row(work, f"{rows:,}", count, f"{seconds:.2f}", each, f"{beyond:,.0f}")
 
 
 if __name__ == "__main__":
-    measure(sys.argv[1], *map(int, sys.argv[2:])) if sys.argv[1:] else main()
+    main()

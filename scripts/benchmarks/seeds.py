@@ -7,7 +7,7 @@ As in a study, each seed has its own training rows.
 
 import jax
 import jax.numpy as jnp
-from benchmark import best_time, row
+from benchmark import best_time, header, row
 
 import jaxids
 from jaxids.config.components import build
@@ -38,10 +38,14 @@ def compare(name, flows, samples):
     row(name, batch, f"{loop:.2f}", f"{vmap:.2f}", f"{vmap / loop:.2f}")
 
 
-if __name__ == "__main__":
+def main():
     jaxids.cache_compilations()
     flows = jaxids.read("nsl-kdd:train")
     samples = [sample(flows, ROWS, seed) for seed in range(SEEDS)]
-    row("config", "batch", "loop, s", "vmap, s", "vmap / loop")
+    header("config", "batch", "loop, s", "vmap, s", "vmap / loop")
     for name in BUDGETS:
         compare(name, flows, samples)
+
+
+if __name__ == "__main__":
+    main()

@@ -8,7 +8,8 @@ Each function's optimum is moved to a random place, since the published ICSO pul
 import jax
 import jax.numpy as jnp
 import numpy as np
-from benchmark import row
+from benchmark import header, row
+from objectives import rastrigin, rosenbrock, sphere
 
 import jaxids
 from jaxids.data.encoder import Encoder
@@ -23,36 +24,26 @@ OPTIMIZERS = {
 }
 
 
-def sphere(x, shift):
-    return jnp.sum((x - shift) ** 2)
-
-
-def rastrigin(x, shift):
-    return sphere(x, shift) + 10 * jnp.sum(1 - jnp.cos(2 * jnp.pi * (x - shift)))
-
-
-def rosenbrock(x, shift):
-    z = x - shift + 1
-    return jnp.sum(100 * (z[1:] - z[:-1] ** 2) ** 2 + (1 - z[:-1]) ** 2)
+def shifted(function, shift):
+    return jaxids.problems.function(lambda x: function(jnp, x - shift), np.full(SIZE, -5.0), 5)
 
 
 def compare(title, problem):
     cells = []
     for optimizer in OPTIMIZERS.values():
         keys = map(jax.random.key, range(SEEDS))
-        best = [jaxids.minimize(problem, optimizer, key, EVALUATIONS).fitness for key in keys]
+        runs = [jaxids.minimize(problem, optimizer, key, EVALUATIONS) for key in keys]
+        best = [float(run.fitness) for run in runs]  # in float32, tiny deviations would be 0
         cells.append(f"{np.mean(best):.3g} ({np.std(best, ddof=1):.2g})")
     row(title, *cells)
 
 
 def main():
-    row("problem", *OPTIMIZERS)
-    shift, edge = np.random.default_rng(0).uniform(-3, 3, SIZE).astype("f4"), np.full(SIZE, 5.0)
+    header("problem", *OPTIMIZERS)
+    shift = np.random.default_rng(0).uniform(-3, 3, SIZE).astype("f4")
     for function in (sphere, rastrigin, rosenbrock):
-        compare(
-            f"{function.__name__}, shifted", jaxids.problems.function(function, -edge, edge, shift)
-        )
-    compare("sphere at the origin", jaxids.problems.function(sphere, -edge, edge, 0 * shift))
+        compare(f"{function.__name__}, shifted", shifted(function, shift))
+    compare("sphere at the origin", shifted(sphere, 0))
     flows = jaxids.read("unsw-nb15:test")
     x = Encoder.fit(flows, "ranked", "log-standard").transform(flows)
     network = jaxids.problems.training(jaxids.models.elman(8), x, flows.attack, batch=512)

@@ -4,11 +4,10 @@ python scripts/bench.py training -- DATA CONFIG... [--seeds 5] [--set KEY=VALUE]
 """
 
 import argparse
-import json
 import tempfile
 
 import numpy as np
-from benchmark import command, row
+from benchmark import command, header, row
 
 
 def main():
@@ -18,7 +17,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--set", action="append", default=[])
     given = parser.parse_args()
-    row(
+    header(
         "config", "training loss", "accuracy, %", "recall, %", "false alarms, %", "nodes", "seconds"
     )
     for config in given.configs:
@@ -27,7 +26,7 @@ def main():
             with tempfile.TemporaryDirectory() as out:
                 options = ["--config", config, "--seed", seed, *(f"--set={s}" for s in given.set)]
                 run = command("train", given.data, "--out", out, "--json", *options)
-            result = json.loads(run.out)
+            result = run.result
             rates = [100 * result["metrics"][name] for name in ("accuracy", "recall", "far")]
             nodes = np.sum(result["model"].get("hidden", 0))
             figures.append([result["train_loss"], *rates, nodes, run.seconds])

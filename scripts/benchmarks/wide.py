@@ -3,16 +3,16 @@
 python scripts/bench.py wide
 """
 
-import json
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from benchmark import command, row
+from benchmark import command, header, row
 
-if __name__ == "__main__":
-    row("rows", "columns", "seconds", "peak MiB", "accuracy")
+
+def main():
+    header("rows", "columns", "seconds", "peak MiB", "accuracy")
     for rows, columns in ((1000, 4000), (3000, 700)):
         x = np.random.default_rng(0).lognormal(3, 1, (rows, columns)).round(2)
         is_attack = np.arange(rows) % 3 == 0
@@ -22,11 +22,10 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as folder:
             frame.to_csv(path := Path(folder, "wide.csv"), index=False)
             run = command("train", path, "--out", Path(folder, "ids"), "--json")
-        accuracy = json.loads(run.out)["metrics"]["accuracy"]
-        row(
-            f"{rows:,}",
-            f"{columns:,}",
-            f"{run.seconds:.1f}",
-            f"{run.mebibytes:.0f}",
-            f"{accuracy:.1%}",
-        )
+        accuracy = run.result["metrics"]["accuracy"]
+        costs = f"{run.seconds:.1f}", f"{run.mebibytes:.0f}"
+        row(f"{rows:,}", f"{columns:,}", *costs, f"{accuracy:.1%}")
+
+
+if __name__ == "__main__":
+    main()
