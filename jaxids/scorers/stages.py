@@ -39,15 +39,15 @@ Count = Callable[[str, int, int], None]  # the name of a `scan`, its steps done,
 class Stages:
     """The long work of one training run, which is shown, counted and can be resumed.
 
-    Each stage keeps its progress in a file of `folder`.
     A scorer's `fit` is given one, and does its long work through `minimize` or `scan`. Each such
-    call is a stage, which is shown, counted and can be resumed.
+    call is a stage, which keeps its progress in a file of `folder`.
 
     Args:
         watch: Called with a stage's title and its `Progress`.
         folder: It is written every few seconds, and is refused if it holds another run's progress.
         temporary: Write the folder only at `save`, and let it serve any number of runs.
-        count: Called with the title of a `scan`, its steps done, and all of them.
+        count: Called with the title of a `scan`, its steps done, and all of them. Of those that run
+            side by side under one title, it hears of one at a time.
 
     Attributes:
         evaluations: Spent by all stages so far.
@@ -80,6 +80,7 @@ class Stages:
         self._branch, self._opened = "", 0
         self._saving = threading.RLock()
         self._errors: list[BaseException] = []  # of tasks side by side, the cause first
+        self._shown: dict[str, str] = {}  # for each title, the name of the scan that is counted
         self._unsaved: dict[str, Callable[[], list[np.ndarray]]] = {}
         self.evaluations = 0
         self.curve: list[tuple[int, float, float | None]] = []  # evaluations, seconds, loss
@@ -186,8 +187,10 @@ class Stages:
             carry, output = jax.block_until_ready(step(carry, number))
             outputs.append(jax.tree.leaves(output))
             self._keep(name, functools.partial(arrays, carry, number + 1))
-            if self.count:
+            if self.count and self._shown.setdefault(title, name) == name:
                 self.count(title, number + 1, count)
+                if number + 1 == count:
+                    del self._shown[title]
         return jax.tree.unflatten(jax.tree.structure(output), arrays(carry, count)[1:])
 
     def side_by_side(self, first: Task, *others: Task) -> list[Any]:

@@ -43,6 +43,26 @@ def test_results_come_in_the_order_of_the_tasks_whichever_ends_first():
     assert Stages().side_by_side(*map(task, range(3))) == [(0, True), (1, False), (2, False)]
 
 
+def test_scans_of_one_title_are_counted_one_at_a_time():
+    counted, has_begun, has_ended = [], threading.Event(), threading.Event()
+
+    def waiting_halfway(carry, number):
+        if number == 2:
+            has_begun.set()
+            assert has_ended.wait(PATIENCE)
+        return carry, carry
+
+    def meanwhile(stages):
+        assert has_begun.wait(PATIENCE)
+        counting(0)(stages)
+        has_ended.set()
+
+    stages = Stages(count=lambda title, done, total: counted.append((done, total)))
+    stages.side_by_side(lambda own: own.scan("count", waiting_halfway, np.zeros(1), 4), meanwhile)
+    counting(0)(stages)
+    assert counted == [(1, 4), (2, 4), (3, 4), (4, 4), (1, 3), (2, 3), (3, 3)]
+
+
 def test_stages_of_one_title_resume_each_from_its_own_progress(tmp_path):
     def run(*starts):
         stages = Stages(folder=tmp_path)
