@@ -29,9 +29,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    """`minimize` compiles unoptimised code, except for the long runs on real data."""
-    is_long = "real_data" in item.fixturenames
-    driver._compiled = COMPILED_AS_FOR_USERS if is_long else compiled_quickly
+    """`minimize` compiles unoptimised code, except on real data or if a test asks."""
+    is_optimised = {"real_data", "users_compilation"} & set(item.fixturenames)
+    driver._compiled = COMPILED_AS_FOR_USERS if is_optimised else compiled_quickly
 
 
 def folder_named_by(variable):
@@ -64,6 +64,11 @@ def compilation_cache(tmp_path_factory):
     folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(shared / "compiled"))
     jax.config.update("jax_compilation_cache_dir", folder)
     jaxids.cache_compilations()
+
+
+@pytest.fixture
+def users_compilation():
+    """`minimize` compiles optimised code, as it does for users."""
 
 
 @pytest.fixture

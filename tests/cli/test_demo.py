@@ -2,7 +2,7 @@ def test_the_demo_says_that_it_is_simulated_and_ends_on_the_attacks(cli, tmp_pat
     monkeypatch.setattr("jaxids.cli.demo.ROWS", 1500)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "jaxids-demo.html").write_text("mine")
-    outcome = cli("demo", "--config", "rnn-gd", "--set", "training.evaluations=1500")
+    outcome = cli("demo", "--set", "joint.trees=5", "--set", "training.evaluations=50")
     assert outcome.status == 0 and outcome.out.startswith("These 1,500 flows are simulated")
     incidents = outcome.out.partition("A day on a simulated network")[2]
     assert all(f". {kind}  " in incidents for kind in ("port-scan", "beacon", "upload"))

@@ -58,7 +58,7 @@ def test_incumbents_are_scored_on_the_new_minibatch(minibatched):
         assert_allclose(state.record.fitness, batch.fitness(state.record.position[None])[0], 1e-5)
 
 
-def test_chunks_change_nothing(minibatched):
+def test_chunks_change_nothing(minibatched, users_compilation):
     whole = jax.jit(jaxids.run, static_argnums=(1, 3))(minibatched, BEES, KEY, 200)
     chunked = jaxids.minimize(minibatched, BEES, KEY, 200)
     assert_allclose(chunked.history, whole.history, 1e-5)

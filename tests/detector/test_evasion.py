@@ -71,7 +71,7 @@ def test_the_command(frame, detector, cli, tmp_path):
     evade = ("evade", tmp_path / "ids", tmp_path / "flows.csv", "--add")
     recall = cli(*evade, "size=500", "--add", "errors=1", "--json").json["recall"]
     assert recall["none"] > 0.99
-    assert max(recall["gradient"], recall["swarm"], recall["both"]) < 0.2
+    assert all(recall["both"] <= recall[search] < 0.2 for search in ("gradient", "swarm"))
     for wrong, cause in (("kind=1", "categories"), ("size=-1", "from 0"), ("nope=1", "errors")):
         outcome = cli(*evade, wrong)
         assert outcome.status == 1

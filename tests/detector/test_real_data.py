@@ -1,4 +1,4 @@
-"""The configs of the papers learn the public datasets, within a part of their budgets."""
+"""The configs of the papers learn the public datasets."""
 
 import pytest
 
@@ -12,22 +12,16 @@ def nsl_kdd(real_data):
     return jaxids.read("nsl-kdd")
 
 
-@pytest.mark.parametrize(
-    ("config", "settings", "loss"),
-    [
-        ("rnn-gd", {}, 0.015),
-        ("rnn-abc", {"training.evaluations": 70_000, "training.batch": 512}, 0.025),
-    ],
-    ids=["rnn-gd", "rnn-abc"],
-)
-def test_the_gelenbe_network_trains_on_nsl_kdd(nsl_kdd, config, settings, loss):
-    detector = jaxids.train(nsl_kdd, config, settings=settings)
+@pytest.mark.parametrize(("config", "loss"), [("rnn-gd", 0.015), ("rnn-abc", 0.025)])
+def test_the_gelenbe_network_trains_on_nsl_kdd(nsl_kdd, config, loss):
+    detector = jaxids.train(nsl_kdd, config)
     assert detector.run.rows == 125_973
     assert detector.run.train_loss <= loss
 
 
 def test_the_chicken_swarm_trains_on_unsw_nb15(real_data):
     train, test = hold_out(jaxids.read("unsw-nb15:test"), load_config("icso-rnn"), 0)
+    # The same accuracy is asked of a part of the budget, since the whole takes long.
     settings = {"structure.steps": 1, "structure.evaluations": 500}
     settings |= {"training.evaluations": 40_000, "training.batch": 512}
     assert jaxids.train(train, "icso-rnn", settings=settings).evaluate(test)["accuracy"] >= 0.9

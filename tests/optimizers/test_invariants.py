@@ -54,7 +54,7 @@ def random_search(cheat):
 )
 def test_the_checks_catch_a_cheat(cheat, complaint):
     with pytest.raises(AssertionError, match=complaint):
-        invariants.keeps_honest_books(random_search(cheat))
+        invariants.check(random_search(cheat))
 
 
 def following_leaders(keep, remembers):

@@ -36,7 +36,7 @@ def assert_exact(x, y, queries, masks, k=5, clear_share=0.95):
 def test_verdicts_equal_a_plain_search_on_both_sides_of_a_compiled_width():
     rng = np.random.default_rng(0)
     x, queries = (rng.normal(size=(rows, 17)).astype("f4") for rows in (1001, 503))
-    masks = [rng.permutation(17) < count for count in (1, 15, 16, 17)]
+    masks = [rng.permutation(17) < count for count in (1, 7, 8, 15, 16, 17)]
     assert_exact(x, rng.integers(4, size=len(x)), queries, masks)
 
 

@@ -139,6 +139,7 @@ def test_the_shipped_studies_have_enough_seeds_and_the_papers_claims(name):
 
     study, quick = (load_study(name, ["simulated"], quick=quick) for quick in (False, True))
     assert bool(study.question.claims) == (name in ("rnn-abc", "icso-rnn", "woa-sa"))
+    assert study.seeds == (7 if name == "many-classes" else 10)
     assert study.seeds >= fewest_seeds(study.comparisons, study.question.level)
     assert list(recipes(quick)) == list(recipes(study))
     for config in filter(has_budget, recipes(quick).values()):

@@ -9,12 +9,17 @@ import pytest
 
 import jaxids
 from jaxids.errors import InputError
-from jaxids.scorers.joint import rarity
+from jaxids.scorers.joint import ramps, rarity
 
 QUICK = {"joint.trees": 40, "training.evaluations": 900}
 FLOWS, FRESH = jaxids.simulate(6000, 0), jaxids.simulate(8000, 1)
 NORMAL = FRESH[FRESH.label == "normal"]
 VOLUMES = ["bytes_sent", "bytes_received", "packets_sent", "packets_received"]
+
+
+@pytest.fixture(scope="module")
+def few_naming_trees():
+    """These tests are of the forests as they ship, so the folder's fixture is set aside."""
 
 
 def train(frame, **options):
@@ -134,11 +139,13 @@ def test_few_rows_of_either_class(normal, attacks):
 
 def test_its_size_does_not_grow_with_the_rows(detector):
     more = jaxids.simulate(18_000, 2)
-    sizes = [
-        sum(leaf.nbytes for leaf in jax.tree.leaves(each.params))
-        for each in (detector, train(more[more.label != "brute-force"]))
-    ]
-    assert sizes[1] < sizes[0] + 60_000  # bytes; more rows can show a few more common values
+    small, large = detector.params, train(more[more.label != "brute-force"]).params
+    # More rows can show a few more common values, which each get a ramp. Nothing else may grow.
+    widths = len(small.ramps.owner), len(large.ramps.owner)
+    assert widths[1] <= widths[0] + ramps.ROUNDING
+    for leaves in zip(jax.tree.leaves(small), jax.tree.leaves(large), strict=True):
+        for sides in zip(*(leaf.shape for leaf in leaves), strict=True):
+            assert sides[0] == sides[1] or sides == widths
 
 
 def test_rarity_is_minus_log_p_beyond_the_rows_that_it_saw():
