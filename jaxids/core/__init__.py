@@ -1,7 +1,7 @@
 """The protocols, the evaluator and the loop. Arrays only: no files, tables or printing."""
 
 from jaxids.core.driver import DivergenceError, minimize
-from jaxids.core.evaluation import begin, evaluate, evaluate_gradient, keep_better
+from jaxids.core.evaluation import begin, evaluate, evaluate_gradient, keep_better, widths_of
 from jaxids.core.front import Front
 from jaxids.core.loop import Result, cost_of, run, steps_within
 from jaxids.core.progress import Callback, Progress, early_stopping
@@ -41,4 +41,5 @@ __all__ = [
     "run",
     "static",
     "steps_within",
+    "widths_of",
 ]

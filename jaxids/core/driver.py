@@ -85,6 +85,7 @@ def minimize(
             should_stop = resume is not None and _report(progress, callbacks)
             while progress.step < progress.steps and not should_stop:
                 progress = _next_chunk(problem, optimizer, key, progress, chunk)
+                _check_within_budget(problem, optimizer, progress)
                 progress = progress._replace(interrupted=ctrl_c.is_set())
                 if _has_run_away(problem, first, progress.state.record):
                     break
@@ -186,6 +187,17 @@ def _next_chunk(
         history=np.append(progress.history, np.asarray(history)[:count]),
         spent=np.append(progress.spent, np.asarray(spent)[:count]),
     )
+
+
+def _check_within_budget(problem: Problem, optimizer: Optimizer, progress: Progress) -> None:
+    """Steps are planned by what an optimizer declares, so a wrong figure would overspend."""
+    declared = loop.cost_of(problem, optimizer, progress.step)
+    if progress.spent[-1] > declared:
+        raise InputError(
+            f"this optimizer spent {progress.spent[-1]:,} evaluations where it declares "
+            f"{declared:,}; its `population` must count those of init, and its `evaluations` "
+            "those of a step"
+        )
 
 
 def _take_steps(

@@ -33,6 +33,7 @@ def evaluate(problem: Problem, record: Record, points: Array) -> tuple[Array, Ar
         >>> points.tolist(), record.evaluations.item()
         ([[0.0, 0.0]], 2)
     """
+    _check_shape(record, points)
     points = _repair(problem, points)
     fitness, memory = problem.recall(points, record.memory)
     return points, *_enter(record._replace(memory=memory), points, fitness, problem.cost)
@@ -59,6 +60,7 @@ def evaluate_gradient(
         >>> evaluate_gradient(problem, record, jnp.array([[3.0]]))[2].item()
         6.0
     """
+    _check_shape(record, points)
     points = _repair(problem, points)
     fitness, pull_back = jax.vjp(problem.fitness, points)
     (gradients,) = pull_back(jnp.ones_like(fitness))
@@ -129,6 +131,26 @@ def keep_better(state: State, points: Array, fitness: Array) -> State:
     )
 
 
+def widths_of(problem: Problem) -> Array:
+    """The scale of each coordinate, for the size of a move.
+
+    Most networks have no bounds, so `upper - lower` would be infinite.
+
+    Args:
+        problem: What is minimised.
+
+    Returns:
+        [D], the width of the box, or 1 where that is infinite or zero.
+
+    Example:
+        >>> import jaxids
+        >>> widths_of(jaxids.problems.function(jnp.sum, [-5, 0], [5, jnp.inf])).tolist()
+        [10.0, 1.0]
+    """
+    widths = problem.upper - problem.lower
+    return jnp.where(jnp.isfinite(widths) & (widths > 0), widths, 1)
+
+
 def forget(record: Record) -> Record:
     """The record once the rows have changed, when earlier scores no longer compare."""
     return record._replace(fitness=jnp.full_like(record.fitness, jnp.inf))
@@ -139,6 +161,14 @@ def note_distance(record: Record, points: Array) -> Record:
     sizes = jnp.abs(lax.stop_gradient(points))
     distance = jnp.where(jnp.isnan(sizes), jnp.inf, sizes).max()
     return record._replace(farthest=jnp.maximum(record.farthest, distance))
+
+
+def _check_shape(record: Record, points: Array) -> None:
+    if jnp.shape(points)[1:] != record.position.shape:
+        raise InputError(
+            f"the points to evaluate must have the shape [points, {len(record.position)}], "
+            f"even if there is only one; got {list(jnp.shape(points))}"
+        )
 
 
 def _repair(problem: Problem, points: Array) -> Array:

@@ -199,7 +199,25 @@ def take_step(
         if problem.minibatched:
             is_due = (number > 0) & (number % optimizer.refresh == 0)
             state, batch = lax.cond(is_due, change_batch, lambda: (state, batch))
-        return strongly_typed(optimizer.step(state, batch or problem)), batch
+        return checked_step(optimizer, state, batch or problem), batch
+
+
+def checked_step(optimizer: Optimizer, state: State, problem: Problem) -> State:
+    """The next state. A loop needs it in the form of the last, and JAX's refusal is obscure."""
+    after = optimizer.step(state, problem)
+    if not isinstance(after, State):
+        raise InputError(f"an optimizer's step must return a State; got {type(after).__name__}")
+    if after.record is state.record:
+        raise InputError("an optimizer's step must keep the record that `evaluate` gives it")
+    after = strongly_typed(after)
+    for field, old, new in zip(State._fields, state, after, strict=True):
+        was, now = _form(old), _form(new)
+        if jax.tree.flatten(was) != jax.tree.flatten(now):
+            raise InputError(
+                f"an optimizer's step turns state.{field} from {was} into {now}; "
+                "it must keep the shapes and types that init gives it"
+            )
+    return after
 
 
 def rescore(batch: Problem, optimizer: Optimizer, state: State) -> State:
@@ -254,6 +272,11 @@ def has_diverged(problem: Problem, first: Record, last: Record, last_fitness: Ar
 def has_run_away(problem: Problem, first: Record, last: Record) -> Array:
     """Whether descent has gone farther out than `Problem.runaway` allows."""
     return last.farthest > problem.runaway * (1 + abs(first.position).max())
+
+
+def _form(tree: Any) -> Any:
+    """The same pytree, with a text such as "float32[12, 4]" for each array."""
+    return jax.tree.map(lambda leaf: f"{jax.typeof(leaf).dtype}{list(jnp.shape(leaf))}", tree)
 
 
 def _remembered_points(state: State) -> list[Array]:

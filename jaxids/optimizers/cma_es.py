@@ -3,11 +3,7 @@
 The updates are evosax's. A full covariance costs D³ a step, so a large problem gets a diagonal one,
 which costs D and can learn (D + 2)/3 times as fast (Ros and Hansen 2008). The Gaussian's mean is
 scored along with each generation, since in many dimensions it is far better than any sample.
-
-A sample outside the box is scored at the nearest point inside. The update still takes the sample as
-it was drawn, since on clipped points the step size blows up near a wall. Samples are ordered by
-
-    rank of the fitness + 5/8·rank of the distance from the box
+Samples outside the box are treated as `parts.walls` says.
 """
 
 from typing import Annotated, Any
@@ -15,16 +11,12 @@ from typing import Annotated, Any
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.stats import rankdata
 from msgspec import Meta
 
-from jaxids.core import Optimizer, Problem, State, begin, evaluate
+from jaxids.core import Optimizer, Problem, State, begin, evaluate, widths_of
 from jaxids.core.settings import Count, Positive, Whole, checked
-from jaxids.optimizers.parts.mutation import problem_widths
+from jaxids.optimizers.parts.walls import ranks_within_box
 
-# Less strands the mean outside a wall, and more keeps it from a minimum on one. Being exact in
-# binary, it leaves no tie for rounding to decide.
-PENALTY = 5 / 8
 LEAST_STEP = 1e-30  # once a run has converged the step size would reach 0, and the mean 0/0
 
 
@@ -54,17 +46,17 @@ def cma_es(
     def init(key: Array, problem: Problem, steps: int, start: Array | None = None) -> State:
         key, own_key = jax.random.split(key)
         state = begin(key, problem, population, steps, start)
-        mean = state.record.position / (spread * problem_widths(problem))
+        mean = state.record.position / (spread * widths_of(problem))
         rule, params = strategy(diagonal_above, population, mean)
         return state._replace(extra=rule.init(own_key, mean, params))
 
     def step(state: State, problem: Problem) -> State:
         key, ask_key, tell_key = jax.random.split(state.key, 3)
         rule, params = strategy(diagonal_above, population, state.extra.mean)
-        unit = spread * problem_widths(problem)  # in which the first step size is 1
+        unit = spread * widths_of(problem)  # in which the first step size is 1
         samples, gaussian = rule.ask(ask_key, state.extra, params)
         points, fitness, record = evaluate(problem, state.record, samples * unit)
-        ranks = rankdata(fitness) + PENALTY * rankdata(overshoot(problem, samples * unit))
+        ranks = ranks_within_box(problem, samples * unit, fitness)
         gaussian, _ = rule.tell(tell_key, samples, ranks, gaussian, params)
         _, _, record = evaluate(problem, record, gaussian.mean[None] * unit)
         return State(key, state.step + 1, state.steps, points, fitness, record, gaussian)
@@ -85,12 +77,6 @@ def strategy(diagonal_above: int, population: int, solution: Array) -> tuple[Any
         c_1 = gain * params.c_1
         params = params.replace(c_1=c_1, c_mu=jnp.minimum(1 - c_1, gain * params.c_mu))
     return rule, params
-
-
-def overshoot(problem: Problem, samples: Array) -> Array:
-    """[P]: the squared distance from the box, in its widths. A fixed coordinate does not count."""
-    outside = (samples - jnp.clip(samples, problem.lower, problem.upper)) / problem_widths(problem)
-    return jnp.sum(outside**2, axis=1, where=problem.lower < problem.upper)
 
 
 def weights_by_rank(points: Array, fitness: Array, state: Any, params: Any) -> Array:

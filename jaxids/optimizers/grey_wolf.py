@@ -18,9 +18,8 @@ import jax.numpy as jnp
 from jax import Array
 from msgspec import Meta
 
-from jaxids.core import Optimizer, Problem, State, begin, evaluate, keep_better
+from jaxids.core import Optimizer, Problem, State, begin, evaluate, keep_better, widths_of
 from jaxids.core.settings import Count, Positive, checked
-from jaxids.optimizers.parts.mutation import problem_widths
 
 LEADERS = 3  # alpha, beta and delta
 
@@ -62,7 +61,7 @@ def grey_wolf(
     def step(state: State, problem: Problem) -> State:
         key, chase_key = jax.random.split(state.key)
         chase = Chase(*jax.random.uniform(chase_key, (2, LEADERS, *state.population.shape)))
-        blur = rate * problem_widths(problem) * (1 - state.elapsed) ** 2
+        blur = rate * widths_of(problem) * (1 - state.elapsed) ** 2
         points = hunt(state, chase, blur if anchor == "box" else None)
         points, fitness, record = evaluate(problem, state.record, points)
         state = keep_better(state, points, fitness)

@@ -1,6 +1,9 @@
 """What every optimizer must keep to. `check` tests one, whether it is yours or ours."""
 
 import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +12,7 @@ from jax import Array
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxids.core import Optimizer, Problem, Progress, State, cost_of, minimize, pytree, run, static
-from jaxids.core.loop import conclude, initialize, rescore
+from jaxids.core.loop import checked_step, conclude, initialize, rescore
 from jaxids.core.precision import full_precision
 
 STEPS = 30
@@ -51,19 +54,34 @@ def watched(problem: Bowl) -> Bowl:
     return dataclasses.replace(problem, is_watched=True)
 
 
+_initialize = jax.jit(initialize, static_argnums=1)
+
+
+@partial(jax.jit, static_argnums=0)
+def _step(optimizer: Optimizer, state: State, problem: Problem) -> State:
+    with full_precision():
+        return checked_step(optimizer, state, problem)
+
+
+def scored_by(function: Callable, *arguments: Any, **options: Any) -> tuple[Any, np.ndarray]:
+    """What a call gives, and the points [P, D] that it has a watched bowl score."""
+    jax.effects_barrier()
+    _scored.clear()
+    outcome = function(*arguments, **options)
+    jax.effects_barrier()
+    return outcome, np.concatenate(_scored)
+
+
 def keeps_honest_books(optimizer: Optimizer) -> None:
     """It stays in the box and the budget, and returns the best point that it evaluated."""
     for seed in range(6):
         problem = bowl(seed, has_cliff=seed % 2 == 1)
-        jax.effects_barrier()
-        _scored.clear()
         planned = cost_of(problem, optimizer, STEPS + seed)
         budget = planned + seed % optimizer.evaluations
-        key = jax.random.key(seed)
-        result = minimize(watched(problem), optimizer, key, budget, start=problem.lower)
-        jax.effects_barrier()
-        points = np.concatenate(_scored)
+        arguments = watched(problem), optimizer, jax.random.key(seed), budget
+        result, points = scored_by(minimize, *arguments, start=problem.lower)
         assert np.all((problem.lower <= points) & (points <= problem.upper)), "it left the box"
+        assert np.all(points == np.asarray(problem.lower), axis=1).any(), "init ignores `start`"
         assert result.evaluations == planned, "a step does not spend `evaluations`"
         assert len(points) <= planned, "it scored points without counting them"
         heights = np.sum((points - np.asarray(problem.centre)) ** 2, axis=1)
@@ -73,6 +91,45 @@ def keeps_honest_books(optimizer: Optimizer) -> None:
         assert_allclose(result.fitness, again, 1e-5, 1e-7, err_msg="that is not its fitness")
         assert np.all(np.diff(result.history) <= 0), "the best got worse"
         assert result.fitness < result.history[0], "it never improved"
+
+
+def needs_no_bounds(optimizer: Optimizer) -> None:
+    """Without bounds it proposes no NaN or infinity, which become 0 and the largest float."""
+
+    def has_repairs(bound: float) -> bool:
+        upper = jax.device_put(np.full(SIZE, bound, "f4"))
+        problem = dataclasses.replace(watched(bowl(0)), lower=-upper, upper=upper)
+        budget = cost_of(problem, optimizer, STEPS)
+        _, points = scored_by(minimize, problem, optimizer, jax.random.key(0), budget)
+        return bool(np.isin(np.abs(points), [0, np.finfo(points.dtype).max]).any())
+
+    assert not has_repairs(np.inf) or has_repairs(2), (  # some rules choose zeros
+        "it proposes NaN or infinity where there are no bounds, as in most networks; scale moves "
+        "by jaxids.core.widths_of(problem), and draw new points with problem.sample"
+    )
+
+
+def keeps_its_state_current(optimizer: Optimizer) -> None:
+    """A step advances the count and the key, and leaves each member with its own fitness."""
+    problem = watched(bowl(0))
+    # In so long a run, a schedule hardly moves in a step.
+    first = _initialize(problem, optimizer, jax.random.key(0), 2**30, None)
+    second, points = scored_by(_step, optimizer, first, problem)
+    assert second.step == 1, "a step does not add one to `state.step`"
+
+    def scores_the_same(**changes: Array) -> bool:
+        _, others = scored_by(_step, optimizer, first._replace(**changes), problem)
+        return np.allclose(others, points)
+
+    is_random = not scores_the_same(key=jax.random.key(1))
+    assert not (is_random and scores_the_same(key=second.key, step=second.step)), (
+        "every step draws the same random numbers; split `state.key`, and return the new key"
+    )
+    if optimizer.compares:
+        members = np.clip(second.population, problem.lower, problem.upper)
+        heights = np.sum((members - np.asarray(problem.centre)) ** 2, axis=1)
+        complaint = "`state.fitness` is not that of `state.population`"
+        assert_allclose(second.fitness, heights, 1e-4, 1e-6, err_msg=complaint)
 
 
 def repeats_and_compiles_once(optimizer: Optimizer) -> None:
@@ -100,19 +157,17 @@ def repeats_and_compiles_once(optimizer: Optimizer) -> None:
 
 def is_pure(optimizer: Optimizer) -> None:
     """Steps taken one by one, `minimize`, and `run` under `vmap` agree."""
-    steps, problem, keys = 3, bowl(0), jax.random.split(jax.random.key(0), 2)
+    steps, problem, keys = 3, watched(bowl(0)), jax.random.split(jax.random.key(0), 2)
     budget = cost_of(problem, optimizer, steps)
-    state = jax.jit(initialize, static_argnums=1)(problem, optimizer, keys[1], steps, None)
-    step = jax.jit(optimizer.step)
+    state = _initialize(problem, optimizer, keys[1], steps, None)
     for _ in range(steps):
-        with full_precision():
-            state = step(state, problem)
-    assert state.step == steps, "a step does not add one to `state.step`"
-    alone = minimize(watched(problem), optimizer, keys[1], budget)
-    by_hand, _ = conclude(problem, optimizer, state)
-    batched = jax.jit(jax.vmap(lambda key: run(problem, optimizer, key, budget)))(keys)
+        state = _step(optimizer, state, problem)
+    alone = minimize(problem, optimizer, keys[1], budget)
+    by_hand, _ = conclude(bowl(0), optimizer, state)
+    batched = jax.jit(jax.vmap(lambda key: run(bowl(0), optimizer, key, budget)))(keys)
     for position in (alone.position, batched.position[1]):
-        assert_allclose(position, by_hand.position, 1e-4, 1e-5, err_msg="the runs differ")
+        complaint = "the runs differ, as when a step uses NumPy's random numbers or outside state"
+        assert_allclose(position, by_hand.position, 1e-4, 1e-5, err_msg=complaint)
 
 
 def hides_no_fitness(optimizer: Optimizer) -> None:
@@ -122,7 +177,7 @@ def hides_no_fitness(optimizer: Optimizer) -> None:
     def after_new_batch(level: Array) -> State:
         old_batch = dataclasses.replace(bowl(0), level=level)
         state = initialize(old_batch, optimizer, jax.random.key(0), STEPS, None)
-        state = jax.lax.fori_loop(0, 5, lambda _, state: optimizer.step(state, old_batch), state)
+        state = jax.lax.fori_loop(0, 5, lambda _, state: _step(optimizer, state, old_batch), state)
         return rescore(bowl(0), optimizer, state)
 
     usual, raised = (after_new_batch(np.float32(level)).extra for level in (0, OLD_LEVEL))
@@ -136,7 +191,14 @@ def hides_no_fitness(optimizer: Optimizer) -> None:
             )
 
 
-INVARIANTS = (hides_no_fitness, keeps_honest_books, repeats_and_compiles_once, is_pure)
+INVARIANTS = (
+    keeps_its_state_current,
+    hides_no_fitness,
+    keeps_honest_books,
+    needs_no_bounds,
+    repeats_and_compiles_once,
+    is_pure,
+)
 
 
 def check(optimizer: Optimizer) -> None:
@@ -147,6 +209,7 @@ def check(optimizer: Optimizer) -> None:
 
     Raises:
         AssertionError: With the reason, at the first invariant that it breaks.
+        InputError: `minimize` would refuse it, as when a step changes the state's shape.
 
     Example:
         >>> from jaxids.optimizers import whale

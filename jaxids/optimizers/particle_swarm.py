@@ -18,9 +18,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxids.core import Optimizer, Problem, State, begin, evaluate, keep_better
+from jaxids.core import Optimizer, Problem, State, begin, evaluate, keep_better, widths_of
 from jaxids.core.settings import Count, NonNegative, Positive, Share, checked
-from jaxids.optimizers.parts.mutation import mutate, problem_widths
+from jaxids.optimizers.parts.mutation import mutate
 
 LAST_INERTIA = 0.4
 
@@ -95,7 +95,7 @@ def fly(
         + own_pull * (state.population - position)
         + swarm_pull * (state.record.position - position)
     )
-    top_speed = rate * problem_widths(problem)
+    top_speed = rate * widths_of(problem)
     velocity = jnp.clip(velocity, -top_speed, top_speed)
     position = position + velocity
     is_outside = (position < problem.lower) | (position > problem.upper)

@@ -2,7 +2,8 @@
 
 A step is one ask, one call of the evaluator and one tell, so bounds, budgets and the best so far
 are kept as for every other optimizer. The strategy sees coordinates in units of `spread` times
-the width of the box, since its default step sizes are about 1.
+the width of the box, since its default step sizes are about 1. It is told its points as clipped to
+the box, unless it weighs samples by their rank: `parts.walls` has the rule for those.
 
 Whatever fitness a strategy holds is lent to it at each step from our state, where the loop keeps
 it up to date as minibatches change.
@@ -16,11 +17,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxids.core import Optimizer, Problem, State, begin, evaluate
+from jaxids.core import Optimizer, Problem, State, begin, evaluate, widths_of
 from jaxids.core.capacity import check_memory
 from jaxids.core.settings import Count, Positive, checked
 from jaxids.errors import InputError, choose, unknown
-from jaxids.optimizers.parts.mutation import problem_widths
+from jaxids.optimizers.parts.walls import ranks_within_box
 
 # Fields of a strategy's state, as pairs of points and their fitness. It has the members that
 # newcomers compete with in the first pair of MEMBERS that it has, and its best in each of BESTS.
@@ -73,7 +74,7 @@ def evosax(
         state = begin(key, problem, population, steps, start)
         check_memory("this population", state.population.size * state.population.dtype.itemsize)
         built, params = build(len(problem.lower), state.population.dtype)
-        unit = spread * problem_widths(problem)
+        unit = spread * widths_of(problem)
         if hasattr(built, "num_populations"):  # the Stein variational ones have a mean for each
             extra = built.init(own_key, state.population[: built.num_populations] / unit, params)
         elif hasattr(built, "get_mean"):
@@ -85,12 +86,16 @@ def evosax(
     def step(state: State, problem: Problem) -> State:
         built, params = build(len(problem.lower), state.population.dtype)
         key, ask_key, tell_key = jax.random.split(state.key, 3)
-        unit = spread * problem_widths(problem)
+        unit = spread * widths_of(problem)
         asked, extra = built.ask(ask_key, _lend(built, state, unit), params)
         points, fitness, record = evaluate(problem, state.record, asked * unit)
-        # Among the members too, or a failed point could displace one that is merely bad.
-        told = _finite(jnp.concatenate([fitness, state.fitness]))[: len(fitness)]
-        extra, _ = built.tell(tell_key, points / unit, told, extra, params)
+        if _weighs_by_rank(built):
+            ranks = ranks_within_box(problem, asked * unit, fitness)
+            told = asked, ranks.argsort().argsort().astype(fitness.dtype)  # with no ties
+        else:
+            # Among the members too, or a failed point could displace one that is merely bad.
+            told = points / unit, _finite(jnp.concatenate([fitness, state.fitness]))[: len(fitness)]
+        extra, _ = built.tell(tell_key, *told, extra, params)
         state = State(key, state.step + 1, state.steps, points, fitness, record)
         return _take_back(built, state, extra, problem, unit)
 
@@ -144,6 +149,13 @@ def _holds_plain_fitness(built: Any) -> bool:
     from evosax.core.fitness_shaping import identity_fitness_shaping_fn
 
     return built.fitness_shaping_fn is identity_fitness_shaping_fn
+
+
+def _weighs_by_rank(built: Any) -> bool:
+    """True of CMA-ES and its kin, which fit a distribution to the best of their samples."""
+    from evosax.core.fitness_shaping import weights_fitness_shaping_fn
+
+    return built.fitness_shaping_fn is weights_fitness_shaping_fn
 
 
 def _pairs_in(extra: Any, pairs: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ import pytest
 
 import jaxids
 from jaxids.config.components import build
-from jaxids.core import Optimizer, Remembered, begin, evaluate
+from jaxids.core import Optimizer, Remembered, State, begin, evaluate, widths_of
 from jaxids.optimizers import OPTIMIZERS, invariants, nsga2
 
 PUBLISHED = [
@@ -49,12 +49,80 @@ def random_search(cheat):
         (lambda problem, points, record: (problem.fitness(points), record)[1], "without counting"),
         (lambda problem, points, record: (problem.fitness(points + 9), record)[1], "left the box"),
         (lambda problem, points, record: record._replace(position=points[0]), "not its fitness"),
-        (lambda problem, points, record: evaluate(problem, record, points)[2], "does not spend"),
+        (lambda problem, points, record: record._replace(evaluations=4), "does not spend"),
     ],
 )
 def test_the_checks_catch_a_cheat(cheat, complaint):
     with pytest.raises(AssertionError, match=complaint):
         invariants.check(random_search(cheat))
+
+
+def jittering(width=widths_of, last_word=lambda before, after: after, first_point=lambda x: x):
+    """Four points that move at random. Each argument is a place for a common mistake."""
+
+    def init(key, problem, steps, start=None):
+        return begin(key, problem, 4, steps, first_point(start))
+
+    def step(state, problem):
+        key, draw = jax.random.split(state.key)
+        moves = 0.1 * width(problem) * jax.random.normal(draw, state.population.shape)
+        points, fitness, record = evaluate(problem, state.record, state.population + moves)
+        return last_word(state, State(key, state.step + 1, state.steps, points, fitness, record))
+
+    return Optimizer(init, step, 4, 4)
+
+
+def forgetting(field):
+    return jittering(last_word=lambda old, new: new._replace(**{field: getattr(old, field)}))
+
+
+@pytest.mark.parametrize(
+    ("field", "complaint"),
+    [("key", "same random numbers"), ("step", "add one"), ("fitness", "is not that of")],
+)
+def test_a_part_of_the_state_that_is_left_behind_is_caught(field, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        invariants.check(forgetting(field))
+
+
+def test_a_key_may_stay_if_the_step_is_folded_into_it():
+    plain = forgetting("key")
+
+    def step(state, problem):
+        folded = state._replace(key=jax.random.fold_in(state.key, state.step))
+        return plain.step(folded, problem)._replace(key=state.key)
+
+    invariants.keeps_its_state_current(plain._replace(step=step))
+
+
+def test_moves_that_need_bounds_and_an_ignored_start_are_caught():
+    mistaken = jittering(lambda box: box.upper - box.lower, first_point=lambda start: None)
+    with pytest.raises(AssertionError, match="widths_of"):
+        invariants.needs_no_bounds(mistaken)
+    with pytest.raises(AssertionError, match="ignores `start`"):
+        invariants.keeps_honest_books(mistaken)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "complaint"),
+    [
+        (jittering(last_word=lambda old, new: None), "must return a State; got NoneType"),
+        (forgetting("record"), "must keep the record"),
+        (
+            jittering(last_word=lambda old, new: new._replace(fitness=new.fitness[:2])),
+            r"state.fitness from float32\[4\] into float32\[2\]",
+        ),
+        (
+            jittering(last_word=lambda old, new: new._replace(extra={"speed": 1.0})),
+            r"state.extra from \(\) into {'speed': 'float32\[\]'}",
+        ),
+        (jittering(lambda box: jnp.ones((2, 1, 1))), r"shape \[points, 6\].*got \[2, 4, 6\]"),
+        (jittering()._replace(evaluations=1), "spent 8 evaluations where it declares 5"),
+    ],
+)
+def test_minimize_names_the_mistake_in_a_step(optimizer, complaint):
+    with pytest.raises(jaxids.InputError, match=complaint):
+        jaxids.minimize(invariants.bowl(0), optimizer, jax.random.key(0), 100)
 
 
 def following_leaders(keep, remembers):

@@ -39,6 +39,15 @@ def test_a_strategy_finds_the_minimum_inside_the_box_despite_failed_points(strat
     assert result.evaluations == 3200
 
 
+@pytest.mark.parametrize("strategy", ["CMA_ES", "MA_ES"])
+def test_a_strategy_that_weighs_by_rank_finds_a_minimum_on_several_walls(strategy):
+    centre = np.array([9, 1, -9, 2, 9, 3], "f4")
+    problem = function(lambda x: jnp.sum((x - centre) ** 2), np.full(6, -5), 5)
+    for key in map(jax.random.key, range(3)):
+        result = minimize(problem, named(strategy), key, 3000)
+        np.testing.assert_allclose(result.position, np.clip(centre, -5, 5), atol=0.01)
+
+
 @pytest.mark.parametrize("strategy", ["DifferentialEvolution", "PSO"])
 def test_incumbents_compete_with_their_rescored_fitness(strategy):
     optimizer = named(strategy)

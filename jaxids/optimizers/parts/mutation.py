@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxids.core import Problem
+from jaxids.core import Problem, widths_of
 from jaxids.optimizers.parts.coordinates import count_moved, count_slots
 
 SHORTEST = 0.01  # step sizes are log-uniform from this share of the longest, so none needs tuning
@@ -29,7 +29,7 @@ def mutate(
     """[D]: a neighbour of `position`, by steps whose deviation is at most `rate` box widths."""
     if isinstance(problem, HasMoves):
         return problem.neighbour(key, position)
-    return gaussian_move(key, position, rate * problem_widths(problem), modification)
+    return gaussian_move(key, position, rate * widths_of(problem), modification)
 
 
 def gaussian_move(key: Array, position: Array, deviations: Array, modification: float) -> Array:
@@ -42,9 +42,3 @@ def gaussian_move(key: Array, position: Array, deviations: Array, modification: 
     coordinates = jnp.where(jnp.arange(slots) < moved, (uniform[1:] * size).astype(jnp.int32), size)
     steps = SHORTEST ** uniform[0] * jax.random.normal(step_key, (slots,))
     return position.at[coordinates].add(steps * deviations[coordinates])
-
-
-def problem_widths(problem: Problem) -> Array:
-    """[D]: the scale of each coordinate, which is the width of the box, or 1 where it is open."""
-    widths = problem.upper - problem.lower
-    return jnp.where(jnp.isfinite(widths) & (widths > 0), widths, 1)
