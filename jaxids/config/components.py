@@ -13,7 +13,7 @@ from jaxids.config.imports import factory_at, is_import_path, source_of
 from jaxids.config.objects import given, is_object, plain
 from jaxids.core import Model, Optimizer
 from jaxids.core.settings import convert, origin
-from jaxids.errors import InputError, choose
+from jaxids.errors import InputError, choose, unknown
 
 Spec = dict[str, Any]  # "name", and the settings of the factory so named
 
@@ -160,7 +160,9 @@ def _factory(kind: str, name: str) -> Callable[..., Any]:
     if is_import_path(name):
         return factory_at(name, KINDS[kind].made.partition(":")[2])
     if not is_object(name):
-        return choose(kind, name, table(kind))
+        if name not in table(kind):
+            raise unknown(kind, name, [*table(kind), "or your own as file.py:function"])
+        return table(kind)[name]
     value = given(name)
     if inspect.isfunction(value) and kind != "selector":  # a selector is itself a function
         return value

@@ -31,6 +31,8 @@ def factory_at(path: str, kind: str) -> Callable[..., Any]:
     try:
         if not source.endswith(".py"):
             return _in_module(path, kind)
+        if not Path(source).is_file():
+            raise InputError(f"cannot import {path}: there is no file {Path(source).absolute()}")
         code = Path(source).read_bytes()
         _check_file(code, function, path, kind)
         _log.info("running the code in %s", Path(source).absolute())

@@ -57,6 +57,8 @@ def test_a_file_extends_another_beside_it(tmp_path):
         ("method=III", "choose from: II, I"),
         ("sequence.host=a", "must also set sequence.time"),
         ("model=no.such:thing", "cannot import"),
+        ("optimizer=absent.py:mine", "there is no file .*absent.py"),
+        ("optimizer=mine.py", "or your own as file.py:function"),
         ("hidden", "KEY=VALUE"),
     ],
 )
