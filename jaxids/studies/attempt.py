@@ -8,7 +8,9 @@ import functools
 import math
 import os
 import time
+import traceback
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -16,7 +18,7 @@ import msgspec
 import numpy as np
 
 from jaxids.config.components import Spec, build, by_content
-from jaxids.config.parcel import Parcel
+from jaxids.config.parcel import Parcel, own_components
 from jaxids.config.schema import Config
 from jaxids.core import Callback
 from jaxids.core.interrupts import stopping_at_ctrl_c
@@ -76,7 +78,7 @@ def _one_of(runs: int, outcome: Outcome) -> Outcome:
 
 
 def attempt(materials: Materials, task: Task) -> Attempt:
-    outcome, error, selector = None, None, None
+    outcome, error, selector, config = None, None, None, task.config
     with stopping_at_ctrl_c():
         try:
             config = materials.parcel.unpacked(task.config)
@@ -85,7 +87,15 @@ def attempt(materials: Materials, task: Task) -> Attempt:
             outcome = _run(materials, task._replace(config=config), selector)
         except Exception as failure:  # whatever a user's component raises, the other runs go on
             error = f"{type(failure).__name__}: {failure}".removeprefix("InputError: ")
+            error += _place_in_own_file(failure, config)
     return Attempt(outcome, error, selector.used if selector else {}, versions(), os.getpid())
+
+
+def _place_in_own_file(failure: Exception, config: Config) -> str:
+    """The last line of the user's that ran, if any, since a study shows no traceback."""
+    files = {name.rpartition(":")[0] for name in own_components(config)}
+    frames = [f for f in traceback.extract_tb(failure.__traceback__) if f.filename in files]
+    return f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
 
 
 @functools.cache

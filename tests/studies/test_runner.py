@@ -130,7 +130,10 @@ def test_a_failed_run_loses_no_other_and_is_tried_again(table, home, tmp_path):
     bad = {"name": "bad", "config": "rnn-gd", "set": {"model": f"{home}/own.py:broken"}}
     study = load_study(table(methods=[bad], baselines=["naive-bayes"]))
     results = run_study(study, tmp_path)
-    assert [record.error for record in results.failed] == ["RuntimeError: <b>no</b> good"] * 2
+    lines = (home / "own.py").read_text().splitlines()
+    line = next(number for number, text in enumerate(lines, 1) if "raise RuntimeError" in text)
+    error = f"RuntimeError: <b>no</b> good (own.py, line {line})"
+    assert [record.error for record in results.failed] == [error] * 2
     assert list(results.comparisons[0].outcomes) == ["naive-bayes"]
     assert new_runs(study, tmp_path) == [("bad", 0), ("bad", 1)]
 

@@ -1,5 +1,6 @@
 """A table of the report, and its CSV and LaTeX forms. In both, users' text stays text."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,9 +10,24 @@ import pyarrow as pa
 from jaxids.alerts.output.writers import for_spreadsheets
 from jaxids.errors import printable
 
+# An article's column holds about 50 characters, and its page about 45 rows.
+COLUMN_CHARACTERS = 65  # a table that is wider would shrink too much, so it spans both columns
+PAGE_ROWS = 40
+# pdfLaTeX takes accented Latin letters as they are, and stops at these.
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+_SYMBOLS = {"±": "pm", "≤": "leq", "≥": "geq", "≈": "approx", "≠": "neq", "∞": "infty", "√": "surd"}
+
+
+def _command_for(letter: str) -> str:
+    name = unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+    return name.title() if letter.isupper() else name.lower()
+
+
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: "{" + character + "}" for character in "[]*"}  # or they join what is before
+    | {letter: f"$\\{_command_for(letter)}$" for letter in _GREEK}
+    | {symbol: f"$\\{command}$" for symbol, command in _SYMBOLS.items()}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -21,10 +37,9 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
         '"': r"\texttt{\char34}",
-        "±": r"$\pm$",
         "−": "$-$",
-        "χ": r"$\chi$",
         "²": r"\textsuperscript{2}",
+        "\ufffd": "?",  # a byte that could not be read
     }
 )
 
@@ -77,18 +92,31 @@ class Table(NamedTuple):
         return to_csv(pd.concat(columns, axis=1))
 
     def latex(self) -> str:
-        """A `table` that needs the packages booktabs and graphicx, and shrinks to fit the line."""
-        lines = [" & ".join(map(_in_latex, row)) + r" \\" for row in (self.header, *self.rows)]
+        """Floats that need the packages booktabs and graphicx: one, unless it would fill a page."""
+        starts = range(0, max(len(self.rows), 1), PAGE_ROWS)
+        first = rf"\caption{{{_in_latex(self.caption)}}}\label{{tab:{self.name}}}"
+        later = rf"\caption{{Table~\ref{{tab:{self.name}}}, continued.}}"
+        return "".join(
+            self._latex_float(later if start else first, self.rows[start : start + PAGE_ROWS])
+            for start in starts
+        )
+
+    def _latex_float(self, caption: str, rows: Sequence[Sequence[Cell]]) -> str:
+        """It shrinks to fit the line."""
+        lines = [" & ".join(map(_in_latex, row)) + r" \\" for row in (self.header, *rows)]
         alignment = "".join("r" if is_numeric else "l" for is_numeric in self.is_numeric)
+        columns = zip(self.header, *self.rows, strict=True)
+        characters = sum(2 + max(len(_as_text(cell)) for cell in column) for column in columns)
+        environment = "table*" if characters > COLUMN_CHARACTERS else "table"
         return "\n".join(
             [
-                r"\begin{table}\centering",
-                rf"\caption{{{_in_latex(self.caption)}}}\label{{tab:{self.name}}}",
+                rf"\begin{{{environment}}}\centering",
+                caption + r"\smallskip",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{{alignment}}}",
                 *(r"\toprule", lines[0], r"\midrule", *lines[1:], r"\bottomrule"),
                 r"\end{tabular}}",
-                "\\end{table}\n",
+                f"\\end{{{environment}}}\n",
             ]
         )
 
@@ -103,8 +131,10 @@ def to_csv(frame: pd.DataFrame) -> str:
     return safe.to_csv(index=False, lineterminator="\n")
 
 
+def _as_text(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else cell.text + cell.margin_text
+
+
 def _in_latex(cell: Cell) -> str:
-    if isinstance(cell, str):
-        return printable(cell).translate(_LATEX).replace("--", "-{}-")
-    text = _in_latex(cell.text + cell.margin_text)
-    return rf"\textbf{{{text}}}" if cell.bold else text
+    text = printable(_as_text(cell)).translate(_LATEX).replace("--", "-{}-")
+    return rf"\textbf{{{text}}}" if isinstance(cell, Number) and cell.bold else text

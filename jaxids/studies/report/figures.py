@@ -194,7 +194,7 @@ def confusion(comparison: Comparison, canvas: Any) -> str | None:
     rows = -(-len(matrices) // int(WIDTH / side))
     columns = -(-len(matrices) // rows)
     canvas.set_size_inches(
-        max(side * columns, 3.2), 0.3 + (0.8 if classes == 2 else 0.95) * side * rows
+        0.2 + max(side * columns, 3.2), 0.5 + (0.8 if classes == 2 else 0.95) * side * rows
     )
     panels = list(canvas.subplots(rows, columns, squeeze=False).flat)
     for axes, (method, title) in zip(panels, short_names(matrices, 26).items(), strict=False):
@@ -202,6 +202,8 @@ def confusion(comparison: Comparison, canvas: Any) -> str | None:
         axes.set_title(title, size=9)
     for axes in panels[len(matrices) :]:
         axes.remove()
+    canvas.supxlabel("named as", size="medium")
+    canvas.supylabel("true class", size="medium")
     caption = (
         "Confusion matrices: the share of each true class (a row) that got each name, in per cent."
     )

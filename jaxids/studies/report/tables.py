@@ -58,7 +58,8 @@ def tests(comparison: Comparison) -> Table | None:
     unit = ", in points" if question.measure.is_share else ""
     caption = (
         f"Each method's {comparison.title_of(question.metric)} minus that of {question.reference}"
-        f"{unit}, paired by seed, ± half of its uncorrected {comparison.confidence:.0%} interval. "
+        f"{unit}, {comparison.about.where}, paired by seed, ± half of its uncorrected "
+        f"{comparison.confidence:.0%} interval. "
         "The test is Wilcoxon's signed-rank test, two-sided, and the effect size its rank-biserial "
         f"correlation. Bold: significant at {question.level:g} after Holm's correction."
     )
@@ -121,8 +122,9 @@ def errors(comparison: Comparison) -> Table | None:
     ]
     titles = [f"{part} {of}" for part in parts for of in ("mean", "deviation", "best", "worst")]
     caption = (
-        "Mean squared error over seeds: on the training rows for networks that minimise it, and on "
-        "the test rows for methods that give the probability of an attack, of whatever family."
+        f"Mean squared error over seeds, {comparison.about.where}: of the training rows for "
+        "networks that minimise it, and of the test rows for methods that give the probability of "
+        "an attack, of whatever family."
     )
     return Table("mse", caption, ["method", *titles], rows) if rows else None
 
@@ -135,7 +137,10 @@ def families(comparison: Comparison) -> Table | None:
         ).mean()
         for method, runs in comparison.outcomes.items()
     }
-    caption = "The mean share of each family that is flagged as an attack of any kind, in per cent."
+    caption = (
+        "The mean share of each family that is flagged as an attack of any kind, in per cent, "
+        f"{comparison.about.where}."
+    )
     return _shaded("families", caption, "method", pd.DataFrame(recalls).T, ".1f")
 
 
@@ -153,7 +158,7 @@ def by_class(comparison: Comparison, key: str) -> Table | None:
         "precision": "of the flows given its name, the share that belong to it",
         "recall": "the share of its flows that are given its own name",
     }
-    caption = f"Each class's mean {key}, in per cent: {meaning[key]}."
+    caption = f"Each class's mean {key}, in per cent, {comparison.about.where}: {meaning[key]}."
     return _shaded(f"class-{key}", caption, "method", frame[normal_first(frame)], ".1f")
 
 
@@ -170,7 +175,10 @@ def confusion(comparison: Comparison) -> Table | None:
         [*names, *(Number(count, ",.1f", shade=count / row.sum()) for count in row)]
         for names, row in counts.iterrows()
     ]
-    caption = "For each true class, how many of its flows got each name: the mean of a run."
+    caption = (
+        f"For each true class, how many of its flows got each name, {comparison.about.where}: "
+        "the mean of a run."
+    )
     return Table("confusion", caption, ["method", "true class", *counts.columns], rows)
 
 
@@ -183,7 +191,10 @@ def features(comparison: Comparison) -> Table | None:
     frame = pd.DataFrame(shares).fillna(0).sort_index()
     if shares:
         frame = frame.sort_values(list(shares), ascending=False, kind="stable")
-    caption = "How often each selector chose each feature, in per cent of its runs."
+    caption = (
+        "How often each selector chose each feature, in per cent of its runs, "
+        f"{comparison.about.where}."
+    )
     return _shaded("features", caption, "feature", frame, ".0f")
 
 
@@ -200,7 +211,10 @@ def front(comparison: Comparison) -> Table | None:
         for subset in chosen[0].selection.front
     ]
     header = ["selector", "features", "in use", "columns", "error", "misses", "false alarms"]
-    caption = "The front of each search's first run. Rates are in per cent of the validation rows."
+    caption = (
+        f"The front of each search's first run, {comparison.about.where}. Rates are in per cent "
+        "of the validation rows."
+    )
     return Table("front", caption, header, rows) if rows else None
 
 
@@ -228,8 +242,8 @@ def costs(comparison: Comparison) -> Table:
             for row, values in zip(rows, known, strict=True):
                 row.append(Number(median(values) if values else None, form))
     caption = (
-        "What a run took, as medians. A gradient counts as three evaluations. Seconds are wall "
-        "time, with compilation in the runs that needed it."
+        f"What a run took, as medians, {comparison.about.where}. A gradient counts as three "
+        "evaluations. Seconds are wall time, with compilation in the runs that needed it."
     )
     return Table("costs", caption, header, rows)
 

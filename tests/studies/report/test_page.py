@@ -1,6 +1,7 @@
 import base64
 import csv
 import io
+import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -14,7 +15,7 @@ from jaxids.detector.metrics import of_counts
 from jaxids.selection import Selection, Subset
 from jaxids.studies import Results, load_study, run_study, write_report
 from jaxids.studies.outcome import Chosen, Outcome
-from jaxids.studies.report import conclusions, drawing
+from jaxids.studies.report import conclusions, drawing, exports
 from jaxids.studies.report.exports import Number, Table
 from jaxids.studies.results import About, Question, StoredRun
 
@@ -93,11 +94,29 @@ def test_latex_shows_markup_as_text(folder):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_every_table_compiles(folder, tmp_path):
     tables = "".join(file.read_text() for file in folder.glob("tables/*.tex"))
+    name = "".join(map(chr, exports._LATEX)) + "éß×→–µ"
+    tables += Table("long", "Letters", ["name"], [[letter] for letter in name * 2]).latex()
     (tmp_path / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{tables}"
-        r"\end{document}"
+        r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}"
+        rf"{tables}\end{{document}}",
+        encoding="utf-8",
     )
     subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, check=True, input=b"")
+    assert not re.search(rb"Overfull|too large", (tmp_path / "paper.log").read_bytes())
+
+
+def test_latex_spells_out_greek_spans_columns_if_wide_and_goes_on_if_long():
+    narrow = Table("t", "(μ+λ) Δ ≤ 1", ["row"], [[f"r{row}"] for row in range(90)]).latex()
+    assert r"\caption{($\mu$+$\lambda$) $\Delta$ $\leq$ 1}" in narrow
+    assert (narrow.count(r"\begin{table}"), narrow.count(r"\label")) == (3, 1)
+    assert re.findall(r"^r(\d+)", narrow, re.MULTILINE) == list(map(str, range(90)))
+    wide = Table("t", "", ["F1"] * 6, [[Number(50, margin=1)] * 6]).latex()
+    assert wide.startswith(r"\begin{table*}") and wide.endswith("\\end{table*}\n")
+
+
+def test_every_caption_names_its_data(folder):
+    captions = [file.read_text().splitlines()[1] for file in folder.glob("tables/*.tex")]
+    assert len(captions) > 5 and all(r"a\&b.csv" in caption for caption in captions)
 
 
 def test_csv_keeps_numbers_whole_and_formulas_inert():
