@@ -230,17 +230,17 @@ def test_a_watch_writes_as_it_goes_and_loses_nothing_when_ended(folder, tmp_path
     header, *rows = TODAY[jaxids.load(folder).predict(TODAY)].to_csv().splitlines(keepends=True)
     for runs, ending in enumerate([signal.SIGKILL, signal.SIGTERM], 1):
         with start_on_a_pipe(folder, "--out", out) as process:
-            process.stdin.write("".join([header, *rows[:20], "torn,line\n"]))
+            process.stdin.write("".join([header, *rows[: 20 * runs], "torn,line\n"]))
             process.stdin.flush()
-            assert any("skipped 1 line (22)" in line for line in process.stderr)
+            assert any(f"skipped 1 line ({20 * runs + 2})" in line for line in process.stderr)
             deadline = time.monotonic() + 120
             while out.read_text().count("\n") < 20 * runs and time.monotonic() < deadline:
                 time.sleep(0.01)
             process.send_signal(ending)
             process.wait(timeout=120)
             shown = process.stdout.read()
-        assert len(pd.read_json(out, lines=True)) == 20 * runs
-    assert process.returncode == 0 and "Flows: 20. Alerts: 20." in shown
+        assert pd.read_json(out, lines=True)["row"].tolist() == list(range(2, 20 * runs + 2))
+    assert process.returncode == 0 and "Flows: 40. Alerts: 40." in shown
 
 
 def test_one_spelling_of_cicflowmeter_scores_the_others(cli, samples, tmp_path):
