@@ -63,7 +63,8 @@ def minimize(
 
     Raises:
         DivergenceError: The run blew up, or found no finite fitness.
-        InputError: The run could never fit this machine.
+        InputError: The run could never fit this machine, or the optimizer spends more than it
+            declares.
 
     Example:
         >>> import jaxids
@@ -85,7 +86,6 @@ def minimize(
             should_stop = resume is not None and _report(progress, callbacks)
             while progress.step < progress.steps and not should_stop:
                 progress = _next_chunk(problem, optimizer, key, progress, chunk)
-                _check_within_budget(problem, optimizer, progress)
                 progress = progress._replace(interrupted=ctrl_c.is_set())
                 if _has_run_away(problem, first, progress.state.record):
                     break
@@ -182,11 +182,13 @@ def _next_chunk(
     state, history, spent = taken_with_others(steps) or _compiled(_take_steps)(
         problem, optimizer, key, progress.state, progress.step, count
     )
-    return progress._replace(
+    progress = progress._replace(
         state=state,
         history=np.append(progress.history, np.asarray(history)[:count]),
         spent=np.append(progress.spent, np.asarray(spent)[:count]),
     )
+    _check_within_budget(problem, optimizer, progress)
+    return progress
 
 
 def _check_within_budget(problem: Problem, optimizer: Optimizer, progress: Progress) -> None:

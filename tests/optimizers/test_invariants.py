@@ -125,6 +125,12 @@ def test_minimize_names_the_mistake_in_a_step(optimizer, complaint):
         jaxids.minimize(invariants.bowl(0), optimizer, jax.random.key(0), 100)
 
 
+def test_a_python_objective_is_held_to_the_budget_too():
+    problem = jaxids.problems.black_box(lambda s: s["x"], {"x": jaxids.problems.real(0, 1)})
+    with pytest.raises(jaxids.InputError, match="spent 8 evaluations where it declares 5"):
+        jaxids.minimize(problem, jittering()._replace(evaluations=1), jax.random.key(0), 10)
+
+
 def following_leaders(keep, remembers):
     """Samples around the best three points so far, which it stores as `keep(points, fitness)`."""
 
