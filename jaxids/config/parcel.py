@@ -68,16 +68,18 @@ def _objects_here(parcel: Parcel) -> dict[str, str]:
 
 def _files_here(parcel: Parcel) -> dict[str, str]:
     """Names in copies, for the files that are missing here or have been edited since."""
-    return {
-        name: f"{_copy_of(code)}:{name.rpartition(':')[2]}"
-        for name, code in parcel.files.items()
-        if source_of(name) != code
-    }
+    names = {}
+    for name, code in parcel.files.items():
+        if source_of(name) != code:
+            file, _, function = name.rpartition(":")
+            names[name] = f"{_copy_of(Path(file).name, code)}:{function}"
+    return names
 
 
 @functools.cache
-def _copy_of(code: bytes) -> Path:
-    copy = Path(tempfile.mkdtemp(dir=_folder().name), "own.py")
+def _copy_of(file: str, code: bytes) -> Path:
+    """It keeps the file's name, which the error of a failed run gives."""
+    copy = Path(tempfile.mkdtemp(dir=_folder().name), file)
     copy.write_bytes(code)
     return copy
 

@@ -114,6 +114,13 @@ def test_an_edit_while_the_study_runs_reaches_none_of_its_runs(table, home, tmp_
     assert (len(results.records), results.failed) == (2, [])
 
 
+def test_a_failure_in_a_copy_of_the_users_file_names_that_file(table, home, tmp_path):
+    mine = shutil.copy(home / "own.py", tmp_path / "mine.py")
+    study = load_study(table(methods=[{"config": "rnn-gd", "set": {"model": f"{mine}:broken"}}]))
+    results = run_study(study, tmp_path / "out", finished=lambda *_: mine.write_text("cut sho"))
+    assert ["(mine.py, line" in record.error for record in results.failed] == [True, True]
+
+
 def test_workers_share_the_runs_out(table, tmp_path):
     study = load_study(table(baselines=["naive-bayes"]))
     parts = [new_runs(study, tmp_path / "shared", share=(k, 3)) for k in (3, 1)]
