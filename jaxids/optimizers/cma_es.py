@@ -70,15 +70,10 @@ def strategy(diagonal_above: int, population: int, solution: Array) -> tuple[Any
 
     is_diagonal = len(solution) > diagonal_above
     form = Sep_CMA_ES if is_diagonal else CMA_ES
-    rule = form(population, jnp.zeros_like(solution), fitness_shaping_fn=weights_by_rank)
+    rule = form(population, jnp.zeros_like(solution))
     params = rule.default_params.replace(std_min=LEAST_STEP)
     if is_diagonal:
         gain = (len(solution) + 2) / 3
         c_1 = gain * params.c_1
         params = params.replace(c_1=c_1, c_mu=jnp.minimum(1 - c_1, gain * params.c_mu))
     return rule, params
-
-
-def weights_by_rank(points: Array, fitness: Array, state: Any, params: Any) -> Array:
-    """Each point's weight. Ties are broken, or on a plateau the weights would not add up to 1."""
-    return params.weights[jnp.argsort(jnp.argsort(fitness))]

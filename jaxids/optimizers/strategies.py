@@ -90,8 +90,7 @@ def evosax(
         asked, extra = built.ask(ask_key, _lend(built, state, unit), params)
         points, fitness, record = evaluate(problem, state.record, asked * unit)
         if _weighs_by_rank(built):
-            ranks = ranks_within_box(problem, asked * unit, fitness)
-            told = asked, ranks.argsort().argsort().astype(fitness.dtype)  # with no ties
+            told = asked, ranks_within_box(problem, asked * unit, fitness)
         else:
             # Among the members too, or a failed point could displace one that is merely bad.
             told = points / unit, _finite(jnp.concatenate([fitness, state.fitness]))[: len(fitness)]

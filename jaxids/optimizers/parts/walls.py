@@ -18,7 +18,11 @@ PENALTY = 5 / 8
 
 
 def ranks_within_box(problem: Problem, samples: Array, fitness: Array) -> Array:
-    """[P], lower being better, for unclipped samples [P, D] and the fitness of the clipped ones."""
+    """[P], from 0 for the best, for unclipped samples [P, D] and the fitness of the clipped ones.
+
+    Ties are broken, or on a plateau the weights of the ranks would not add up to 1.
+    """
     outside = (samples - jnp.clip(samples, problem.lower, problem.upper)) / widths_of(problem)
     distances = jnp.sum(outside**2, axis=1, where=problem.lower < problem.upper)
-    return rankdata(fitness) + PENALTY * rankdata(distances)
+    penalised = rankdata(fitness) + PENALTY * rankdata(distances)
+    return penalised.argsort().argsort().astype(fitness.dtype)
