@@ -71,8 +71,9 @@ class EarlierAlerts:
         self._counts: Counter[int] = Counter()
         self._latest = ""
         for record in records:
-            # Without a time and a source, one flow cannot be told from the next.
-            if record.get("src_ip") and str(record.get("timestamp"))[:1].isdigit():
+            # Without a source, one flow cannot be told from the next. One without a time is
+            # stamped with the present, and so matches nothing.
+            if record.get("src_ip") and record.get("timestamp"):
                 self._counts[_identity(record)] += 1
                 self._latest = max(self._latest, str(record["timestamp"]))
 
