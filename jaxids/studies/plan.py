@@ -13,12 +13,13 @@ from msgspec.structs import asdict, replace
 from jaxids.config.loading import CONFIGS, checked, read_toml
 from jaxids.config.schema import Fraction, Settings
 from jaxids.core.settings import Count, convert
+from jaxids.data.datasets import is_name
 from jaxids.errors import InputError, choose
 from jaxids.scorers import need_for_attacks
 from jaxids.studies.methods import budgets, grids
 from jaxids.studies.methods.entries import Budget, Entry, Method, Shared, expand
 from jaxids.studies.outcome import DEFAULT_FAR
-from jaxids.studies.protocols import Source, settled
+from jaxids.studies.protocols import Source, listed, settled
 from jaxids.studies.results import CLAIMS, MEASURES, Question
 
 QUICK_SEEDS = 2
@@ -104,7 +105,8 @@ def load_study(
     Args:
         source: a name from `jaxids list`, a TOML file, or a dict with such a file's keys. Paths in
             a file start from its folder.
-        data: files that are read as one dataset, in place of the study's own.
+        data: files that are read as one dataset, in place of the study's own. Its `claims` are then
+            dropped, unless this names a dataset that it has.
         quick: use few seeds, rows and evaluations, to see that it runs.
         seeds: how many, in place of the study's own number.
         label: the column that holds the labels, where that is not evident.
@@ -119,7 +121,10 @@ def load_study(
     name, folder, table = _read(source)
     file = _with_defaults(checked(table, StudyFile))
     given = {k: value for k, value in (("label", label), ("normal", normal)) if value is not None}
-    sources = [replace(entry, **given) for entry in _sources(file, data, folder)]
+    own = [checked(entry, Source, "data.") for entry in file.data]
+    sources = [replace(entry, **given) for entry in _sources(own, data, folder)]
+    if own and data and _datasets(data) not in [_datasets(listed(entry.source)) for entry in own]:
+        file = replace(file, claims={})  # they say nothing of other data
     entries = [checked(entry, Entry, "methods.") for entry in file.methods]
     seeds = convert(seeds, Count | None, "seeds")
     seeds = seeds or (min(file.seeds, QUICK_SEEDS) if quick else file.seeds)
@@ -185,8 +190,12 @@ def _read(source: str | os.PathLike | Mapping[str, Any]) -> tuple[str, Path, Set
     return path.stem, path.parent, read_toml(path)
 
 
-def _sources(file: StudyFile, data: Sequence[str], folder: Path) -> list[Source]:
-    own = [checked(entry, Source, "data.") for entry in file.data]
+def _datasets(sources: Sequence[str]) -> set[str]:
+    """Files as they are written, and named datasets without their part, such as ":test"."""
+    return {name.partition(":")[0] if is_name(name) else name for name in map(str, sources)}
+
+
+def _sources(own: list[Source], data: Sequence[str], folder: Path) -> list[Source]:
     if not (own or data):
         raise InputError("the study names no data; add a [[data]] table, or give DATA")
     if not data:

@@ -133,12 +133,29 @@ def test_other_data_keeps_the_protocol_where_it_can(table, home):
     assert load_study("icso-rnn", ["unsw-nb15"]).data[0].test == "unsw-nb15:test"
 
 
+def test_claims_stand_only_beside_the_studys_own_dataset(table, home):
+    own_flows = [str(home / "test.csv")]
+    assert load_study("icso-rnn").question.claims
+    assert load_study("icso-rnn", ["unsw-nb15"]).question.claims  # the paper's official pair
+    for other in (own_flows, ["nsl-kdd"], ["unsw-nb15", *own_flows]):
+        assert not load_study("icso-rnn", other).question.claims
+    claims = {"linear": {"f1": 0.9}}
+    assert not load_study(table(claims=claims), own_flows).question.claims
+    assert load_study(table(claims=claims, data=[]), own_flows).question.claims == claims
+
+
+@pytest.mark.parametrize("name", ["rnn-abc", "icso-rnn", "woa-sa"])
+def test_a_papers_study_has_its_claims(name, tmp_path, monkeypatch):
+    (tmp_path / "cicids2017-improved").mkdir()
+    monkeypatch.setenv("JAXIDS_DATA", str(tmp_path))
+    assert load_study(name).question.claims
+
+
 @pytest.mark.parametrize("name", shipped_studies())
-def test_the_shipped_studies_have_enough_seeds_and_the_papers_claims(name):
+def test_the_shipped_studies_have_enough_seeds(name):
     from jaxids.studies.statistics import fewest_seeds
 
     study, quick = (load_study(name, ["simulated"], quick=quick) for quick in (False, True))
-    assert bool(study.question.claims) == (name in ("rnn-abc", "icso-rnn", "woa-sa"))
     assert study.seeds == (7 if name == "many-classes" else 10)
     assert study.seeds >= fewest_seeds(study.comparisons, study.question.level)
     assert list(recipes(quick)) == list(recipes(study))
