@@ -49,7 +49,8 @@ def _joint(params: dict[str, Any], inputs: int) -> dict[str, Any]:
     recoding |= dict.fromkeys(("named", "first", "last"), no_names)
     recoding |= {"is_port": np.zeros(0, bool), "codes": np.zeros(1, np.uint8)}
     joining: dict[str, Any] = {"weight": [1.2 / parts] * parts, "cap": [np.inf] * parts}
-    joining |= {"overshoot_weight": 1.5, "offset": 5, "knee": np.inf, "excess_weight": 0}
+    joining |= {"overshoot_weight": 1.5, "overshoot_cap": np.inf, "offset": 5}
+    joining |= {"knee": np.inf, "excess_weight": 0}
     migrated = {f"recoding.{name}": array for name, array in recoding.items()}
     migrated |= {f"joining.{name}": np.array(value, np.float32) for name, value in joining.items()}
     for name, array in params.items():

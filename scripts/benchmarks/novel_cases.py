@@ -6,17 +6,15 @@ JAXIDS_DATA. No case here opens KDDTest+ or the server's third day, unless `fina
 
 import dataclasses
 import functools
-import os
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from benchmark import CICIDS2017, DATA, IOTID20
 
 import jaxids
 from jaxids.data import Flows, splits
 
-DATA = Path(os.environ.get("JAXIDS_DATA", ""))
 MOST_NORMAL, MOST_OF_A_FAMILY = 20_000, 4_000
 FEWEST_OF_A_FAMILY, FEWEST_OF_A_KIND = 100, 30
 HELD_OUT = 0.3
@@ -56,8 +54,7 @@ def dataset(name):
         return _with_siblings(dataclasses.replace(flows, labels=pd.Categorical(names)))
     if name == "server":
         return server_day(1)
-    folder = {"CIC-IDS2017": "cicids2017-improved", "IoTID20": "iotid20"}[name]
-    return jaxids.read(DATA / folder)
+    return jaxids.read({"CIC-IDS2017": CICIDS2017, "IoTID20": IOTID20}[name])
 
 
 def server_day(day):
@@ -151,13 +148,6 @@ def changed(normal, detector, seed, rounds=8):
         alerts.append((tried[is_alert], picks_changed))
         frame, picks = frame[~is_alert], picks[~is_alert]
     return pd.concat(tried for tried, _ in alerts), [own for _, names in alerts for own in names]
-
-
-def drifted(normal, seed):
-    """Slightly new normal traffic, simulated: one or two columns come from another normal flow."""
-    random, frame = np.random.default_rng(seed), normal.frame()[list(normal.features)]
-    picks = _one_or_two(frame.columns[frame.nunique() > 1], len(frame), random)
-    return _with_others_values(frame, picks, random, scaled=())
 
 
 def _one_or_two(columns, rows, random):

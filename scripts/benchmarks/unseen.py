@@ -1,6 +1,6 @@
 """The default detector on attacks, normal traffic and times that its training lacked.
 
-    python scripts/bench.py unseen -- [TABLE...] [--seeds 100 101 ...] [--set KEY=VALUE]
+    python scripts/bench.py unseen -- [TABLE...] [--seeds 200 201 ...] [--set KEY=VALUE]
 
 Settings are chosen with seeds under 100, and never by the table `final`, which alone opens
 KDDTest+ and the server's third day. All figures are percentages at 1% false alarms, unless a table
@@ -17,7 +17,7 @@ import lightgbm
 import novel_cases as cases
 import numpy as np
 import pandas as pd
-from benchmark import row
+from benchmark import header, row
 
 import jaxids
 from jaxids.config.loading import parse_settings
@@ -121,15 +121,10 @@ def new_kinds(name, seed, settings):
 
 
 def later(name, seed, settings, final=False):
-    """After training on earlier normal rows: false alarms on later ones, and on drifted ones."""
+    """After training on earlier normal rows: false alarms on later ones, and recall."""
     train, test, new = cases.later_time(name, final)
-    detector = trained(train, seed, settings)
-    is_alert, drifted = detector.predict(test), cases.drifted(test.take(new.notna()), seed)
-    yield {
-        "false alarms": by_group(is_alert, new),
-        "on simulated drift": detector.predict(drifted).mean(),
-        "recall": by_group(is_alert, attacks_of(test)),
-    }
+    is_alert = trained(train, seed, settings).predict(test)
+    yield {"false alarms": by_group(is_alert, new), "recall": by_group(is_alert, attacks_of(test))}
 
 
 def reasons(name, seed, settings):
@@ -205,7 +200,8 @@ def show(lines):
     groups = by_seed.groupby(keys, sort=False)
     cells = groups.mean().map("{:.2f}".format) + groups.std().map(" ± {:.2f}".format)
     cells = cells.where(groups.mean().notna(), "").reset_index()
-    for line in [cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()]:
+    header(*cells.columns)
+    for line in cells.to_numpy():
         row(*line)
 
 
@@ -214,15 +210,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))
     parser.add_argument("--datasets", nargs="+", help="only these")
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 110))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(200, 210))
     parser.add_argument("--set", action="append", default=[])
     asked = parser.parse_args()
+    if unknown := set(asked.tables) - set(tables):
+        parser.error(f"no table {unknown.pop()}; there are {', '.join(tables)}")
     os.environ["PJRT_NPROC"] = "1"  # a thread for each worker
     for table in map(tables.get, asked.tables or tables):
         names = [name for name in TABLES[table] if name in (asked.datasets or [name])]
         jobs = itertools.product([table], names, asked.seeds, [parse_settings(asked.set)])
         results = joblib.Parallel(-1)(joblib.delayed(measure)(*job) for job in jobs)
-        print(f"\n{table.__doc__}\n")
+        print(f"\n{table.__doc__}")
         show([line for lines in results for line in lines])
 
 

@@ -122,7 +122,8 @@ def _known_attacks(
     weights = _weights(rows, chosen, config)
     attack_share = np.average(is_attack, weights=weights)
     weights = 0.5 * weights / np.where(is_attack, attack_share, 1 - attack_share)
-    data = trees.binned(np.minimum(rows.x[chosen], codes.largest))
+    x = recoding.for_trees(jax.device_get(codes), rows.x[chosen].T)
+    data = trees.binned(np.asarray(x).T)
     return trees.boost(
         "trees", key, data, is_attack, weights, settings.trees, settings.rate, stages
     )

@@ -2,7 +2,8 @@
 
 Each part's score is first a rarity. With damp(x, k) = x up to k, and k + log(1 + x − k) above,
 
-    novelty = damp(Σ weight × damp(rarity, cap) + overshoot_weight × overshoot² − offset, 0)
+    outside = damp(overshoot_weight × overshoot², overshoot_cap)
+    novelty = damp(Σ weight × damp(rarity, cap) + outside − offset, 0)
     odds    = damp(log(exp(trees' log-odds) + exp(novelty)), knee), up to knee + HEADROOM
     score   = the larger of the odds and excess_weight × (excess − log 2) − offset
 
@@ -10,7 +11,7 @@ The odds are those of a known attack added to those of an unknown one. Where kno
 normal traffic, the first use up the false alarms and the trees decide. Where they are easy to tell
 apart, the false alarms are left for novelty.
 
-The cap keeps a flow that surprises one part greatly below a flow that surprises them all. Damping
+The caps keep a flow that surprises one part greatly below a flow that surprises them all. Damping
 the novelty keeps outliers of normal traffic from lifting the threshold above the known attacks. A
 volume of `FAR_BEYOND` times the largest in normal traffic passes any odds.
 """
@@ -24,9 +25,9 @@ from jax import Array
 
 # The weight and the cap of each part. The network is the quickest to take slightly new normal
 # traffic for an attack, so it counts for less where no trees can speak for that traffic.
-WITH_TREES = {"network": (0.65, 6), "mixtures": (0.6, 6), "trees": (0.5, math.inf)}
-WITHOUT_TREES = {"network": (0.2, 6), "mixtures": (0.55, 6), "prototypes": (0.65, math.inf)}
-OVERSHOOT_WEIGHT, OFFSET = 7.0, 5.5
+WITH_TREES = {"network": (0.8, 4), "mixtures": (0.45, 4), "trees": (0.65, math.inf)}
+WITHOUT_TREES = {"network": (0.35, 4), "mixtures": (0.55, 4), "prototypes": (0.7, math.inf)}
+OVERSHOOT_WEIGHT, OVERSHOOT_CAP, OFFSET = 12.0, 5.0, 5.5
 KNEE, HEADROOM = 7.0, 4.0
 BEYOND, FAR_BEYOND = 2, 10  # times the largest normal volume: from the lowest score to the highest
 
@@ -37,6 +38,7 @@ class Joining(NamedTuple):
     weight: Array  # [parts]
     cap: Array  # [parts]
     overshoot_weight: Array
+    overshoot_cap: Array
     offset: Array
     knee: Array
     excess_weight: Array
@@ -45,7 +47,7 @@ class Joining(NamedTuple):
 def constants(has_trees: bool) -> Joining:
     weight, cap = zip(*(WITH_TREES if has_trees else WITHOUT_TREES).values(), strict=True)
     excess_weight = (KNEE + HEADROOM + OFFSET) / math.log(FAR_BEYOND / BEYOND)
-    fields = weight, cap, OVERSHOOT_WEIGHT, OFFSET, KNEE, excess_weight
+    fields = weight, cap, OVERSHOOT_WEIGHT, OVERSHOOT_CAP, OFFSET, KNEE, excess_weight
     return Joining(*(np.array(field, np.float32) for field in fields))  # type: ignore[arg-type]
 
 
@@ -54,8 +56,12 @@ def terms(joining: Joining, rarities: Array) -> Array:
     return joining.weight[:, None] * _damped(rarities, joining.cap[:, None])
 
 
+def of_overshoot(joining: Joining, overshoot: Array) -> Array:
+    return _damped(joining.overshoot_weight * overshoot**2, joining.overshoot_cap)
+
+
 def novelty(joining: Joining, rarities: Array, overshoot: Array) -> Array:
-    total = terms(joining, rarities).sum(axis=0) + joining.overshoot_weight * overshoot**2
+    total = terms(joining, rarities).sum(axis=0) + of_overshoot(joining, overshoot)
     return _damped(total - joining.offset, 0)
 
 

@@ -20,7 +20,7 @@ from jaxids.scorers.attributions import first_maximum
 
 ROUNDS = 6
 PRIOR_ROWS = 2  # a component's variances are drawn to the pooled ones as by this many rows
-LEAST_SPREAD = 0.1  # added to a feature's standard deviation, so that a rare one cannot dominate
+LEAST_SPREAD = 0.3  # added to a feature's standard deviation, so that a rare one cannot dominate
 
 
 class Mixtures(NamedTuple):

@@ -77,12 +77,13 @@ def attributions(network: Model, parts: Parts, x: Array) -> Array:
         by_part.append(by_input(mixture.nearest(parts.prototypes, features)[1]))
     if parts.forest is not None:
         first_trees = jax.tree.map(lambda field: field[:ATTRIBUTED_TREES], parts.forest)
-        by_part.append(trees.attributions(first_trees, recoding.for_trees(parts.recoding, x.T)))
+        by_column = trees.attributions(first_trees, recoding.for_trees(parts.recoding, x.T))
+        by_part.append(by_input(by_column, segment_ids=recoding.owners_for_trees(parts.recoding)))
     shares = jnp.maximum(jnp.stack(by_part), 0)
     shares /= shares.sum(axis=1, keepdims=True) + 1e-30
     terms = joining.terms(parts.joining, _rarities(parts, scores(network, parts, x)))
     overshoot = ramps.overshoot(parts.ramps, features)
-    from_overshoot = parts.joining.overshoot_weight * by_input(overshoot**2)
+    from_overshoot = by_input(joining.of_overshoot(parts.joining, overshoot))
     from_excess = joining.above_floor(parts.joining, recoding.excess(parts.recoding, x.T))
     return ((terms[:, None] * shares).sum(axis=0) + from_overshoot + from_excess).T
 

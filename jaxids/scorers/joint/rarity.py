@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 PIECES = 12
-TAIL, TAIL_ROWS = 0.02, 5  # the tail is fitted to this share of the scores, and at least so many
+TAIL, TAIL_ROWS = 0.25, 5  # the tail is fitted to this share of the scores, and at least so many
 
 
 class Rarity(NamedTuple):

@@ -8,6 +8,7 @@ A volume (bytes or packets) stops at the largest in normal traffic. What lies be
 excess, which is scored apart, so that more of it can never lower a score.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -51,7 +52,7 @@ def fit(rows: Rows, sample: np.ndarray) -> Recoding:
     named = [i for i, rule in enumerate(rules) if rule.categories or rule.column in ports]
     is_port = np.array([rules[i].column in ports for i in named], bool)
     last = np.array([len(rules[i].categories or ()) or PORTS for i in named], np.int32)
-    values = np.asarray(_values(sample.T[named], is_port, last))
+    values = _values(sample.T[named], is_port, last)
     tables = [
         _codes(np.bincount(own, minlength=end + 1)) for own, end in zip(values, last, strict=True)
     ]
@@ -83,19 +84,28 @@ def widened(recoding: Recoding, flows: Flows, encoder: Encoder, normal: np.ndarr
 
 
 def for_trees(recoding: Recoding, x: Array | np.ndarray) -> Array:
-    """[inputs, rows], without the excess."""
-    return jnp.minimum(x, recoding.largest[:, None])
+    """[inputs + names, rows]: the inputs without the excess, and then the new codes.
+
+    By its code the trees know a port that is rare in normal traffic, whichever it is. Given NumPy
+    arrays, as in fitting, this compiles nothing.
+    """
+    xp = x.__array_namespace__()
+    return xp.vstack([xp.minimum(x, recoding.largest[:, None]), _new_codes(recoding, x)])
+
+
+def owners_for_trees(recoding: Recoding) -> Array:
+    """The input that each row of `for_trees` comes from."""
+    return jnp.concatenate([jnp.arange(len(recoding.largest)), recoding.named])
 
 
 @jax.jit
 def for_novelty(recoding: Recoding, x: Array | np.ndarray) -> Array:
-    """[inputs, rows], also with the new codes, and with numbers for what is missing or infinite."""
-    x = for_trees(recoding, x)
-    values = _values(x[recoding.named], recoding.is_port, recoding.last)
-    codes = recoding.codes.at[recoding.first[:, None] + values].get(mode="promise_in_bounds")
-    x = jnp.where(x < -EXTREME, recoding.missing[:, None], x)
-    x = jnp.where(x > EXTREME, jnp.minimum(x, recoding.infinite[:, None]), x)
-    return x.at[recoding.named].set(codes.astype(x.dtype))
+    """[inputs, rows]: no excess, the new codes, and numbers for what is missing or infinite."""
+    numbers = jnp.minimum(x, recoding.largest[:, None])
+    numbers = jnp.where(numbers < -EXTREME, recoding.missing[:, None], numbers)
+    finite = jnp.minimum(numbers, recoding.infinite[:, None])
+    numbers = jnp.where(numbers > EXTREME, finite, numbers)
+    return numbers.at[recoding.named].set(_new_codes(recoding, x))
 
 
 def excess(recoding: Recoding, x: Array) -> Array:
@@ -103,11 +113,18 @@ def excess(recoding: Recoding, x: Array) -> Array:
     return jnp.maximum(x - recoding.limit[:, None], 0)
 
 
-@jax.jit
-def _values(x: Array, is_port: Array, last: Array) -> Array:
+def _new_codes(recoding: Recoding, x: Array | np.ndarray) -> Array:
+    """[names, rows]."""
+    values = _values(x[recoding.named], recoding.is_port, recoding.last)
+    return recoding.codes.take(recoding.first[:, None] + values, mode="clip").astype(x.dtype)
+
+
+def _values(x: Array | np.ndarray, is_port: Array | np.ndarray, last: Array | np.ndarray) -> Array:
     """[names, rows]: each category's number, and each port as it was before the logarithm."""
-    values = jnp.where(is_port[:, None], jnp.round(jnp.expm1(x)), x)
-    return jnp.where((x >= 0) & (values < last[:, None]), values, last[:, None]).astype(jnp.int32)
+    xp = x.__array_namespace__()
+    ports = xp.round(xp.expm1(xp.minimum(x, math.log(2 * PORTS))))
+    values = xp.where(is_port[:, None], ports, x)
+    return xp.where((x >= 0) & (values < last[:, None]), values, last[:, None]).astype(np.int32)
 
 
 def _codes(counts: np.ndarray) -> np.ndarray:
@@ -128,7 +145,7 @@ def _largest(flows: Flows, encoder: Encoder, rows: np.ndarray) -> np.ndarray:
     largest, encode = np.full(len(encoder.owners), np.inf, np.float32), encoder.rows_of(flows)
     for name in flows.volume_features:
         volumes = flows.features[name][rows]
-        if not np.isnan(volumes).all():
-            place = encoder.owners.index(name)
-            largest[place] = encode(rows[[np.nanargmax(volumes)]])[0, place]
+        if (is_finite := np.isfinite(volumes)).any():
+            place, row = encoder.owners.index(name), np.where(is_finite, volumes, -np.inf).argmax()
+            largest[place] = encode(rows[[row]])[0, place]
     return largest

@@ -9,7 +9,7 @@ import pytest
 
 import jaxids
 from jaxids.errors import InputError
-from jaxids.scorers.joint import ramps, rarity
+from jaxids.scorers.joint import ramps, rarity, recoding, trees
 
 QUICK = {"joint.trees": 40, "training.evaluations": 900}
 FLOWS, FRESH = jaxids.simulate(6000, 0), jaxids.simulate(8000, 1)
@@ -188,3 +188,17 @@ def test_a_family_that_balancing_drops_lends_its_name_to_nothing():
     assert "zero-day" not in detector.classes and detector.run.loss == "cross-entropy"
     named = np.array([*detector.classes[1:], "unknown"])[detector.family_scores(NORMAL).argmax(1)]
     assert (named == "unknown").mean() > 0.9
+
+
+def test_the_trees_know_an_attack_on_ports_that_it_never_used():
+    """Normal traffic has 20 ports, and the attack any others between them."""
+    random = np.random.default_rng(0)
+    usual = random.choice(np.arange(2, 60_000, 2), 20)
+    frame = NORMAL.assign(label=np.arange(len(NORMAL)) % 4 == 0)
+    odd = 2 * random.permutation(30_000)[: len(frame)] + 1
+    frame["dest_port"] = np.where(frame.label, odd, random.choice(usual, len(frame)))
+    trained = train(frame[["dest_port", "duration", "label"]])
+    beside_usual = frame[:20].assign(dest_port=usual + 1)
+    x = trained.encoder.transform(jaxids.read(beside_usual, schema=trained.schema))
+    odds = trees.log_odds(trained.params.forest, recoding.for_trees(trained.params.recoding, x.T))
+    assert (odds > 2).all()

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 import jaxids
 from jaxids.data.encoder import Encoder
@@ -53,3 +54,8 @@ def test_a_volume_stops_at_the_largest_and_few_rows_leave_a_margin():
         np.testing.assert_allclose(
             np.exp([excess["bytes_sent"], excess["ttl"]]), [[100 / margin], [1]], 1e-4
         )
+
+
+def test_an_infinite_volume_in_normal_traffic_is_not_taken_for_the_largest():
+    recode = recoder(bytes_sent=np.r_[np.full(1999, 999.0), np.inf])
+    assert np.exp(recode(bytes_sent=[99_999])[1]["bytes_sent"]) == pytest.approx([100], 1e-4)
