@@ -31,9 +31,9 @@ RUNS = {  # the arguments of each run that the manual reports
     "tuning": ["", "--optimizers --seeds 20"],
     "unseen": [
         "unseen normal-only new-kinds later few-rows final",
-        "reasons --seeds 100 101 102",
-        "rates --seeds 100 101 102 103 104",
-        "names --seeds 100 101",
+        "reasons --seeds 200 201 202",
+        "rates --seeds 200 201 202 203 204",
+        "names --seeds 200 201",
     ],
     "repeats": [""],
     "evasion": [""],
