@@ -1,9 +1,6 @@
 """The error for everything that a user can put right."""
 
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
-
-Entry = TypeVar("Entry")
 
 
 class InputError(ValueError):
@@ -26,7 +23,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     return InputError(f"unknown {kind} {name!r}; choose from: {', '.join(known) or 'none'}")
 
 
-def choose(kind: str, name: str, table: Mapping[str, Entry]) -> Entry:
+def choose[Entry](kind: str, name: str, table: Mapping[str, Entry]) -> Entry:
     """The entry of `table` called `name`."""
     if name not in table:
         raise unknown(kind, name, table)

@@ -5,8 +5,6 @@ from functools import cache, partial
 import jax
 
 OPTIONS = {"xla_backend_optimization_level": 0}
-if jax.__version_info__ < (0, 11):  # later versions have no such option
-    OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
 FLAGS = " ".join(
     f"--{name}={str(value).lower()}"

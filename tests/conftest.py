@@ -23,8 +23,9 @@ for variable in ONE_CORE:
 # Arrow too heeds OMP_NUM_THREADS, but the readers must keep their rows in order on several threads.
 pyarrow.set_cpu_count(os.cpu_count())
 gc.set_threshold(100_000)  # as in a command
-# A shell's background job ignores Ctrl-C, which some tests send themselves.
+# A shell's background job ignores Ctrl-C, and nohup a hang-up, which some tests send themselves.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.hookimpl(tryfirst=True)

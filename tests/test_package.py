@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import os
 import pkgutil
 import subprocess
@@ -17,6 +18,14 @@ LIBRARY = ("behaviour", "config", "core", "models", "optimizers", "problems", "s
 def test_every_name_in_the_stub_can_be_imported():
     assert {"train", "minimize", "models"} <= set(jaxids.__all__)
     assert all(getattr(jaxids, name) for name in jaxids.__all__)
+
+
+def test_the_signature_of_every_exported_function_can_be_inspected():
+    """Annotations are evaluated then, so none may name what only a type checker imports."""
+    functions = [
+        item for name in jaxids.__all__ if inspect.isfunction(item := getattr(jaxids, name))
+    ]
+    assert "selector" in {name for item in functions for name in inspect.signature(item).parameters}
 
 
 @pytest.mark.parametrize("package", LIBRARY)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def detect(
-    detector: "Detector | str | os.PathLike",
+    detector: "Detector | str | os.PathLike",  # noqa: UP037, so that inspect.signature works
     data: Any,
     *,
     budget: float | None = None,

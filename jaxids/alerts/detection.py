@@ -54,7 +54,7 @@ class Detection:
 
     def __init__(
         self,
-        detector: "Detector | None" = None,
+        detector: Detector | None = None,
         *,
         habits: Habits | None = None,
         budget: float | None = None,
@@ -225,7 +225,7 @@ def _ahead(judge: _Judge, parts: Iterator[Flows]) -> Iterator[_Scheduled]:
             coming.append((flows, judged.result))
             if len(coming) > PARTS_AHEAD:
                 yield coming.popleft()
-    except (Exception, KeyboardInterrupt):
+    except Exception, KeyboardInterrupt:
         yield from coming  # the flows before a fault still count
         raise
     else:
@@ -257,7 +257,7 @@ def _gathered(
                 taken, last_kind = taken + sum(column.nbytes for column in columns), kind(flows)
             if taken >= size:
                 yield from release()
-    except (Exception, KeyboardInterrupt):
+    except Exception, KeyboardInterrupt:
         yield from release()
         raise
     yield from release()

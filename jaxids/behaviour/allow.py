@@ -66,7 +66,7 @@ class AllowList:
 
     lines: tuple[str, ...]  # the rules, without comments
 
-    def __init__(self, source: "Source | AllowList" = ()) -> None:
+    def __init__(self, source: Source | AllowList = ()) -> None:
         place = "the allow list"
         if isinstance(source, AllowList):
             source = source.lines
@@ -133,7 +133,7 @@ def _packed(address: str) -> bytes:
         if ":" in address:
             return socket.inet_pton(socket.AF_INET6, address.partition("%")[0])
         return _IPV4_IN_IPV6 + socket.inet_pton(socket.AF_INET, address)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return _NO_ADDRESS
 
 

@@ -31,14 +31,14 @@ class Rows:
             self._keys[names] = combine(*(self[name] for name in names))
         return self._keys[names]
 
-    def take(self, rows: np.ndarray | slice) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> Rows:
         """The rows at some positions, under a mask or in a slice."""
         if isinstance(rows, slice):
             return Rows({name: column[rows] for name, column in self.columns.items()})
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return Rows({name: column.take(rows) for name, column in self.columns.items()})
 
-    def highest(self, name: str, most: int) -> "Rows":
+    def highest(self, name: str, most: int) -> Rows:
         """The rows with the `most` highest values in a column, in their present order."""
         if len(self) <= most:
             return self

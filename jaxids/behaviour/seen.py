@@ -31,7 +31,7 @@ class Seen:
         self.bits = bits
 
     @classmethod
-    def of(cls, flows: Rows, rows: np.ndarray) -> "Seen":
+    def of(cls, flows: Rows, rows: np.ndarray) -> Seen:
         """What these rows show. Only a flow that carried data shows that a port is in use."""
         with_payload = rows[flows["payload"][rows]]
         facts = {}

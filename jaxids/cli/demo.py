@@ -70,7 +70,7 @@ def demo(
         print_findings(findings)
 
 
-def _incidents_of_a_day(seed: int) -> "Findings":
+def _incidents_of_a_day(seed: int) -> Findings:
     from jaxids.alerts.detection import Detection
     from jaxids.behaviour import learn
     from jaxids.data import read

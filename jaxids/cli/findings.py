@@ -47,7 +47,7 @@ class Run:
         self,
         data: list[str],
         other_inputs: Sequence[Path | None],
-        outputs: Mapping["Kind", Path | None],
+        outputs: Mapping[Kind, Path | None],
         overwrite: bool,
         as_json: bool,
     ) -> None:
@@ -70,9 +70,7 @@ class Run:
         self._is_stdout_taken = len(named) > len(self._files)
         self._writers: dict[Kind, Write] = {}
 
-    def carry_out(
-        self, detection: "Detection", share: "list[Path | Skipped] | None" = None
-    ) -> None:
+    def carry_out(self, detection: Detection, share: list[Path | Skipped] | None = None) -> None:
         """Read the data, or only this `share` of it.
 
         Whatever ends the run, what it has found is written and its totals are printed.
@@ -99,7 +97,7 @@ class Run:
                 self._conclude(detection)
                 stack.close()
 
-    def _tell(self, news: "list[News]") -> None:
+    def _tell(self, news: list[News]) -> None:
         from jaxids.alerts.output.listing import headline
 
         if news and (write_incidents := self._writers.get("incidents")):
@@ -109,7 +107,7 @@ class Run:
             for change, incident in news:
                 show(f"{change}: {headline(incident)}: {incident.reason}")
 
-    def _conclude(self, detection: "Detection") -> None:
+    def _conclude(self, detection: Detection) -> None:
         from jaxids.alerts.output.report import page
 
         findings = detection.findings()
@@ -121,7 +119,7 @@ class Run:
         finally:
             self._print(findings)
 
-    def _print(self, findings: "Findings") -> None:
+    def _print(self, findings: Findings) -> None:
         _note_shifts(findings)
         if self._as_json:
             print_json(findings.as_dict())
@@ -131,14 +129,14 @@ class Run:
             say("To keep the flow alerts, add --out alerts.jsonl.")
 
 
-def print_findings(findings: "Findings") -> None:
+def print_findings(findings: Findings) -> None:
     from jaxids.alerts.output.listing import lines
 
     for line in lines(findings, min(shutil.get_terminal_size((100, 24)).columns, 120)):
         say(line)
 
 
-def _note_shifts(findings: "Findings") -> None:
+def _note_shifts(findings: Findings) -> None:
     if findings.shifted:
         note(
             "These columns have shifted far from normal training traffic. Attacks do that, but so "

@@ -106,7 +106,7 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.2%}"
 
 
-def note_left_out(flows: "Flows") -> None:
+def note_left_out(flows: Flows) -> None:
     """Account for every row that takes no part."""
     for skipped in flows.skipped:
         note(skipped)

@@ -32,7 +32,7 @@ def unused_name(stem: str) -> Path:
     return next(path for path in names if not (path.exists() or path.is_symlink()))
 
 
-def write_report(path: Path, detector: "Detector", test: "Flows", simulated: bool = False) -> None:
+def write_report(path: Path, detector: Detector, test: Flows, simulated: bool = False) -> None:
     from jaxids.studies.report.page import write_run_report
 
     write_run_report(detector, test, path, simulated)

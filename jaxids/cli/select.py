@@ -87,7 +87,7 @@ def select(
         _print_selection(selection, verdict)
 
 
-def _print_selection(selection: "Selection", verdict: dict[str, Any]) -> None:
+def _print_selection(selection: Selection, verdict: dict[str, Any]) -> None:
     print_table(("column", "score"), ((name, f"{s:.5f}") for name, s in selection.scores.items()))
     if history := selection.history:
         last = len(history) - 1
@@ -109,7 +109,7 @@ def _print_selection(selection: "Selection", verdict: dict[str, Any]) -> None:
     say("The selector saw the rows it is measured on. `jaxids train` tests on other rows.")
 
 
-def _print_front(selection: "Selection") -> None:
+def _print_front(selection: Selection) -> None:
     rows = (
         (
             "kept" if subset is selection.pick else "",

@@ -108,8 +108,8 @@ def study(
 
 
 def _run(
-    plan: "Study", folder: str, share: tuple[int, int], team: "Workers", vmap: int | None
-) -> "Results":
+    plan: Study, folder: str, share: tuple[int, int], team: Workers, vmap: int | None
+) -> Results:
     from jaxids.studies import run_study
     from jaxids.studies.statistics import too_few_seeds
 
@@ -117,12 +117,12 @@ def _run(
     if caution := too_few_seeds(plan.seeds, plan.comparisons, question.level):
         note(caution)
 
-    def started(datasets: "list[About]") -> None:
+    def started(datasets: list[About]) -> None:
         for about in datasets:
             for text in about.notes:
                 note(f"{about.name}: {text}")
 
-    def finished(record: "StoredRun", done: int, total: int) -> None:
+    def finished(record: StoredRun, done: int, total: int) -> None:
         run = ", ".join(filter(None, [record.data, f"seed {record.seed}", record.fold]))
         result = f"failed: {record.error}"
         if outcome := record.outcome:
@@ -134,7 +134,7 @@ def _run(
     return run_study(plan, folder, share, finished, started, workers=team, vmap=vmap)
 
 
-def _write_report(results: "Results", folder: str, team: "Workers") -> str:
+def _write_report(results: Results, folder: str, team: Workers) -> str:
     from jaxids.studies.report.page import PAGE, write_files
 
     paths = write_files(results, folder, team)
@@ -144,10 +144,10 @@ def _write_report(results: "Results", folder: str, team: "Workers") -> str:
     return str(paths[PAGE])
 
 
-def _print(results: "Results") -> None:
+def _print(results: Results) -> None:
     from jaxids.studies.report import conclusions, tables
 
-    def text(cell: "Cell") -> str:
+    def text(cell: Cell) -> str:
         return cell if isinstance(cell, str) else cell.text
 
     for comparison in results.comparisons:
@@ -166,7 +166,7 @@ def _print(results: "Results") -> None:
         say(sentence)
 
 
-def _ranks(results: "Results") -> dict | None:
+def _ranks(results: Results) -> dict | None:
     if (ranking := results.ranking) is None:
         return None
     return {
@@ -177,7 +177,7 @@ def _ranks(results: "Results") -> dict | None:
     }
 
 
-def _summary(results: "Results") -> dict:
+def _summary(results: Results) -> dict:
     from jaxids.studies.report import conclusions
 
     comparisons = [] if results.missing else results.comparisons

@@ -152,7 +152,7 @@ def _check_places(
                 raise InputError(f"{report} is in use as {other}; give the report another name")
 
 
-def _check_can_be_saved(config: "Config") -> None:
+def _check_can_be_saved(config: Config) -> None:
     from jaxids.scorers import scorer_for
 
     if not scorer_for(config).can_be_saved:
@@ -163,17 +163,17 @@ def _check_can_be_saved(config: "Config") -> None:
 
 
 def train_and_report(
-    flows: "Flows",
-    config: "Config",
+    flows: Flows,
+    config: Config,
     seed: int,
     *,
     out: Path | None,
     overwrite: bool,
     as_json: bool,
     report: Path | None,
-    test: "Flows | None" = None,
+    test: Flows | None = None,
     checkpoints: Path | None = None,
-    allow: "AllowList | None" = None,
+    allow: AllowList | None = None,
     is_simulated: bool = False,
     more_json: dict[str, Any] | None = None,
 ) -> None:
@@ -197,7 +197,7 @@ def train_and_report(
             else:
                 detector = tested = trainer.train()
             leave_unless_first()
-        except (KeyboardInterrupt, MemoryError, OSError):
+        except KeyboardInterrupt, MemoryError, OSError:
             with signals.uninterrupted():
                 _keep_progress(stages)
             raise
@@ -215,9 +215,7 @@ def train_and_report(
         write_report(report, tested, test, is_simulated)
 
 
-def _save_or_keep_progress(
-    detector: "Detector", out: Path, overwrite: bool, stages: "Stages"
-) -> None:
+def _save_or_keep_progress(detector: Detector, out: Path, overwrite: bool, stages: Stages) -> None:
     """Progress is discarded only once a finished detector is on the disk."""
     try:
         _save(detector, out, overwrite)
@@ -230,7 +228,7 @@ def _save_or_keep_progress(
         stages.discard()
 
 
-def _keep_progress(stages: "Stages") -> None:
+def _keep_progress(stages: Stages) -> None:
     try:
         if stages.save():
             note(f"progress is kept in {stages.folder}, and the same command resumes")
@@ -238,7 +236,7 @@ def _keep_progress(stages: "Stages") -> None:
         note(f"progress could not be kept in {stages.folder}: {error.strerror}")
 
 
-def _save(detector: "Detector", out: Path, overwrite: bool) -> None:
+def _save(detector: Detector, out: Path, overwrite: bool) -> None:
     from jaxids.detector.storage import INDEX, is_unfinished
 
     if detector.run.interrupted and (out / INDEX).exists() and not is_unfinished(out):
@@ -247,7 +245,7 @@ def _save(detector: "Detector", out: Path, overwrite: bool) -> None:
     note(f"saved {'the best so far' if detector.run.interrupted else 'the detector'} to {out}")
 
 
-def _print(detector: "Detector", metrics: dict[str, Any], as_json: bool, more_json: dict) -> None:
+def _print(detector: Detector, metrics: dict[str, Any], as_json: bool, more_json: dict) -> None:
     import msgspec
 
     run, config = detector.run, detector.config

@@ -203,7 +203,7 @@ def _check_replaceable(out: Path, search: str, overwrite: bool) -> None:
             raise InputError(f"{out} already exists; choose another name, or ask for --overwrite")
 
 
-def _note_trial(metric: str, trials: int, number: int, trial: "Trial") -> None:
+def _note_trial(metric: str, trials: int, number: int, trial: Trial) -> None:
     from jaxids.tuning.validation import MEASURES
 
     tried = " ".join(f"{name}={_text(value)}" for name, value in trial.settings.items())
@@ -219,7 +219,7 @@ def _text(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def _print(tuned: "Tuned", out: Path, train: str, as_json: bool) -> None:
+def _print(tuned: Tuned, out: Path, train: str, as_json: bool) -> None:
     from jaxids.scorers import scorer_for
 
     if as_json:

@@ -1,5 +1,6 @@
 """`minimize`: the loop in compiled chunks, with Python in between to watch, stop and resume."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -122,7 +123,7 @@ def _minimize_on_host(
         record, _ = relay.run(partial(_conclude, optimizer=optimizer, state=progress.state))
     except KeyboardInterrupt:
         best = relay.best_so_far()
-        if best is None or not np.isfinite(best.fitness):
+        if best is None or not math.isfinite(best.fitness):
             raise
         record, interrupted = best, True
         if progress:
@@ -130,7 +131,7 @@ def _minimize_on_host(
                 _report(progress._replace(interrupted=True), callbacks)
             last_step, _ = _conclude(relay.stand_in([]), optimizer, progress.state)
             record = record._replace(front=last_step.front)
-    if not np.isfinite(record.fitness):
+    if not math.isfinite(record.fitness):
         cause = f"; the first failure was {problem.failure!r}" if problem.failure else ""
         raise DivergenceError(f"the objective gave no finite value{cause}") from problem.failure
     return _result(record, progress, interrupted)
@@ -247,7 +248,7 @@ def _check_not_diverged(problem: Problem, first: Record, last: Record, last_fitn
             return
     if _has_run_away(problem, first, last):
         cause = f"its parameters grew to {last.farthest:.3g}; try a lower optimizer.rate"
-    elif np.isfinite(first.fitness):
+    elif math.isfinite(first.fitness):
         rise = f"from {first.fitness:.3g} to {last_fitness:.3g}"
         cause = f"its loss went {rise}; try a lower optimizer.rate"
     else:

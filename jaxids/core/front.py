@@ -24,7 +24,7 @@ class Front(NamedTuple):
     positions: Array
     fitness: Array
 
-    def distinct(self) -> "Front":
+    def distinct(self) -> Front:
         """Drop the repeats with which `run` fills a front. `minimize` has done so already.
 
         Returns:

@@ -8,7 +8,7 @@ for Python, the objective may itself use JAX, threads or processes.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,8 +20,6 @@ from jaxids.core.precision import default_float
 from jaxids.core.protocols import Optimizer, Problem, Record, pytree
 from jaxids.core.settings import is_traced
 from jaxids.errors import InputError
-
-Outcome = TypeVar("Outcome")
 
 
 class HostProblem(Problem):
@@ -100,7 +98,7 @@ class Relay:
         with np.errstate(over="ignore"):
             return StandIn(*jax.device_put([np.asarray(a, default_float()) for a in arrays]))
 
-    def run(self, program: Callable[[StandIn], Outcome]) -> Outcome:
+    def run[Outcome](self, program: Callable[[StandIn], Outcome]) -> Outcome:
         """What `program` gives once all its questions are answered. That holds one `Record`."""
         answers: list[ArrayLike] = []
         self._latest = program, answers
@@ -132,7 +130,7 @@ def _record_in(outcome: Any) -> Record:
     return next(filter(_is_record, jax.tree.leaves(outcome, is_leaf=_is_record)))
 
 
-def _with_memory(outcome: Outcome, memory: Questions) -> Outcome:
+def _with_memory[Outcome](outcome: Outcome, memory: Questions) -> Outcome:
     def replace(node: Any) -> Any:
         return node._replace(memory=memory) if _is_record(node) else node
 

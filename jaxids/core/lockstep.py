@@ -12,15 +12,13 @@ from concurrent.futures import Future
 from functools import partial
 from operator import itemgetter
 from queue import SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxids.core.protocols import Optimizer, Problem, State
-
-Value = TypeVar("Value")
 
 
 class Chunk(NamedTuple):
@@ -54,7 +52,7 @@ class _Run(threading.Thread):
         self.asked.put(None)
 
 
-def in_lockstep(functions: Sequence[Callable[[], Value]]) -> list[Value]:
+def in_lockstep[Value](functions: Sequence[Callable[[], Value]]) -> list[Value]:
     """What each function gives, to rounding, with their calls of `minimize` under one `vmap`."""
     runs = [_Run(function) for function in functions]
     refused: set[Hashable] = set()

@@ -67,7 +67,7 @@ def restore(fresh: Progress, arrays: Sequence[np.ndarray]) -> Progress:
         raise InputError("the checkpoint is from another problem or optimizer")
     *saved, history, spent, checks = arrays
     templates, structure = jax.tree.flatten(fresh.state)
-    state = jax.tree.unflatten(structure, map(_like, templates, jax.device_put(saved)))
+    state = jax.tree.unflatten(structure, map(_like, templates, jax.device_put(saved), strict=True))
     if state.steps != fresh.steps:
         raise InputError("the checkpoint is from a run with another budget")
     by_step = {int(step): fitness for step, fitness in checks.tolist()}

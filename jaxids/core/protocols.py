@@ -6,7 +6,7 @@ Shapes: P candidates, D coordinates in each.
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
+from typing import Any, ClassVar, NamedTuple, dataclass_transform
 
 import jax
 import jax.numpy as jnp
@@ -17,8 +17,6 @@ from jaxids.core.precision import default_float, full_precision
 
 Params = Any
 """A model's parameters: any pytree of arrays."""
-
-Node = TypeVar("Node")
 
 
 def static(default: Any = dataclasses.MISSING) -> Any:
@@ -40,7 +38,7 @@ def static(default: Any = dataclasses.MISSING) -> Any:
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
-def pytree(cls: type[Node]) -> type[Node]:
+def pytree[Node](cls: type[Node]) -> type[Node]:
     """Make a class a frozen dataclass that can be passed to compiled functions.
 
     Args:
@@ -168,7 +166,7 @@ class Problem:
         """Whether a run searches on `resample`d problems."""
         return False
 
-    def resample(self, key: Array) -> "Problem":
+    def resample(self, key: Array) -> Problem:
         """The same problem on a new minibatch."""
         return self
 

@@ -8,8 +8,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Iterable
-from types import UnionType
-from typing import Annotated, Any, ParamSpec, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
 import jax
 import msgspec
@@ -25,11 +24,10 @@ Positive = Annotated[float, Meta(gt=0)]
 NonNegative = Annotated[float, Meta(ge=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
-Settings = ParamSpec("Settings")
-Component = TypeVar("Component")
 
-
-def checked(factory: Callable[Settings, Component]) -> Callable[Settings, Component]:
+def checked[**Settings, Component](
+    factory: Callable[Settings, Component],
+) -> Callable[Settings, Component]:
     """Make a factory refuse arguments that its annotations do not allow.
 
     Args:
@@ -76,7 +74,7 @@ def convert(value: Any, annotation: Any, where: str) -> Any:
     An object of an annotated class passes as it is. So does a traced number where a float is
     wanted, since `vmap` and `grad` do not show its value.
     """
-    is_union = get_origin(annotation) in (Union, UnionType)
+    is_union = get_origin(annotation) is Union
     options = get_args(annotation) if is_union else (annotation,)
     classes = [option for option in options if not _can_be_written(option)]
     written = [option for option in options if _can_be_written(option)]

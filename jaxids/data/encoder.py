@@ -45,7 +45,7 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
     @classmethod
     def fit(
         cls, flows: Flows, categories: Categories = "codes", scaling: Scaling = "min-max"
-    ) -> "Encoder":
+    ) -> Encoder:
         """Codes are in the order of the names, or if "ranked", of each one's share of attacks."""
         for kind, value, known in (
             ("encoding of categories", categories, get_args(Categories)),
@@ -146,7 +146,7 @@ def _fit_numbers(name: str, values: np.ndarray, scaling: str) -> Input:
     centre, spread = (
         (warped.mean(), warped.std()) if "standard" in scaling else (warped[0], np.ptp(warped))
     )
-    spread = min(spread, LARGEST) if warped[0] < warped[-1] else 1
+    spread = np.minimum(spread, LARGEST) if warped[0] < warped[-1] else np.float64(1)
     median, least, most = raw[[len(raw) // 2, 0, -1]].tolist()
     return Input(name, median, least, most, float(centre), float(spread))
 

@@ -92,7 +92,7 @@ class Flows:
             )
         return self.labels
 
-    def labelled(self) -> "Flows":
+    def labelled(self) -> Flows:
         """The rows that are known to be normal or attacks.
 
         Returns:
@@ -111,7 +111,7 @@ class Flows:
             raise InputError("none of these flows is labelled as normal or as an attack")
         return self if known.all() else self.take(known)
 
-    def take(self, indices: Any) -> "Flows":
+    def take(self, indices: Any) -> Flows:
         """Some of the rows.
 
         Args:
@@ -146,7 +146,7 @@ class Flows:
             vars(taken)["fingerprints"] = self.fingerprints[at]
         return taken
 
-    def keep(self, names: Iterable[str]) -> "Flows":
+    def keep(self, names: Iterable[str]) -> Flows:
         """The same flows with only some of their features.
 
         Args:

@@ -302,9 +302,7 @@ class Detector:
             reason=reasons
         )
 
-    def calibrate(
-        self, data: Any, far: float | None = None, *, keep_all: bool = False
-    ) -> "Detector":
+    def calibrate(self, data: Any, far: float | None = None, *, keep_all: bool = False) -> Detector:
         """The same detector, with its threshold set on the normal traffic in `data`.
 
         Args:

@@ -75,7 +75,7 @@ class FlowClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.poor_score = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "FlowClassifier":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> FlowClassifier:
         """Train a detector.
 
         Args:

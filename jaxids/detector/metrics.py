@@ -179,7 +179,7 @@ def of_confusion(confusion: Confusion) -> dict[str, Any]:
         "macro_precision": float(classes["precision"].mean()),
         "macro_recall": float(classes["recall"].mean()),
         "weighted_f1": float(np.average(classes["f1"], weights=classes["rows"])),
-        "class_accuracy": _ratio(right.sum(), rows.sum()),
+        "class_accuracy": _ratio(int(right.sum()), int(rows.sum())),
         "class_mcc": _matthews(counts),
         "classes": classes.to_dict("index"),
         "confusion": confusion,

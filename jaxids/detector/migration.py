@@ -44,7 +44,7 @@ def _joint(params: dict[str, Any], inputs: int) -> dict[str, Any]:
     """Format 1 had one mixture, recoded nothing, capped nothing, and weighed its parts alike."""
     parts, no_names = len(params["rarity.start"]), np.zeros(0, np.int32)
     missing = np.full(inputs, -np.log1p(np.float32(LARGEST)))  # as the encoder gives it
-    recoding = {"missing": missing, "margin": np.zeros((), np.float32)}
+    recoding: dict[str, Any] = {"missing": missing, "margin": np.zeros((), np.float32)}
     recoding |= dict.fromkeys(("infinite", "largest", "limit"), np.full_like(missing, np.inf))
     recoding |= dict.fromkeys(("named", "first", "last"), no_names)
     recoding |= {"is_port": np.zeros(0, bool), "codes": np.zeros(1, np.uint8)}
@@ -88,5 +88,5 @@ def _log_odds(threshold: float, has_logits: bool, is_single: bool) -> float:
     for _ in range(3):  # each round narrows the range 65,536 times
         scores = np.linspace(low, high, 2**16, dtype=np.float32)
         passed = max(bisect.bisect_right(np.asarray(jax.nn.sigmoid(scores)), probability), 1)
-        low, high = scores[passed - 1], scores[min(passed, len(scores) - 1)]
+        low, high = scores[[passed - 1, min(passed, len(scores) - 1)]]
     return float(low)

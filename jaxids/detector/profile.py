@@ -32,7 +32,7 @@ class Profile(msgspec.Struct, frozen=True, dict=True):
     non_finite: dict[str, dict[str, int]] = {}  # how often each number was unset or infinite
 
     @classmethod
-    def of(cls, flows: Flows, is_normal: np.ndarray | slice = slice(None)) -> "Profile":
+    def of(cls, flows: Flows, is_normal: np.ndarray | slice = slice(None)) -> Profile:
         ports = tuple(flows.port_features)
         quantiles, shares, non_finite = {}, {}, {}
         for name, column in flows.features.items():

@@ -79,7 +79,7 @@ def is_unfinished(path: Path) -> bool:
     """Whether the folder holds the best so far of a run that was interrupted."""
     try:
         return _index(path).detector["run"]["interrupted"] is True
-    except (InputError, OSError, KeyError, TypeError):
+    except InputError, OSError, KeyError, TypeError:
         return False
 
 

@@ -56,7 +56,7 @@ def train(
     habits: bool = True,
     watch: Watch | None = None,
     checkpoints: str | os.PathLike | None = None,
-    selector: "Selector | None" = None,
+    selector: "Selector | None" = None,  # noqa: UP037, so that inspect.signature works
 ) -> Detector:
     """Train a detector on all labelled rows of `data`.
 
@@ -130,7 +130,7 @@ class Trainer:
         *,
         allow: AllowList | None = None,
         habits: bool = False,
-        selector: "Selector | None" = None,
+        selector: Selector | None = None,
     ) -> None:
         if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
             raise InputError(f"the seed must be from 0 to {2**32 - 1}; got {seed!r}")
@@ -251,7 +251,7 @@ class Trainer:
             rows = rows[np.sort(chosen)]
         return rows, held
 
-    def _select(self, flows: Flows, targets: np.ndarray, key: Array) -> "Selection":
+    def _select(self, flows: Flows, targets: np.ndarray, key: Array) -> Selection:
         selector = self.selector or build("selector", self.config.select)
         callback, saved = self.stages.open("selection")
         if saved and "resume" in inspect.signature(selector).parameters:
@@ -271,7 +271,7 @@ class Trainer:
             check_threshold(detector, scores, attacks)
         return detector
 
-    def _describe_run(self, seen: Flows, fitted: Fitted, selection: "Selection | None") -> Run:
+    def _describe_run(self, seen: Flows, fitted: Fitted, selection: Selection | None) -> Run:
         scores = selection.scores if selection else {}
         return Run(
             seed=self.seed,
@@ -313,7 +313,7 @@ class Trainer:
         return hashlib.sha256(msgspec.json.encode(causes)).hexdigest()
 
 
-def _learning_habits(flows: Flows, allow: AllowList) -> "Future[behaviour.Habits | None]":
+def _learning_habits(flows: Flows, allow: AllowList) -> Future[behaviour.Habits | None]:
     """On a thread, beside the fitting. From all flows, as holding some out thins every count."""
     pool = ThreadPoolExecutor(1)
     habits = pool.submit(behaviour.learn, flows, allow if allow.lines else None)

@@ -102,7 +102,7 @@ class Training(Problem):
     def minibatched(self) -> bool:
         return self.batch is not None
 
-    def resample(self, key: Array) -> "Training":
+    def resample(self, key: Array) -> Training:
         if self.batch is None:
             return self
         stacks, size = tile_shape(self.batch, self.stacks.mesh and row_mesh(self.batch))

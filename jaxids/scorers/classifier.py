@@ -59,18 +59,18 @@ class Classifier(Estimator):
         estimator = self.fitted(sample, dense_targets, seed)
         return Fitted(Trained(estimator, present, rows.classes), rows=len(targets))
 
-    def score(self, params: "Trained", x: Any) -> Any:
+    def score(self, params: Trained, x: Any) -> Any:
         evidence = params.evidence(x)
         if self.has_probability:
             return np.logaddexp.reduce(evidence[:, 1:], axis=1) - evidence[:, 0]
         return evidence[:, 1:].max(axis=1) - evidence[:, 0]
 
-    def probability(self, params: "Trained", x: Any) -> Any:
+    def probability(self, params: Trained, x: Any) -> Any:
         if not self.has_probability:
             return super().probability(params, x)
         return 1 - params.estimator.predict_proba(x)[:, 0]
 
-    def families(self, params: "Trained", x: Any) -> Any:
+    def families(self, params: Trained, x: Any) -> Any:
         return params.evidence(x)[:, 1:] if params.classes > 2 else np.zeros((len(x), 1))
 
 

@@ -22,7 +22,7 @@ class Inputs:
     positions: np.ndarray  # [rows] or [rows, window], among the flows
 
     @classmethod
-    def of(cls, flows: Flows, encoder: Encoder, sequence: Sequences | None = None) -> "Inputs":
+    def of(cls, flows: Flows, encoder: Encoder, sequence: Sequences | None = None) -> Inputs:
         positions = windows(flows, sequence) if sequence else np.arange(len(flows))
         return cls(encoder, encoder.rows_of(flows), positions)
 
@@ -37,7 +37,7 @@ class Inputs:
         positions = self.positions[rows]
         return self.encode(positions.ravel()).reshape(*positions.shape, self.shape[-1])
 
-    def take(self, rows: Any) -> "Inputs":
+    def take(self, rows: Any) -> Inputs:
         """Some of the rows, still unencoded. Their windows stay whole."""
         return replace(self, positions=self.positions[rows])
 

@@ -44,7 +44,7 @@ class Rows(NamedTuple):
     flows: Flows
     weights: np.ndarray | None = None
 
-    def take(self, chosen: np.ndarray) -> "Rows":
+    def take(self, chosen: np.ndarray) -> Rows:
         """Some of the rows.
 
         Args:

@@ -223,7 +223,7 @@ class Stages:
         with ThreadPoolExecutor(THREADS) as pool:
             submit = functools.partial(pool.submit, in_this_precision(attempt))
             try:
-                futures = list(map(submit, others, branches))
+                futures = list(map(submit, others, branches, strict=True))
                 return [first(self), *(future.result() for future in futures)]
             except BaseException as error:
                 self._errors.append(error)

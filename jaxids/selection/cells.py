@@ -40,7 +40,7 @@ def levels(values: np.ndarray | pd.Categorical) -> Levels:
         return Levels(pd.factorize(values.codes)[0], None)
     codes, _ = pd.factorize(values, sort=True)
     counts = np.bincount(codes[codes != MISSING])
-    return Levels(codes, (np.cumsum(counts) - counts / 2) / max(counts.sum(), 1))
+    return Levels(codes, (np.cumsum(counts) - counts / 2) / max(int(counts.sum()), 1))
 
 
 def candidates(flows: Flows) -> dict[str, Levels]:

@@ -106,7 +106,7 @@ def versions() -> dict[str, str]:
 splits_of = functools.lru_cache(maxsize=1)(StudyData.splits)
 
 
-def _run(materials: Materials, task: Task, selector: "SharedSelector | None") -> Outcome:
+def _run(materials: Materials, task: Task, selector: SharedSelector | None) -> Outcome:
     dataset, config = materials.datasets[task.data], task.config
     split = next(split for split in splits_of(dataset, task.seed) if split.fold == task.fold)
     rows, test = dataset.rows_for(config, split)

@@ -277,7 +277,10 @@ def _is_same_source(source: Source, old: Settings) -> bool:
 
     pairs = [(listed(getattr(source, key)), listed(old.get(key))) for key in ("source", "test")]
     return (
-        all(len(now) == len(then) and all(map(is_same_file, now, then)) for now, then in pairs)
+        all(
+            len(now) == len(then) and all(map(is_same_file, now, then, strict=True))
+            for now, then in pairs
+        )
         and all(getattr(source, key) == old.get(key) for key in ("label", "normal", "balance"))
         and not source.drop
         and "-" not in source.source

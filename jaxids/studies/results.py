@@ -53,7 +53,7 @@ class Question(Struct, frozen=True):
     groups: dict[str, list[str]] = {}  # methods that are tested and ranked only among each other
     group: str = ""  # the one that this question is about
 
-    def within(self, group: str) -> "Question":
+    def within(self, group: str) -> Question:
         """The question for one group, whose first method is the reference unless it has ours."""
         methods = self.groups[group]
         reference = self.reference if self.reference in methods else methods[0]
@@ -234,7 +234,7 @@ class Results:
     missing: int = 0
 
     @cached_property
-    def groups(self) -> list["Results"]:
+    def groups(self) -> list[Results]:
         """Each group of methods as results of its own. Without groups, there is just one."""
         return [
             Results(

@@ -8,7 +8,7 @@ import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -18,7 +18,6 @@ from jaxids.errors import InputError
 FORMAT = 2
 INDEX = "study.json"
 SELECTIONS = "selections"
-Content = TypeVar("Content")
 
 
 class Store:
@@ -34,14 +33,14 @@ class Store:
         if self.index and (name := self.index.get("name")) != study:
             raise InputError(f"{folder} holds the study {name}; choose another folder")
 
-    def read(self, name: str, kind: type[Content]) -> Content | None:
+    def read[Content](self, name: str, kind: type[Content]) -> Content | None:
         """None if the file is missing or damaged, so that its work is done again."""
         stored = self.read_any(name)
         with suppress(msgspec.ValidationError):
             return msgspec.convert(stored, kind) if stored.get("format") == FORMAT else None
         return None
 
-    def read_all(self, subfolder: str, kind: type[Content]) -> dict[str, Content]:
+    def read_all[Content](self, subfolder: str, kind: type[Content]) -> dict[str, Content]:
         """By name, the files of a subfolder that are whole."""
         names = [f"{subfolder}/{path.name}" for path in (self.folder / subfolder).glob("*.json")]
         return {name: content for name in names if (content := self.read(name, kind))}
@@ -51,7 +50,7 @@ class Store:
         path = self.folder / name
         try:
             stored = msgspec.json.decode(path.read_bytes(), type=dict)
-        except (FileNotFoundError, UnicodeDecodeError, msgspec.DecodeError):
+        except FileNotFoundError, UnicodeDecodeError, msgspec.DecodeError:
             return {}
         if "format" not in stored:
             return {}

@@ -74,7 +74,7 @@ class Validation:
         figures["recall_at_far"] = metrics.recall_at(self.held.attack, verdicts[0], self.far)
         return {name: figures.get(name) for name in MEASURES}
 
-    def _remembering(self, spec: Spec) -> "Selector":
+    def _remembering(self, spec: Spec) -> Selector:
         """A selector that searches once, however many trials differ only in what follows it."""
 
         def select(

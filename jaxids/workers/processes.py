@@ -95,7 +95,7 @@ class _Worker:
         try:
             self._pipe.send(call)
             return self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise BrokenExecutor("killed, crashed or out of memory") from None
 
 

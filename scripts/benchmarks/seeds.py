@@ -33,7 +33,9 @@ def compare(name, flows, samples):
         return jaxids.run(problem, optimizer, key, BUDGETS[name]).history
 
     alone, together = jax.jit(one), jax.jit(jax.vmap(one))
-    loop = best_time(lambda: jax.block_until_ready(list(map(alone, problems, keys))), 2)
+    loop = best_time(
+        lambda: jax.block_until_ready(list(map(alone, problems, keys, strict=True))), 2
+    )
     vmap = best_time(lambda: jax.block_until_ready(together(stacked, keys)), 2)
     row(name, batch, f"{loop:.2f}", f"{vmap:.2f}", f"{vmap / loop:.2f}")
 

@@ -135,7 +135,10 @@ def reasons(name, seed, settings):
         detector = trained(rows, seed, settings)
         alerts, changed = cases.changed(normal, detector, seed)
         first = np.array([*detector.features, ""])[detector.reasons(alerts, 1)[:, 0]]
-        yield {"labels": labels, "named": np.mean(list(map(set.__contains__, changed, first)))}
+        yield {
+            "labels": labels,
+            "named": np.mean(list(map(set.__contains__, changed, first, strict=True))),
+        }
 
 
 def few_rows(name, seed, settings):

@@ -68,5 +68,7 @@ def test_train_takes_a_rate_and_unlabelled_normal_traffic(cli, tmp_path):
     elsewhere(FRESH).to_csv(tmp_path / "own.csv", index=False)
     options = "--all-normal", "--far", 0.1, "--set", "training.evaluations=900", "--json"
     result = cli("train", tmp_path / "own.csv", "--out", tmp_path / "ids", *options).json
-    assert result["metrics"]["far"] == pytest.approx(0.1, abs=0.04)
     assert result["calibration"]["asked"] == 0.1
+    assert result["metrics"]["far"] == pytest.approx(0.1, abs=0.06)  # on only 836 rows
+    others = elsewhere(jaxids.simulate(20_000, 2))
+    assert jaxids.load(tmp_path / "ids").predict(others).mean() == pytest.approx(0.1, abs=0.04)

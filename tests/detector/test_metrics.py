@@ -57,7 +57,9 @@ def test_many_class_metrics_agree_with_scikit_learn(wrong):
     }
     assert {key: found[key] for key in expected} == pytest.approx(expected)
     each = pd.DataFrame(found["classes"]).loc[["precision", "recall", "f1", "rows"]]
-    np.testing.assert_allclose(each, metrics.precision_recall_fscore_support(true, named, **over))
+    np.testing.assert_allclose(
+        each, metrics.precision_recall_fscore_support(true, named, average=None, **over)
+    )
     matrix = metrics.confusion_matrix(true, named, labels=list(found["confusion"]))
     np.testing.assert_array_equal(pd.DataFrame(found["confusion"]).T, matrix)
 

@@ -16,7 +16,7 @@ INCIDENTS_SHOWN = 20
 _LONGEST_ADDRESS = 45
 
 
-def lines(findings: "Findings", width: int = 100) -> Iterator[str]:
+def lines(findings: Findings, width: int = 100) -> Iterator[str]:
     """The totals, the most serious incidents, and what is to be said about them."""
     yield totals(findings)
     for rank, incident in enumerate(findings.incidents[:INCIDENTS_SHOWN], 1):
@@ -34,7 +34,7 @@ def lines(findings: "Findings", width: int = 100) -> Iterator[str]:
         yield from textwrap.wrap(" ".join(after), width, break_on_hyphens=False)
 
 
-def totals(findings: "Findings") -> str:
+def totals(findings: Findings) -> str:
     parts = [f"Flows: {findings.rows:,}."]
     if findings.alert_count is not None:
         parts.append(f"Alerts: {findings.alert_count:,}.")
@@ -43,7 +43,7 @@ def totals(findings: "Findings") -> str:
     return " ".join(parts)
 
 
-def remarks(findings: "Findings") -> list[str]:
+def remarks(findings: Findings) -> list[str]:
     """Sentences on how the list came about."""
     said = []
     if not findings.is_complete:

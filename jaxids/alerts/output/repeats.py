@@ -102,12 +102,12 @@ class _Extent(NamedTuple):
     severity: float
 
     @classmethod
-    def of(cls, details: _Record) -> "_Extent":
+    def of(cls, details: _Record) -> _Extent:
         first, last = (datetime.fromisoformat(details[end]) for end in ("first", "last"))
         return cls(first.astimezone(UTC), last.astimezone(UTC), float(details["severity"]))
 
     @classmethod
-    def around(cls, extents: Iterable["_Extent"]) -> "_Extent":
+    def around(cls, extents: Iterable[_Extent]) -> _Extent:
         firsts, lasts, severities = zip(*extents, strict=True)
         return cls(min(firsts), max(lasts), max(severities))
 

@@ -28,7 +28,7 @@ class _Bar(NamedTuple):
     title: str = ""
 
 
-def page(findings: "Findings", sources: Sequence[str] = ()) -> str:
+def page(findings: Findings, sources: Sequence[str] = ()) -> str:
     import jinja2
 
     environment = jinja2.Environment(

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow as pa
 from jaxids.data.columns import limits
 from jaxids.errors import InputError
 
-Column: TypeAlias = np.ndarray | pa.Array | pa.ChunkedArray
+type Column = np.ndarray | pa.Array | pa.ChunkedArray
 _LINES_SHOWN = 20
 # Reasons for skipping a line that more than one module gives or asks about.
 WRONG_WIDTH = "too few or too many fields"
@@ -71,7 +70,7 @@ class Batch:
     decimal: str = "."
     unit: str = "line"
 
-    def without(self, unwanted: np.ndarray, reason: str) -> "Batch":
+    def without(self, unwanted: np.ndarray, reason: str) -> Batch:
         """The batch less the rows marked in `unwanted`, which are counted as skipped."""
         if not unwanted.any():
             return self
@@ -100,7 +99,7 @@ def arrow(column: Column) -> pa.Array | pa.ChunkedArray:
         return column
     try:
         return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError, UnicodeError):
+    except pa.ArrowException, OverflowError, UnicodeError:
         return pa.array([str(value).encode(errors="replace") for value in column], pa.string())
 
 

@@ -25,7 +25,7 @@ class Sample:
     is_sorted: bool = False  # whether they seem to be sorted by a measurement
 
     @classmethod
-    def of(cls, files: np.ndarray) -> "Sample":
+    def of(cls, files: np.ndarray) -> Sample:
         step = len(files) // _MOST_ROWS + 1
         return cls(step, files[::step])
 
@@ -265,4 +265,5 @@ def _piles_up(numbers: np.ndarray) -> bool:
     """Whether they have too few values for a clock, or one that is too common."""
     numbers = numbers[np.isfinite(numbers)]
     counts = np.unique(numbers, return_counts=True)[1]
-    return len(counts) < min(50, 0.7 * len(numbers)) or counts.max() > max(3, len(numbers) / 10)
+    has_few_values = len(counts) < min(50, 0.7 * len(numbers))
+    return has_few_values or int(counts.max()) > max(3, len(numbers) / 10)

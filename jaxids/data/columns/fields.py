@@ -47,7 +47,7 @@ class Fields:
     located: Mapping[str, str]  # as `Schema.fields`
     rows: np.ndarray | None = None
 
-    def take(self, rows: ArrayLike) -> "Fields":
+    def take(self, rows: ArrayLike) -> Fields:
         """The fields of these rows, given as positions or as a mask. No other row is worked out."""
         rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows

@@ -52,7 +52,7 @@ def _names(column: Column, title: str) -> tuple[np.ndarray, list[str]]:
     names = [_tidy(value) for value in found]
     counts = np.bincount(codes, minlength=len(names))
     totals: Counter[str] = Counter()
-    for name, count in zip(names, counts, strict=True):
+    for name, count in zip(names, counts.tolist(), strict=True):
         totals[name] += count
     usual = {name.casefold(): name for name in sorted(totals, key=lambda n: (totals[n], n))}
     return codes, [usual[n.casefold()] if c else "" for n, c in zip(names, counts, strict=True)]

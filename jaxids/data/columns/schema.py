@@ -40,7 +40,7 @@ class Schema(msgspec.Struct, frozen=True):
     carried: dict[str, str] = {}
     fields: dict[str, str] = {}
 
-    def keep(self, names: Iterable[str]) -> "Schema":
+    def keep(self, names: Iterable[str]) -> Schema:
         """The schema that needs only some of these features.
 
         Args:
@@ -60,7 +60,7 @@ class Schema(msgspec.Struct, frozen=True):
             readings={name: how for name, how in self.readings.items() if name in wanted},
         )
 
-    def includes(self, other: "Schema") -> bool:
+    def includes(self, other: Schema) -> bool:
         """Whether `other` asks for some of these features, read alike and in the same order."""
         shared = [name for name in self.columns if name in other.columns]
         ours = [(name, self.columns[name], self.readings.get(name)) for name in shared]

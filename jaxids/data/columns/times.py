@@ -41,7 +41,7 @@ def check_zone(zone: str | None) -> None:
         return
     try:
         _in_utc(pa.array([0], pa.timestamp("ns")), zone)
-    except (pa.ArrowException, TypeError):
+    except pa.ArrowException, TypeError:
         raise InputError(
             f"unknown time zone {zone!r}; give a name such as Europe/Prague, or an offset such "
             "as +01:00"

@@ -51,7 +51,7 @@ def parsed(block: Block, types: Types, long: Container[Keys]) -> dict[str, Any] 
         while any(map(pa.types.is_struct, table.schema.types)):
             table = table.flatten()
         columns = {".".join(path): _cast(table[".".join(path)], known[path]) for path in known}
-    except (duckdb.Error, pa.ArrowException, KeyError):
+    except duckdb.Error, pa.ArrowException, KeyError:
         return None
     is_filled = any(not column.null_count for column in columns.values())
     return columns if is_filled and _is_all_taken(records, _nested(known), block.text) else None

@@ -283,7 +283,7 @@ def _record(line: bytes) -> dict[tuple[str, ...], Any] | None:
             )
             record = json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode())
         return _flat(record, ()) if isinstance(record, dict) else None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

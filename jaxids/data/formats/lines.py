@@ -44,7 +44,7 @@ class Block:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __add__(self, other: "Block") -> "Block":
+    def __add__(self, other: Block) -> Block:
         return Block(
             self.text + other.text,
             np.concatenate([self.numbers, other.numbers]),
@@ -65,13 +65,13 @@ class Block:
         """The first `count` lines."""
         return [line.decode() for line in self.text.split(b"\n", count)[:-1]]
 
-    def holding(self, lines: pa.Array | Sequence[str]) -> "Block":
+    def holding(self, lines: pa.Array | Sequence[str]) -> Block:
         """The block with each line replaced by the one at its place in `lines`."""
         ended = pa.concat_arrays([pa.array(lines, pa.string()), pa.array([""])])
         text = pc.binary_join(pa.ListArray.from_arrays([0, len(ended)], ended), "\n")
         return replace(self, text=text[0].as_buffer().to_pybytes() if len(self) else b"")
 
-    def take(self, positions: np.ndarray) -> "Block":
+    def take(self, positions: np.ndarray) -> Block:
         """The lines at these rising positions, without the record of what was skipped."""
         if len(positions) == len(self):
             return replace(self, skipped=())
@@ -79,17 +79,17 @@ class Block:
         taken = Block(b"", self.numbers[positions], (), self.is_unfinished and has_last)
         return taken.holding(self.lines.take(positions))
 
-    def before(self, count: int) -> "Block":
+    def before(self, count: int) -> Block:
         """The first `count` lines."""
         size = len(self.text) - len(self.after(count).text)
         return Block(self.text[:size], self.numbers[:count])
 
-    def after(self, count: int) -> "Block":
+    def after(self, count: int) -> Block:
         """All but the first `count` lines."""
         text = self.text.split(b"\n", count)[-1]
         return replace(self, text=text, numbers=self.numbers[count:])
 
-    def without(self, unwanted: np.ndarray, file: str, reason: str) -> "Block":
+    def without(self, unwanted: np.ndarray, file: str, reason: str) -> Block:
         """The block less the lines marked in `unwanted`, which are counted as skipped."""
         skipped = self.skipped + skip(file, reason, self.numbers[unwanted])
         return replace(self.take(np.flatnonzero(~unwanted)), skipped=skipped)

@@ -135,7 +135,7 @@ def _one_offs(random: Generator, midnight: float, hosts: np.ndarray) -> Iterator
 
     for start, host, server in events(0.5):  # a page that polls while it is open
         seconds, period = random.lognormal(np.log(20 * MINUTE), 0.8), random.choice([30, 60, 300])
-        times = ticks(random, start, seconds, period, 0.05)
+        times = ticks(random, start, seconds, float(period), 0.05)
         yield connections(random, times, host, server, 443, *random.lognormal(7, 1, 2))
     for start, host, server in events(0.2):  # a server that is down for a while
         times = ticks(random, start, random.lognormal(np.log(10 * MINUTE), 0.8), 30, 0.5)

@@ -31,7 +31,7 @@ class Sample:
     attacks: np.ndarray  # [columns, BINS]: how many sampled attacks lie in each bin
 
     @classmethod
-    def of(cls, flows: Flows, is_normal: np.ndarray, profile: Profile) -> "Sample":
+    def of(cls, flows: Flows, is_normal: np.ndarray, profile: Profile) -> Sample:
         """From the first of `flows`, which are in random order."""
         names = columns_of(profile)
         most = min(MOST_ROWS, MOST_CELLS // len(names))

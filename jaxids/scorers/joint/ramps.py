@@ -55,7 +55,8 @@ def fit(normal: np.ndarray, is_named: np.ndarray, pieces: int) -> Ramps:
     start, slope, floor, ceiling, end = np.array(rules + [Ramp()] * padding, np.float32).T
     padded = np.pad(np.array(owners, np.int32), (0, padding))
     uncentred = Ramps(padded, start, slope, floor, ceiling, end, np.zeros_like(start))  # type: ignore[arg-type]
-    return uncentred._replace(mean=np.asarray(apply(uncentred, normal)).mean(axis=1))
+    mean = np.asarray(apply(uncentred, normal)).mean(axis=1)
+    return uncentred._replace(mean=mean)  # type: ignore[arg-type]
 
 
 @jax.jit

@@ -11,7 +11,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,6 @@ STYLE = {
     "legend.handlelength": 3.5,
     "lines.linewidth": 1.5,
 }
-Subject = TypeVar("Subject")
 Look = dict[str, Any]  # of one line, as matplotlib's `plot` takes it
 
 
@@ -75,7 +74,7 @@ class Sketch(NamedTuple):
         return Figure(self.name, caption, svg.getvalue(), pdf.getvalue())
 
 
-def figure(draw: Callable[[Subject, Any], str | None]) -> Callable[[Subject], Sketch]:
+def figure[Subject](draw: Callable[[Subject, Any], str | None]) -> Callable[[Subject], Sketch]:
     """`draw` fills a matplotlib figure and gives its caption, or None if it has nothing to show."""
     return functools.partial(Sketch, draw.__name__, draw)
 

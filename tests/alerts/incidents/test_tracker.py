@@ -1,5 +1,6 @@
 """The stream: how it is cut, wrong times, news, memory, and flows that cannot be followed."""
 
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -127,7 +128,7 @@ def test_disorder_that_begins_late_is_sorted_and_holds_up_no_later_news(
     listed = {(labels[incident.examples[0]], incident.kind) for incident in ranked}
     assert listed >= {(kind, kind) for kind in set(labels) - {"normal"}}
     beacon = next(incident for incident in ranked if labels[incident.examples[0]] == "beacon")
-    assert "every 60 s" in beacon.reason
+    assert re.search("every (59|60|61) s", beacon.reason)  # the median of gaps with jitter
     assert run(1000)[1] == ranked
 
 

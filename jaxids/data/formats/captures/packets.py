@@ -70,7 +70,7 @@ def survey(path: Path, file: str) -> Capture:
                     has_cut_ipv6 = _is_ipv6(_as_ethernet(data[at : at + kept], link))
                 links.add(link)
                 count += 1
-        except (struct.error, IndexError):
+        except struct.error, IndexError:
             raise InputError(
                 f"{file} is cut short or damaged after packet {count:,}; "
                 "`tcpdump -r FILE -w NEW` keeps the whole packets"
