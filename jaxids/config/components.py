@@ -14,6 +14,7 @@ from jaxids.config.objects import given, is_object, plain
 from jaxids.core import Model, Optimizer
 from jaxids.core.settings import convert, origin
 from jaxids.errors import InputError, choose, unknown
+from jaxids.signatures import signature_of
 
 Spec = dict[str, Any]  # "name", and the settings of the factory so named
 
@@ -148,7 +149,7 @@ def _by_name_if_ours(kind: str, spec: Spec) -> Spec:
 
 @functools.cache
 def _parameters(factory: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    parameters = inspect.signature(factory, eval_str=True).parameters
+    parameters = signature_of(factory, Model=Model, Optimizer=Optimizer).parameters
     return {n: p for n, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
 
 

@@ -11,11 +11,13 @@ import logging
 import pkgutil
 import runpy
 import sys
+from annotationlib import Format, get_annotations
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from jaxids.errors import InputError
+from jaxids.signatures import evaluated
 
 _log = logging.getLogger("jaxids")
 _FAILURES = (ImportError, AttributeError, KeyError, NameError, OSError, SyntaxError, ValueError)
@@ -70,8 +72,8 @@ def _names_in(file: str, code: bytes) -> dict[str, Any]:
 def _in_module(path: str, kind: str) -> Callable[..., Any]:
     factory = object_at(path)
     # Other libraries too have a class called Model or Optimizer, so the name is not enough.
-    made = inspect.get_annotations(factory, eval_str=True) if callable(factory) else {}
-    for base in getattr(made.get("return"), "__mro__", ()):
+    made = get_annotations(factory, format=Format.FORWARDREF) if callable(factory) else {}
+    for base in getattr(evaluated(made.get("return"), factory), "__mro__", ()):
         if base.__name__ == kind and base.__module__.startswith("jaxids."):
             return factory
     raise _refusal(path, kind)

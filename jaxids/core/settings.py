@@ -16,6 +16,7 @@ import numpy as np
 from msgspec import Meta
 
 from jaxids.errors import InputError, choose, unknown
+from jaxids.signatures import signature_of
 
 Count = Annotated[int, Meta(ge=1)]
 Whole = Annotated[int, Meta(ge=0)]
@@ -31,7 +32,8 @@ def checked[**Settings, Component](
     """Make a factory refuse arguments that its annotations do not allow.
 
     Args:
-        factory: A function whose parameters are settings. Those with no annotation take anything.
+        factory: A function whose parameters are settings. Those with no annotation take anything,
+            as do those whose type is imported only under `TYPE_CHECKING`.
 
     Returns:
         The same function, which now raises `InputError` for a wrong or unknown setting.
@@ -43,7 +45,7 @@ def checked[**Settings, Component](
         Traceback (most recent call last):
         jaxids.errors.InputError: climber tries cannot be 0: Expected int >= 1
     """
-    signature = inspect.signature(factory, eval_str=True)
+    signature = signature_of(factory)
 
     @functools.wraps(factory)
     def checked_factory(*args: Settings.args, **kwargs: Settings.kwargs) -> Component:

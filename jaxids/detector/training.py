@@ -4,7 +4,6 @@ Every kind of scorer goes through these steps, and they see training rows only.
 """
 
 import hashlib
-import inspect
 import os
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -37,6 +36,7 @@ from jaxids.scorers import Fitted, Rows, Stages, need_for_attacks, scorer_for
 from jaxids.scorers.inputs import Inputs
 from jaxids.scorers.stages import Watch
 from jaxids.scorers.weights import row_weights
+from jaxids.signatures import signature_of
 
 if TYPE_CHECKING:
     from jaxids.selection import Selection, Selector
@@ -254,7 +254,7 @@ class Trainer:
     def _select(self, flows: Flows, targets: np.ndarray, key: Array) -> Selection:
         selector = self.selector or build("selector", self.config.select)
         callback, saved = self.stages.open("selection")
-        if saved and "resume" in inspect.signature(selector).parameters:
+        if saved and "resume" in signature_of(selector).parameters:
             selection = selector(flows, targets, key, callback, resume=saved)
         else:
             selection = selector(flows, targets, key, callback)
