@@ -145,7 +145,7 @@ def _largest(flows: Flows, encoder: Encoder, rows: np.ndarray) -> np.ndarray:
     largest, encode = np.full(len(encoder.owners), np.inf, np.float32), encoder.rows_of(flows)
     for name in flows.volume_features:
         volumes = flows.features[name][rows]
-        if (is_finite := np.isfinite(volumes)).any():
-            place, row = encoder.owners.index(name), np.where(is_finite, volumes, -np.inf).argmax()
-            largest[place] = encode(rows[[row]])[0, place]
+        if not np.isnan(volumes).all():
+            place = encoder.owners.index(name)
+            largest[place] = encode(rows[[np.nanargmax(volumes)]])[0, place]
     return largest

@@ -56,6 +56,7 @@ def test_a_volume_stops_at_the_largest_and_few_rows_leave_a_margin():
         )
 
 
-def test_an_infinite_volume_in_normal_traffic_is_not_taken_for_the_largest():
+def test_a_volume_that_is_infinite_in_normal_traffic_has_no_excess():
+    """Such rows would outscore every attack, and could lift the threshold above them all."""
     recode = recoder(bytes_sent=np.r_[np.full(1999, 999.0), np.inf])
-    assert np.exp(recode(bytes_sent=[99_999])[1]["bytes_sent"]) == pytest.approx([100], 1e-4)
+    assert recode(bytes_sent=[np.inf])[1]["bytes_sent"] == pytest.approx([0], abs=1e-4)
