@@ -36,7 +36,8 @@ _LAX = re.compile(rb'"(?:\\.|[^"\\])*+"?|,(?=\s*+[]}])|(?i:-?nan|infinity|inf)')
 _MENDED = {b",": b"", b"nan": b"NaN", b"inf": b"Infinity", b"infinity": b"Infinity"}
 _KEY_BYTES = 100
 _WRAPPED = "a list of records under a key; `jq -c '.[][]'` puts each on a line"
-_DEEPEST = 20  # levels of nesting
+_DEEPEST = 20  # levels of nesting that make columns; what lies deeper is text
+_MOST_LEVELS = 100  # a line with more is skipped, since Arrow would take seconds over it
 _SURICATA_KEY = r'"(flow_id|stats)"\s*:'
 _COUNTING_KEY = rf'(?i)"[^"]*({COUNTS})[^"]*"\s*:'
 
@@ -282,9 +283,23 @@ def _record(line: bytes) -> dict[tuple[str, ...], Any] | None:
                 lambda found: _MENDED.get(found[0].lower().lstrip(b"-"), found[0]), line
             )
             record = json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode())
-        return _flat(record, ()) if isinstance(record, dict) else None
     except ValueError, RecursionError:
         return None
+    could_be_too_deep = line.count(b"[") + line.count(b"{") > _MOST_LEVELS
+    if not isinstance(record, dict) or (could_be_too_deep and _levels(record) > _MOST_LEVELS):
+        return None
+    return _flat(record, ())
+
+
+def _levels(record: dict[str, Any]) -> int:
+    """How deeply its arrays and objects are nested."""
+    count = 0
+    level: list[Any] = [record]
+    while level:
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [value for values in inner for value in values if isinstance(value, dict | list)]
+        count += 1
+    return count
 
 
 def _flat(record: dict[str, Any], path: tuple[str, ...]) -> dict[tuple[str, ...], Any]:

@@ -158,6 +158,14 @@ def test_a_block_parsed_whole_reads_as_each_line_does(odd, saved, cells, monkeyp
     }
 
 
+@pytest.mark.parametrize(("levels", "is_read"), [(99, True), (100, False), (50_000, False)])
+def test_a_record_that_is_nested_too_deeply_is_skipped(levels, is_read, saved, cells):
+    deep = '{"n": 1, "new": ' + "[" * levels + "]" * levels + "}\n"
+    wide = '{"n": 2, "new": [' + "[1], " * 500 + "[1]]}\n"
+    rows, skipped = cells(saved(json_lines([{"n": 0}]) + deep + wide))
+    assert (len(rows), bool(skipped)) == (2 + is_read, not is_read)
+
+
 @pytest.mark.parametrize("separators", [(",", ":"), (", ", " : ")])
 def test_usual_records_are_not_decoded_line_by_line(separators, saved, cells, monkeypatch):
     extras = {
