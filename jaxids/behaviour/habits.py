@@ -140,7 +140,8 @@ def _earliest_of_each_source(baseline: Rows, order: np.ndarray) -> np.ndarray:
     sources, _ = pd.factorize(baseline["source"][order])
     by_source, sizes = np.argsort(sources, kind="stable"), np.bincount(sources)
     place = np.arange(len(order)) - (sizes.cumsum() - sizes).repeat(sizes)
-    return order[by_source[place < _KNOWN_SHARE * sizes.repeat(sizes)]]
+    is_early = place < _KNOWN_SHARE * sizes.repeat(sizes)
+    return order[by_source][is_early]
 
 
 def _watch(

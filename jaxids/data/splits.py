@@ -72,7 +72,8 @@ def sample(flows: Flows, most: int | None, seed: int) -> np.ndarray:
         return rows[:most]
     by_label = np.argsort(flows.labels.codes[rows], kind="stable")
     evenly = (2 * np.arange(most) + 1) * len(rows) // (2 * most)
-    return rows[np.sort(by_label[evenly])]
+    chosen = by_label[evenly]
+    return rows[np.sort(chosen)]
 
 
 def balanced(flows: Flows, most: int, seed: int) -> np.ndarray:

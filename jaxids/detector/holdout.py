@@ -37,7 +37,8 @@ def hold_out(flows: Flows, config: Config, seed: int) -> tuple[Flows, Flows]:
         normal_held = held[~flows.attack[held]]
         if (~recurs[normal_held]).sum() >= FEWEST_TESTED * len(normal_held):
             in_order = np.r_[held, kept]  # duplicates are neighbours here
-            kept = np.r_[kept[~recurs[kept]], _thinned(in_order[recurs[in_order]], share)]
+            single, recurring = kept[~recurs[kept]], in_order[recurs[in_order]]
+            kept = np.r_[single, _thinned(recurring, share)]
             held = held[~recurs[held]]
     if not (len(kept) and len(held)):
         check_varied(flows.fingerprints)

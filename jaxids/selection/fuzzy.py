@@ -60,8 +60,10 @@ def ifmi(
             [column.codes for column in covered],
             [_weights(column, sets, hesitation) for column in covered],
         )
-        own = np.maximum(np.diag(information)[:-1], np.finfo(float).tiny)
-        redundancy = np.minimum(information[:-1, :-1] / np.minimum.outer(own, own), 1)
+        diagonal = np.diag(information)[:-1]
+        own = np.maximum(diagonal, np.finfo(float).tiny)
+        shared = information[:-1, :-1] / np.minimum.outer(own, own)
+        redundancy = np.minimum(shared, 1)
         kept: list[int] = []
         scores = {}
         while len(kept) < min(keep, len(names)):

@@ -236,8 +236,8 @@ def _runs_with(numbers: np.ndarray, other: np.ndarray, slack: float) -> bool:
 def _may_run_with(numbers: np.ndarray, other: np.ndarray) -> bool:
     """A quick test that clears most columns: whether both put distant rows in the same order."""
     half = len(numbers) // 2
-    ours, theirs = (np.sign(each[-half:] - each[:half]) for each in (numbers, other))
-    agreement = ours * theirs
+    ours, theirs = numbers[-half:] - numbers[:half], other[-half:] - other[:half]
+    agreement = np.sign(ours) * np.sign(theirs)
     return abs(agreement.sum()) > np.count_nonzero(agreement) / 3
 
 

@@ -93,7 +93,8 @@ def _attacks(rows: Rows, most: int) -> np.ndarray:
 def _evenly(rows: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:
     """At most `most` of `rows`, thinning the commonest classes first."""
     place_in_class = pd.Series(rows).groupby(classes[rows]).cumcount().to_numpy()
-    return rows[np.sort(np.argsort(place_in_class, kind="stable")[:most])]
+    first = np.argsort(place_in_class, kind="stable")[:most]
+    return rows[np.sort(first)]
 
 
 def _weights(rows: Rows, chosen: np.ndarray, config: Config) -> np.ndarray:

@@ -25,8 +25,10 @@ def fit(scores: np.ndarray) -> Rarity:
     """From the `scores` [rows, parts] of normal flows."""
     tail = min(max(TAIL, TAIL_ROWS / len(scores)), 0.5)
     levels = np.linspace(0, -np.log(tail), PIECES + 1)
-    knots = np.quantile(scores.T, 1 - np.exp(-levels), axis=1).T
-    mean_excess = np.maximum(scores - knots[:, -1], 0).mean(axis=0) / tail
+    shares_below = 1 - np.exp(-levels)
+    knots = np.quantile(scores.T, shares_below, axis=1).T
+    above_last = scores - knots[:, -1]
+    mean_excess = above_last.clip(min=0).mean(axis=0) / tail
     # Scores that tie would make a step, on which a rounding error could decide a verdict.
     least_width = 1e-3 * np.maximum(np.abs(knots).max(axis=1, keepdims=True), 1)
     width = np.maximum(np.c_[np.diff(knots), mean_excess], least_width)

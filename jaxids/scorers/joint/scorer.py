@@ -62,7 +62,8 @@ class Joint(Scorer):
             each = self.map_rows(self.scores, fitted, rows.x.take(reference)).each
             fitted = fitted._replace(rarity=jax.device_put(rarity.fit(each)))
             odds = self.map_rows(self.score, fitted, rows.x.take(slice(MOST_LOSS_ROWS)))
-            losses = np.logaddexp(0, np.where(rows.targets[: len(odds)], -odds, odds))
+            odds_against_label = np.where(rows.targets[: len(odds)], -odds, odds)
+            losses = np.logaddexp(0, odds_against_label)
             loss = float(losses.mean(dtype=float))
             # Joined scores have a ceiling, which would hide it if the trees ran away.
             worst = loss if fitted.forest is None else loss + np.abs(each[:, -1]).mean()
