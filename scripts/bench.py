@@ -6,8 +6,7 @@
 
 The top of each file in scripts/benchmarks/ gives its method and arguments. Each run starts with an
 empty compilation cache. They need Linux. Datasets are looked for under JAXIDS_DATA, and the peers
-come with the extra `bench`. mealpy pins an old NumPy, so MEALPY_PYTHON names another environment's
-interpreter, which has mealpy, pymoo and scikit-learn.
+come with the extra `bench`.
 """
 
 import argparse
@@ -18,12 +17,11 @@ import tempfile
 from pathlib import Path
 
 FOLDER = Path(__file__).parent / "benchmarks"
-PEER = "$MEALPY_PYTHON"
 RUNS = {  # the arguments of each run that the manual reports
     "fitness": [""],
     "neighbours": [""],
-    "optimizers": [f"functions {PEER}", f"network {PEER}", f"fronts {PEER}"],
-    "selection": ["filters", f"wrapper {PEER}"],
+    "optimizers": ["functions", "network", "fronts"],
+    "selection": ["filters", "wrapper"],
     "training": ["nsl-kdd optinet --seeds 1"],
     "swarms": [""],
     "dnn": [""],
@@ -52,10 +50,6 @@ RUNS = {  # the arguments of each run that the manual reports
 def run(name, arguments):
     """Whether it worked."""
     print(f"\n## {' '.join([name, *arguments])}\n", flush=True)
-    arguments = list(map(os.path.expandvars, arguments))
-    if PEER in arguments:
-        print(f"not run: {PEER} is not set", file=sys.stderr)
-        return False
     script = FOLDER / f"{name.replace('-', '_')}.py"
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}

@@ -48,11 +48,11 @@ def command(*arguments, cache=None):
     return _process([sys.executable, "-m", "jaxids", *arguments], cache)
 
 
-def in_new_process(function, *arguments, cache=None, python=sys.executable):
+def in_new_process(function, *arguments, cache=None):
     """Likewise call a benchmark's function. Its arguments and result travel as JSON."""
     module = Path(function.__code__.co_filename).stem
     call = json.dumps([module, function.__name__, arguments], default=str)
-    return _process([python, __file__, call], cache)
+    return _process([sys.executable, __file__, call], cache)
 
 
 def _process(words, cache):

@@ -1,10 +1,8 @@
 """Our optimizers beside mealpy's and pymoo's.
 
-    python scripts/bench.py optimizers -- functions PEER_PYTHON [NAME ...]  # loss at equal budgets
-    python scripts/bench.py optimizers -- network PEER_PYTHON [NAME ...]    # seconds to one loss
-    python scripts/bench.py optimizers -- fronts PEER_PYTHON                # NSGA-II's hypervolume
-
-mealpy pins an old NumPy, so the peers run in an environment of their own, which has both of them.
+python scripts/bench.py optimizers -- functions [NAME ...]  # loss at equal budgets
+python scripts/bench.py optimizers -- network [NAME ...]    # seconds to one loss
+python scripts/bench.py optimizers -- fronts                # NSGA-II's hypervolume
 """
 
 import argparse
@@ -90,14 +88,14 @@ def functions_by_jaxids(optimizer):
     return [[best(*numbered, seed) for seed in range(SEEDS)] for numbered in enumerate(EDGES)]
 
 
-def functions(peer, *names):
+def functions(*names):
     """The median over seeds of the best loss. The peers get the population that is our default."""
     from jaxids.optimizers import OPTIMIZERS, evosax
 
     header("optimizer", "by", *(function.__name__ for function in EDGES))
     for name in names or NAMES:
         ours = OPTIMIZERS[name]()
-        by_mealpy = in_new_process(functions_by_mealpy, name, ours.population, python=peer)
+        by_mealpy = in_new_process(functions_by_mealpy, name, ours.population)
         losses = {
             "jaxids": functions_by_jaxids(ours),
             "mealpy": by_mealpy.result,
@@ -158,7 +156,7 @@ def network_by_jaxids(name, path):
     return seconds_to_goal(), seconds_to_goal(), optimizer.population
 
 
-def network(peer, *names):
+def network(*names):
     """A Gelenbe 41-41-1 network on KDDTrain+. We search on minibatches, and mealpy on all rows."""
     import jaxids
     from jaxids.data.encoder import Encoder
@@ -171,7 +169,7 @@ def network(peer, *names):
         for name in names or ("bee_colony", *NAMES):
             cold, warm, population = in_new_process(network_by_jaxids, name, path).result
             task = name, population, path, PATIENCE * cold
-            theirs, loss = in_new_process(network_by_mealpy, *task, python=peer).result
+            theirs, loss = in_new_process(network_by_mealpy, *task).result
             ratio = f"{'more than ' if loss > GOAL else ''}{theirs / cold:.0f}×"
             row(f"`{name}`", f"{cold:.1f}", f"{warm:.1f}", f"{theirs:.0f}", f"{loss:.3f}", ratio)
 
@@ -207,7 +205,7 @@ def fronts_by_pymoo(number):
     return [list(fronts(seed)) for seed in range(SEEDS)]
 
 
-def fronts(peer):
+def fronts():
     """The mean (and deviation) over seeds of the hypervolume."""
     import jax
 
@@ -217,7 +215,7 @@ def fronts(peer):
     header("problem", "evaluations", "jaxids", "pymoo")
     for number in (1, 2, 3):
         problem = jaxids.problems.function(zdt, np.zeros(SIZE), 1, number)
-        by_budget = zip(*in_new_process(fronts_by_pymoo, number, python=peer).result, strict=True)
+        by_budget = zip(*in_new_process(fronts_by_pymoo, number).result, strict=True)
         for budget, theirs in zip(FRONT_BUDGETS, by_budget, strict=True):
             keys = map(jax.random.key, range(SEEDS))
             runs = [jaxids.minimize(problem, optimizer, key, budget) for key in keys]
@@ -231,10 +229,9 @@ def main():
     tables = {table.__name__: table for table in (functions, network, fronts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
-    parser.add_argument("peer_python")
     parser.add_argument("names", nargs="*", metavar="NAME")
     asked = parser.parse_args()
-    tables[asked.table](asked.peer_python, *asked.names)
+    tables[asked.table](*asked.names)
 
 
 if __name__ == "__main__":

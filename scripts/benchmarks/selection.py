@@ -1,11 +1,11 @@
 """The filters' times, and a whole wrapper selection against mealpy with scikit-learn.
 
     python scripts/bench.py selection -- filters [--flows FLOWS]
-    python scripts/bench.py selection -- wrapper PEER_PYTHON [--flows FLOWS] [--rows 8000]
+    python scripts/bench.py selection -- wrapper [--flows FLOWS] [--rows 8000]
 
-mealpy pins an old NumPy, so PEER_PYTHON is an interpreter that has it and scikit-learn. Both sides
-get the same rows and 1,010 evaluations: 10 whales for 100 iterations. Each search is the first of a
-new process, and its compilation is timed too. scikit-learn gets the faster of one job and all.
+Both sides get the same rows and 1,010 evaluations: 10 whales for 100 iterations. Each search is the
+first of a new process, and its compilation is timed too. scikit-learn gets the faster of one job
+and all.
 """
 
 import argparse
@@ -83,10 +83,7 @@ def wrapper(asked):
     print(f"{len(sides[0]):,} by {len(sides[2]):,} rows, {sides[0].shape[1]} columns")
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder, "rows.npz"), *sides)
-        by_mealpy = min(
-            in_new_process(search_by_mealpy, path, jobs, python=asked.peer_python).result
-            for jobs in (None, -1)
-        )
+        by_mealpy = min(in_new_process(search_by_mealpy, path, jobs).result for jobs in (None, -1))
         results = {
             "mealpy": by_mealpy,
             "`woa_sa`, cold": in_new_process(search_by_jaxids, path, "woa_sa").result,
@@ -104,7 +101,6 @@ def main():
     of_filters, of_wrapper = parts.add_parser("filters"), parts.add_parser("wrapper")
     of_filters.add_argument("--flows", default="unsw-nb15:test")
     of_filters.set_defaults(run=filters)
-    of_wrapper.add_argument("peer_python")
     of_wrapper.add_argument("--flows", default=CICIDS2017)
     of_wrapper.add_argument("--rows", type=int, default=8000)
     of_wrapper.set_defaults(run=wrapper)
